@@ -1,0 +1,3 @@
+module github.com/postrider-dev/postrider/dispatcher-svc
+
+go 1.26.0

@@ -1,0 +1,3 @@
+module github.com/postrider-dev/postrider/matcher-svc
+
+go 1.26.0
