@@ -1,0 +1,100 @@
+package localstore
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"os/user"
+	"path/filepath"
+	"strconv"
+	"syscall"
+)
+
+// account is who Postgres runs as, since it refuses to run as root. The zero
+// value is the current user.
+type account struct {
+	credential          *syscall.Credential
+	passesClosedFolders bool
+}
+
+// chooseAccount returns an account that can run the postgres binary inside the folder.
+func chooseAccount(f *folder, postgres string) (account, error) {
+	if os.Geteuid() != 0 {
+		return account{}, nil
+	}
+	credential, err := unprivilegedUser(f.file("data"))
+	if err != nil {
+		return account{}, err
+	}
+	// Passing through our own folder reveals nothing: every file in it is private.
+	info, err := os.Stat(f.dir)
+	if err != nil {
+		return account{}, err
+	}
+	if err := os.Chmod(f.dir, info.Mode()|0o011); err != nil {
+		return account{}, err
+	}
+
+	// The capability lets Postgres read any file, so it is the last resort.
+	for _, a := range []account{{credential, false}, {credential, true}} {
+		// With -C, postgres enters the folder, prints one setting and exits.
+		probe := a.command(postgres, "-D", f.dir, "--config-file="+os.DevNull, "-C", "data_directory")
+		if err = probe.Run(); err == nil {
+			return a, nil
+		}
+	}
+	return account{}, fmt.Errorf("user %d, whom Postgres must run as, cannot reach %s or run %s: choose a folder whose parents others may enter: %w",
+		credential.Uid, f.dir, postgres, err)
+}
+
+// unprivilegedUser prefers the owner of existing data, so that one run under
+// sudo does not take it from them.
+func unprivilegedUser(data string) (*syscall.Credential, error) {
+	if info, err := os.Stat(data); err == nil {
+		if owner := info.Sys().(*syscall.Stat_t); owner.Uid != 0 {
+			return &syscall.Credential{Uid: owner.Uid, Gid: owner.Gid}, nil
+		}
+	}
+	u, err := user.Lookup("postgres")
+	if err != nil {
+		u, err = user.Lookup("nobody")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("root cannot run Postgres, and there is no user postgres or nobody: %w", err)
+	}
+	uid, uidErr := strconv.Atoi(u.Uid)
+	gid, gidErr := strconv.Atoi(u.Gid)
+	return &syscall.Credential{Uid: uint32(uid), Gid: uint32(gid)}, errors.Join(uidErr, gidErr)
+}
+
+func (a account) command(path string, args ...string) *exec.Cmd {
+	cmd := newCommand(path, args...)
+	cmd.SysProcAttr.Credential = a.credential
+	if a.passesClosedFolders {
+		allowPassingClosedFolders(cmd.SysProcAttr)
+	}
+	return cmd
+}
+
+// own gives the account a file or tree that belongs to root, such as a restored copy.
+func (a account) own(root string) error {
+	if a.credential == nil {
+		return nil
+	}
+	info, err := os.Stat(root)
+	if err != nil || info.Sys().(*syscall.Stat_t).Uid != 0 {
+		return err
+	}
+	var paths []string
+	err = filepath.WalkDir(root, func(path string, _ fs.DirEntry, err error) error {
+		paths = append(paths, path)
+		return err
+	})
+	// The top changes hands last, so an interrupted transfer is done again.
+	for i := len(paths) - 1; i >= 0 && err == nil; i-- {
+		err = os.Lchown(paths[i], int(a.credential.Uid), int(a.credential.Gid))
+	}
+	return err
+}
