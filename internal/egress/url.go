@@ -1,0 +1,92 @@
+package egress
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"net/url"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"golang.org/x/net/idna"
+)
+
+// ErrInvalidURL marks text that is not a usable HTTP or HTTPS URL.
+var ErrInvalidURL = errors.New("invalid URL")
+
+const (
+	maxURLBytes   = 2048
+	maxHostBytes  = 253
+	maxLabelBytes = 63
+)
+
+// ParseURL checks the form of a destination; every error wraps ErrInvalidURL.
+// No error repeats the URL, which may hold a password or a token.
+func ParseURL(raw string) (*url.URL, error) {
+	if len(raw) > maxURLBytes {
+		return nil, fmt.Errorf("%w: it has %d bytes, and the limit is %d", ErrInvalidURL, len(raw), maxURLBytes)
+	}
+	// url.Parse lets a space through in the query, where it would break the request line.
+	if !utf8.ValidString(raw) || strings.ContainsFunc(raw, func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) }) {
+		return nil, fmt.Errorf("%w: it holds a space, a control character or bytes that are not UTF-8; remove or percent-encode them", ErrInvalidURL)
+	}
+	u, err := url.Parse(raw)
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("%w: its host, port or percent-encoding is malformed; write it like https://example.com/webhooks", ErrInvalidURL)
+	case u.Scheme != "https" && u.Scheme != "http":
+		return nil, fmt.Errorf("%w: it must start with https://", ErrInvalidURL)
+	case u.Hostname() == "":
+		return nil, fmt.Errorf("%w: it has no host; write it like https://example.com/webhooks", ErrInvalidURL)
+	case !validHost(u):
+		return nil, fmt.Errorf("%w: its host is neither a DNS name nor an IP address", ErrInvalidURL)
+	case portOf(u) == 0:
+		return nil, fmt.Errorf("%w: its port must be from 1 to 65535", ErrInvalidURL)
+	}
+	return u, nil
+}
+
+func validHost(u *url.URL) bool {
+	if strings.HasPrefix(u.Host, "[") {
+		addr, err := netip.ParseAddr(u.Hostname())
+		return err == nil && addr.Is6()
+	}
+	host, err := asciiHost(u)
+	host = strings.TrimSuffix(host, ".")
+	if err != nil || len(host) > maxHostBytes {
+		return false
+	}
+	for label := range strings.SplitSeq(host, ".") {
+		if label == "" || len(label) > maxLabelBytes || strings.Trim(label, "abcdefghijklmnopqrstuvwxyz0123456789-_") != "" {
+			return false
+		}
+	}
+	return true
+}
+
+// asciiHost is the host that net/http will ask the dialer for, in lower case.
+func asciiHost(u *url.URL) (string, error) {
+	host := u.Hostname()
+	if strings.ContainsFunc(host, func(r rune) bool { return r > unicode.MaxASCII }) {
+		return idna.Lookup.ToASCII(host)
+	}
+	return strings.ToLower(host), nil
+}
+
+// portOf is the port that u names or implies, or 0 if that is out of range.
+func portOf(u *url.URL) uint16 {
+	switch text := u.Port(); {
+	case text != "":
+		port, err := strconv.ParseUint(text, 10, 16)
+		if err != nil {
+			return 0
+		}
+		return uint16(port)
+	case u.Scheme == "http":
+		return 80
+	default:
+		return 443
+	}
+}
