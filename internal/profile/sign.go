@@ -1,0 +1,71 @@
+package profile
+
+import (
+	"crypto/ed25519"
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/base64"
+	"net/http"
+	"time"
+)
+
+// Message is one attempt, as the templates see it.
+type Message struct {
+	EventID    string
+	EventType  string
+	DeliveryID string
+	Attempt    int
+	At         time.Time
+	Body       []byte
+}
+
+// Sign sets the profile's headers in h, and its signature header with one signature for
+// each key, joined by a space. With no keys the request goes unsigned.
+func (p *Profile) Sign(h http.Header, m Message, keys ...Key) {
+	buf := make([]byte, 0, 256)
+	values := make([]string, len(p.headers)+1) // One allocation backs every header's slice.
+	set := func(name string) {
+		values[0] = string(buf)
+		h[name], values, buf = values[:1:1], values[1:], buf[:0]
+	}
+
+	for _, header := range p.headers {
+		buf = header.value.render(buf, &m, nil)
+		set(header.name)
+	}
+	if len(keys) == 0 {
+		return
+	}
+	for i, key := range keys {
+		if i > 0 {
+			buf = append(buf, ' ')
+		}
+		if key.private != nil {
+			buf = p.signature.appendEd25519(buf, &m, key.private)
+		} else {
+			buf = p.signature.appendHMAC(buf, &m, key.secret)
+		}
+	}
+	set(p.signature.header)
+}
+
+// appendHMAC streams the body into the hash, and borrows dst's spare room for the other parts.
+func (s *signature) appendHMAC(dst []byte, m *Message, secret []byte) []byte {
+	mac := hmac.New(sha256.New, secret)
+	spare := dst[len(dst):]
+	for _, p := range s.signed {
+		if p.variable == varBody {
+			mac.Write(m.Body)
+		} else {
+			mac.Write(p.render(spare, m, nil))
+		}
+	}
+	digest := [sha256.Size]byte(mac.Sum(spare))
+	return s.value.render(dst, m, digest[:])
+}
+
+// appendEd25519 has to copy the body: the algorithm reads its whole input twice.
+func (s *signature) appendEd25519(dst []byte, m *Message, key ed25519.PrivateKey) []byte {
+	signed := s.signed.render(make([]byte, 0, len(m.Body)+256), m, nil)
+	return base64.StdEncoding.AppendEncode(append(dst, "v1a,"...), ed25519.Sign(key, signed))
+}
