@@ -12,17 +12,15 @@ import (
 	"syscall"
 )
 
-// account is who Postgres runs as, since it refuses to run as root. The zero
-// value is the current user.
+// account is who Postgres runs as, since it refuses to run as root.
 type account struct {
-	credential          *syscall.Credential
-	passesClosedFolders bool
+	credential *syscall.Credential // nil for the current user
+	dir        string              // the account's path to the folder
 }
 
-// chooseAccount returns an account that can run the postgres binary inside the folder.
-func chooseAccount(f *folder, postgres string) (account, error) {
+func chooseAccount(f *folder) (account, error) {
 	if os.Geteuid() != 0 {
-		return account{}, nil
+		return account{dir: f.dir}, nil
 	}
 	credential, err := unprivilegedUser(f.file("data"))
 	if err != nil {
@@ -36,18 +34,11 @@ func chooseAccount(f *folder, postgres string) (account, error) {
 	if err := os.Chmod(f.dir, info.Mode()|0o011); err != nil {
 		return account{}, err
 	}
-
-	// The capability lets Postgres read any file, so it is the last resort.
-	for _, a := range []account{{credential, false}, {credential, true}} {
-		// With -C, postgres enters the folder, prints one setting and exits.
-		probe := a.command(postgres, "-D", f.dir, "--config-file="+os.DevNull, "-C", "data_directory")
-		if err = probe.Run(); err == nil {
-			return a, nil
-		}
-	}
-	return account{}, fmt.Errorf("user %d, whom Postgres must run as, cannot reach %s or run %s: choose a folder whose parents others may enter: %w",
-		credential.Uid, f.dir, postgres, err)
+	return account{credential: credential, dir: pathPastClosedParents(f)}, nil
 }
+
+// path returns the account's path to an entry of the folder.
+func (a account) path(entry string) string { return filepath.Join(a.dir, filepath.Base(entry)) }
 
 // unprivilegedUser prefers the owner of existing data, so that one run under
 // sudo does not take it from them.
@@ -72,9 +63,6 @@ func unprivilegedUser(data string) (*syscall.Credential, error) {
 func (a account) command(path string, args ...string) *exec.Cmd {
 	cmd := newCommand(path, args...)
 	cmd.SysProcAttr.Credential = a.credential
-	if a.passesClosedFolders {
-		allowPassingClosedFolders(cmd.SysProcAttr)
-	}
 	return cmd
 }
 

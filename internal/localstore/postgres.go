@@ -55,7 +55,7 @@ func startPostgres(ctx context.Context, f *folder) (*Server, error) {
 		return nil, err
 	}
 	postgres := filepath.Join(bin, "postgres")
-	as, err := chooseAccount(f, postgres)
+	as, err := chooseAccount(f)
 	if err != nil {
 		return nil, err
 	}
@@ -73,7 +73,7 @@ func startPostgres(ctx context.Context, f *folder) (*Server, error) {
 	}
 
 	return serve(ctx, f, at, func(at endpoint) *exec.Cmd {
-		args := []string{"-D", data, "-p", strconv.Itoa(at.Port)}
+		args := []string{"-D", as.path(data), "-p", strconv.Itoa(at.Port)}
 		for _, setting := range postgresSettings {
 			args = append(args, "-c", setting)
 		}
@@ -122,8 +122,7 @@ func createCluster(ctx context.Context, f *folder, as account, bin string, at en
 		return err
 	}
 	defer os.RemoveAll(staging)
-	data, passwordFile := filepath.Join(staging, "data"), filepath.Join(staging, "password")
-	if err := os.WriteFile(passwordFile, []byte(at.Password), 0o600); err != nil {
+	if err := os.WriteFile(filepath.Join(staging, "password"), []byte(at.Password), 0o600); err != nil {
 		return err
 	}
 	if err := as.own(staging); err != nil {
@@ -131,15 +130,15 @@ func createCluster(ctx context.Context, f *folder, as account, bin string, at en
 	}
 
 	initdb, err := startProcess(f, as.command(filepath.Join(bin, "initdb"),
-		"--pgdata", data, "--encoding=UTF8", "--locale=C",
-		"--username", postgresRole, "--pwfile", passwordFile, "--auth=scram-sha-256"))
+		"--pgdata", filepath.Join(as.path(staging), "data"), "--encoding=UTF8", "--locale=C",
+		"--username", postgresRole, "--pwfile", filepath.Join(as.path(staging), "password"), "--auth=scram-sha-256"))
 	if err != nil {
 		return err
 	}
 	if err := initdb.wait(ctx); err != nil {
 		return err
 	}
-	return renameDurably(data, f.file("data"))
+	return renameDurably(filepath.Join(staging, "data"), f.file("data"))
 }
 
 func reopenCluster(f *folder, as account) error {

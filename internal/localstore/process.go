@@ -52,7 +52,13 @@ func startProcess(f *folder, cmd *exec.Cmd) (*process, error) {
 		return nil, err
 	}
 	defer pidFile.Close()
-	cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = log, log, []*os.File{pidFile}
+	dir, err := os.Open(f.dir)
+	if err != nil {
+		return nil, err
+	}
+	defer dir.Close()
+	cmd.Stdout, cmd.Stderr = log, log
+	cmd.ExtraFiles = []*os.File{dir, pidFile} // descriptors 3 and 4
 
 	name := filepath.Base(cmd.Path)
 	p := &process{done: make(chan struct{})}

@@ -1,13 +1,9 @@
 package localstore
 
-import (
-	"syscall"
-
-	"golang.org/x/sys/unix"
-)
+import "syscall"
 
 func dieWithParent(attr *syscall.SysProcAttr) { attr.Pdeathsig = stopSignal }
 
-func allowPassingClosedFolders(attr *syscall.SysProcAttr) {
-	attr.AmbientCaps = []uintptr{unix.CAP_DAC_READ_SEARCH}
-}
+// pathPastClosedParents leads a child to the folder through the descriptor that
+// startProcess hands it, so it needs no right to enter the folders above.
+func pathPastClosedParents(*folder) string { return "/proc/self/fd/3" }

@@ -7,5 +7,5 @@ import "syscall"
 // Only Linux can do this. Elsewhere the next start stops the leftover server.
 func dieWithParent(*syscall.SysProcAttr) {}
 
-// Only Linux has capabilities. Elsewhere the folder is reported as out of reach.
-func allowPassingClosedFolders(*syscall.SysProcAttr) {}
+// Only Linux has a way past them. Elsewhere Postgres reports that permission is denied.
+func pathPastClosedParents(f *folder) string { return f.dir }
