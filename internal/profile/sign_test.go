@@ -1,0 +1,213 @@
+package profile
+
+import (
+	"crypto/ed25519"
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/base64"
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	stripe "github.com/stripe/stripe-go/v85/webhook"
+)
+
+// specMessage is the example of the Standard Webhooks specification.
+var specMessage = Message{EventID: "msg_p5jXN8AQM9LWM0D4loKWxJek", At: time.Unix(1614265330, 0), Body: []byte(`{"test": 2432232314}`)}
+
+func sign(t *testing.T, p *Profile, m Message, secrets ...string) http.Header {
+	t.Helper()
+	var keys []Key
+	for _, secret := range secrets {
+		key, err := p.ParseSecret(secret)
+		require.NoError(t, err)
+		keys = append(keys, key)
+	}
+	h := http.Header{}
+	p.Sign(h, m, keys...)
+	return h
+}
+
+func hmacOf(secret, text string) []byte {
+	mac := hmac.New(sha256.New, []byte(secret))
+	mac.Write([]byte(text))
+	return mac.Sum(nil)
+}
+
+func TestStandardMatchesItsPublishedVector(t *testing.T) {
+	t.Parallel()
+	assert.Equal(t, http.Header{
+		"Webhook-Id":        {"msg_p5jXN8AQM9LWM0D4loKWxJek"},
+		"Webhook-Timestamp": {"1614265330"},
+		"Webhook-Signature": {"v1,g0hM9SsE+OTPJTGt/tmIKtSyZlE3uFJELVlNIOLJ1OE="},
+	}, sign(t, mustProfile(t, "", "standard"), specMessage, "whsec_MfKQ9r8GKYqrTwjUPD8ILPZIo2LaLaSw"))
+}
+
+func TestPropRavenMatchesItsPublishedVector(t *testing.T) {
+	t.Parallel()
+	m := Message{DeliveryID: "d1", Attempt: 2, At: time.UnixMilli(1700000000000), Body: []byte(`{"type":"parcel.sold","id":"evt_1"}`)}
+	assert.Equal(t, http.Header{
+		"X-Propraven-Delivery-Id": {"d1"},
+		"X-Propraven-Attempt":     {"2"},
+		"X-Propraven-Signature":   {"t=1700000000000,v1=5b5571cbfa4a4d4a2671f01bba9d4e2e60a3738433375ff005f2377d1f26a874"},
+	}, sign(t, mustProfile(t, "", "propraven"), m, "whsec_test"))
+}
+
+func TestTheOfficialLibraryVerifiesEitherSecretOfARotation(t *testing.T) {
+	t.Parallel()
+	p := mustProfile(t, "", "standard")
+	m := Message{EventID: strings.Repeat("e", 300), At: time.Now(), Body: []byte(`{"a":"<&>"}`)}
+	current, previous := p.NewSecret(), p.NewSecret()
+	h := sign(t, p, m, current, previous)
+	for secret, valid := range map[string]bool{current: true, previous: true, p.NewSecret(): false} {
+		verifier, err := standardwebhooks.NewWebhook(secret)
+		require.NoError(t, err)
+		assert.Equal(t, valid, verifier.Verify(m.Body, h) == nil)
+	}
+}
+
+func TestStripesVerifierAcceptsSignaturesInSeconds(t *testing.T) {
+	t.Parallel()
+	m := Message{EventID: "evt_1", At: time.Now(), Body: []byte(`{"a": 1.0}`)}
+	for _, c := range []struct {
+		profile, header string
+		others          http.Header
+	}{
+		{"moxlade", "X-Moxlade-Signature", http.Header{}},
+		{"hintadata", "X-Webhook-Signature", http.Header{"Idempotency-Key": {"evt_1"}}},
+	} {
+		p := mustProfile(t, "", c.profile)
+		secret := p.NewSecret()
+		assert.Regexp(t, "^whsec_[0-9a-f]{64}$", secret)
+		h := sign(t, p, m, secret)
+		assert.NoError(t, stripe.ValidatePayload(m.Body, h.Get(c.header), secret))
+		assert.Error(t, stripe.ValidatePayload([]byte(`{"a":1.0}`), h.Get(c.header), secret))
+		h.Del(c.header)
+		assert.Equal(t, c.others, h)
+	}
+}
+
+func TestHeadersAndSignatureReplaceTheParents(t *testing.T) {
+	t.Parallel()
+	p := mustProfile(t, `profiles:
+  acme:
+    extends: standard
+    headers: {X-Acme-Event: "{event_type}"}
+    signature: {header: X-Acme-Signature-256, key: text, signed: "{body}", value: "sha256={hex}"}`, "acme")
+	m := Message{EventType: "issues", Body: []byte("{}")}
+	assert.Equal(t, http.Header{
+		"X-Acme-Event":         {"issues"},
+		"X-Acme-Signature-256": {fmt.Sprintf("sha256=%x", hmacOf("an old secret", "{}"))},
+	}, sign(t, p, m, "an old secret"))
+	assert.Equal(t, http.Header{"X-Acme-Event": {"issues"}}, sign(t, p, m), "no keys, no signature")
+	assert.False(t, p.SupportsEd25519())
+}
+
+func TestEd25519SignsWhatThePublishedVectorSigns(t *testing.T) {
+	t.Parallel()
+	verifies := func(public, signature string) bool {
+		key, err := base64.StdEncoding.DecodeString(strings.TrimPrefix(public, "whpk_"))
+		require.NoError(t, err)
+		raw, err := base64.StdEncoding.DecodeString(strings.TrimPrefix(signature, "v1a,"))
+		require.NoError(t, err)
+		return ed25519.Verify(key, []byte(`msg_p5jXN8AQM9LWM0D4loKWxJek.1614265330.{"test": 2432232314}`), raw)
+	}
+	require.True(t, verifies("whpk_1SiA4o9hyqTCpIqC5V9HUakiiaeACeqfZTInDBbOir4=",
+		"v1a,hnO3f9T8Ytu9HwrXslvumlUpqtNVqkhqw/enGzPCXe5BdqzCInXqYXFymVJaA7AZdpXwVLPo3mNl8EM+m7TBAg=="))
+
+	p := mustProfile(t, "profiles: {x: {extends: standard, body: raw}}", "x")
+	require.True(t, p.SupportsEd25519())
+	private, public := NewKeyPair()
+	assert.Regexp(t, "^whsk_.* whpk_", private+" "+public)
+	key, err := ParsePrivateKey(private)
+	require.NoError(t, err)
+	h := http.Header{}
+	p.Sign(h, specMessage, key)
+	assert.True(t, verifies(public, h.Get("webhook-signature")))
+
+	for _, form := range []string{private, "whsk_" + base64.StdEncoding.EncodeToString(key.private)} {
+		derived, err := PublicKey(form)
+		require.NoError(t, err)
+		assert.Equal(t, public, derived)
+	}
+}
+
+func TestMalformedKeysAreRefusedWithoutBeingRepeated(t *testing.T) {
+	t.Parallel()
+	p := mustProfile(t, "", "standard")
+	for _, secret := range []string{"whsec_", "whsec_====", "whsec_!!!!", "v1," + p.NewSecret(), "whsec_\x00", strings.Repeat("A", 2000)} {
+		_, err := p.ParseSecret(secret)
+		require.Error(t, err, secret)
+		assert.NotContains(t, err.Error(), secret)
+	}
+	_, err := mustProfile(t, "", "moxlade").ParseSecret("")
+	require.Error(t, err)
+
+	_, public := NewKeyPair()
+	for _, private := range []string{"whsk_", "whsk_AAAA", public, "whsk_" + base64.StdEncoding.EncodeToString(random(64))} {
+		_, err := PublicKey(private)
+		require.Error(t, err, private)
+		assert.NotContains(t, err.Error(), private)
+	}
+}
+
+func TestAKeyDoesNotPrint(t *testing.T) {
+	t.Parallel()
+	key := Key{secret: []byte("s")}
+	assert.Equal(t, "[redacted] [redacted] [redacted]", fmt.Sprintf("%v %#v %x", key, key, &key))
+}
+
+func TestCustomHeadersCannotOverrideTheContractOrHTTP(t *testing.T) {
+	t.Parallel()
+	p := mustProfile(t, "", "standard")
+	for _, name := range []string{"Authorization", "User-Agent", "x-tenant"} {
+		assert.NoError(t, p.CheckCustomHeader(name, "Bearer a"))
+	}
+	for _, name := range []string{"WEBHOOK-SIGNATURE", "webhook-id", "content-type", "Content-Length", "host", "TE", "Connection", "Transfer-Encoding", "Expect", "", "a b", "a:"} {
+		assert.ErrorContains(t, p.CheckCustomHeader(name, "a"), name)
+	}
+	for _, value := range []string{"hunter2\r\nB: c", "hunter2\x00"} {
+		err := p.CheckCustomHeader("A", value)
+		require.Error(t, err)
+		assert.NotContains(t, err.Error(), "hunter2")
+	}
+}
+
+func FuzzTemplate(f *testing.F) {
+	for _, seed := range []string{"{event_id}.{seconds}.{body}", "{body}{attempt}{body}!", "{{body}}", "}{", "{}", strings.Repeat("a", 300)} {
+		f.Add(seed)
+	}
+	m := Message{EventID: "e", EventType: "t", DeliveryID: "d", Attempt: 3, At: time.UnixMilli(1500), Body: []byte("{attempt}")}
+	oracle := strings.NewReplacer("{event_id}", "e", "{event_type}", "t", "{delivery_id}", "d", "{attempt}", "3",
+		"{seconds}", "1", "{milliseconds}", "1500", "{body}", "{attempt}")
+	f.Fuzz(func(t *testing.T, source string) {
+		signed, err := compile(source, varBody)
+		if err != nil {
+			require.True(t, strings.ContainsAny(source, "{}"))
+			return
+		}
+		want := oracle.Replace(source)
+		require.Equal(t, source, signed.source())
+		require.Equal(t, want, string(signed.render(nil, &m, nil)))
+		s := signature{signed: signed, value: template{{variable: varHex}}}
+		require.Equal(t, fmt.Sprintf("%x", hmacOf("k", want)), string(s.appendHMAC(make([]byte, 0, 40), &m, []byte("k"))))
+	})
+}
+
+func BenchmarkSign(b *testing.B) {
+	c, err := Load("")
+	require.NoError(b, err)
+	p, _ := c.Profile("standard")
+	key, err := p.ParseSecret(p.NewSecret())
+	require.NoError(b, err)
+	h, m := http.Header{}, Message{EventID: "evt_1", At: time.Now(), Body: make([]byte, 1024)}
+	b.ReportAllocs()
+	for b.Loop() {
+		p.Sign(h, m, key)
+	}
+}
