@@ -1,3 +1,3 @@
 module github.com/postrider-dev/postrider/subscriptions-svc
 
-go 1.26.0
+go 1.26.7
