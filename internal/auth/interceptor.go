@@ -1,0 +1,146 @@
+package auth
+
+import (
+	"context"
+	"crypto/subtle"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/reflect/protoregistry"
+
+	"github.com/postrider-dev/postrider/internal/fault"
+	"github.com/postrider-dev/postrider/internal/ident"
+	peerv1 "github.com/postrider-dev/postrider/proto/postrider/peer/v1"
+	postriderv1 "github.com/postrider-dev/postrider/proto/postrider/v1"
+)
+
+const (
+	// trustFor bounds how long a revoked key goes on working.
+	trustFor    = 3 * time.Second
+	trustedKeys = 10_000
+)
+
+// Identify looks up a key. In subscriptions-svc it reads the database; elsewhere it calls that service.
+type Identify func(ctx context.Context, req *peerv1.IdentifyRequest) (*peerv1.IdentifyResponse, error)
+
+// Remote returns the Identify that calls subscriptions-svc.
+func Remote(subscriptions grpc.ClientConnInterface) Identify {
+	client := peerv1.NewIdentityServiceClient(subscriptions)
+	return func(ctx context.Context, req *peerv1.IdentifyRequest) (*peerv1.IdentifyResponse, error) {
+		return client.Identify(ctx, req)
+	}
+}
+
+type credential struct{ keyHash, workspaceID string }
+
+type trusted struct {
+	caller Caller
+	until  time.Time
+}
+
+type gate struct {
+	serviceTokenHash []byte
+	identify         Identify
+	now              func() time.Time
+	recent           *lru.Cache[credential, trusted]
+	access           sync.Map // full method name → *postriderv1.Access
+}
+
+// Interceptor admits a call only if its caller meets the method's access option.
+func Interceptor(serviceToken string, identify Identify, now func() time.Time) (grpc.UnaryServerInterceptor, error) {
+	recent, err := lru.New[credential, trusted](trustedKeys)
+	if err != nil {
+		return nil, err
+	}
+	g := &gate{serviceTokenHash: HashKey(serviceToken), identify: identify, now: now, recent: recent}
+	return g.intercept, nil
+}
+
+func (g *gate) intercept(ctx context.Context, req any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {
+	if info.FullMethod == grpc_health_v1.Health_Check_FullMethodName {
+		return handler(ctx, req)
+	}
+	caller, err := g.authenticate(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := caller.Authorize(g.accessOf(info.FullMethod)); err != nil {
+		return nil, err
+	}
+	return handler(WithCaller(ctx, caller), req)
+}
+
+func (g *gate) authenticate(ctx context.Context) (Caller, error) {
+	scheme, key, _ := strings.Cut(Header(ctx, AuthorizationHeader), " ")
+	if key = strings.TrimSpace(key); key == "" || !strings.EqualFold(scheme, "Bearer") {
+		return Caller{}, fault.New(fault.Unauthenticated, "send the header Authorization: Bearer <key>")
+	}
+	keyHash := HashKey(key)
+	if subtle.ConstantTimeCompare(keyHash, g.serviceTokenHash) == 1 {
+		return Caller{Role: postriderv1.Role_ROLE_SERVICE, Actor: ActorSystem}, nil
+	}
+
+	named := Header(ctx, WorkspaceHeader)
+	if named != "" && !ident.Valid(named) {
+		return Caller{}, fault.Invalid("the header Postrider-Workspace must be a workspace id")
+	}
+	shown, now := credential{string(keyHash), named}, g.now()
+	if known, ok := g.recent.Get(shown); ok && now.Before(known.until) {
+		return known.caller, nil
+	}
+
+	identity, err := g.identify(ctx, &peerv1.IdentifyRequest{KeyHash: keyHash, WorkspaceId: named})
+	switch {
+	case err != nil:
+		return Caller{}, fmt.Errorf("identify the caller: %w", err)
+	case identity.GetRole() == postriderv1.Role_ROLE_UNSPECIFIED:
+		return Caller{}, fault.New(fault.Unauthenticated, "the key is unknown or has been revoked")
+	case named != "" && named != identity.GetWorkspaceId() && identity.GetRole() != postriderv1.Role_ROLE_PUBLISHER:
+		return Caller{}, fault.Missing("workspace", named)
+	}
+	caller := Caller{
+		Role:        identity.GetRole(),
+		WorkspaceID: identity.GetWorkspaceId(),
+		TestMode:    identity.GetTestMode(),
+		Scopes:      identity.GetScopes(),
+		Actor:       identity.GetActor(),
+	}
+	g.recent.Add(shown, trusted{caller: caller, until: now.Add(trustFor)})
+	return caller, nil
+}
+
+func (g *gate) accessOf(fullMethod string) *postriderv1.Access {
+	if access, ok := g.access.Load(fullMethod); ok {
+		return access.(*postriderv1.Access)
+	}
+	var access *postriderv1.Access
+	if method := Method(fullMethod); method != nil {
+		access = proto.GetExtension(method.Options(), postriderv1.E_Access).(*postriderv1.Access)
+	}
+	g.access.Store(fullMethod, access)
+	return access
+}
+
+// Method returns the descriptor for a name such as "/postrider.v1.KeyService/ListKeys", or nil.
+func Method(fullMethod string) protoreflect.MethodDescriptor {
+	name := strings.ReplaceAll(strings.TrimPrefix(fullMethod, "/"), "/", ".")
+	found, _ := protoregistry.GlobalFiles.FindDescriptorByName(protoreflect.FullName(name))
+	method, _ := found.(protoreflect.MethodDescriptor)
+	return method
+}
+
+// Header returns the first value of a request's metadata key, or "".
+func Header(ctx context.Context, key string) string {
+	if values := metadata.ValueFromIncomingContext(ctx, key); len(values) > 0 {
+		return values[0]
+	}
+	return ""
+}

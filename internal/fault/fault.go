@@ -1,0 +1,146 @@
+// Package fault owns the refusals that callers may see: their stable codes, and
+// the gRPC and HTTP status of each.
+package fault
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	"google.golang.org/genproto/googleapis/rpc/errdetails"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/protoadapt"
+	"google.golang.org/protobuf/types/known/durationpb"
+)
+
+// Domain marks an ErrorInfo as Postrider's.
+const Domain = "postrider"
+
+// Code names a kind of refusal. Programs depend on these names.
+type Code string
+
+// The codes of the public API.
+const (
+	InvalidRequest           Code = "invalid_request"
+	Unauthenticated          Code = "unauthenticated"
+	ScopeMissing             Code = "scope_missing"
+	EntitlementMissing       Code = "entitlement_missing"
+	EndpointQuotaExceeded    Code = "endpoint_quota_exceeded"
+	NotFound                 Code = "not_found"
+	Conflict                 Code = "conflict"
+	IdempotencyConflict      Code = "idempotency_conflict"
+	NotRetryable             Code = "not_retryable"
+	ReplayLimit              Code = "replay_limit"
+	TooLarge                 Code = "too_large"
+	DestinationDenied        Code = "destination_denied"
+	ParcelIdentityUnresolved Code = "parcel_identity_unresolved"
+	SourceUnavailable        Code = "source_unavailable"
+	SchemaViolation          Code = "schema_violation"
+	RateLimited              Code = "rate_limited"
+	QuotaExceeded            Code = "quota_exceeded"
+	Internal                 Code = "internal"
+	Unavailable              Code = "unavailable"
+	DeliveryUnavailable      Code = "delivery_unavailable"
+)
+
+// Statuses returns how the code is reported over HTTP and over gRPC.
+func (c Code) Statuses() (int, codes.Code) {
+	switch c {
+	case InvalidRequest:
+		return http.StatusBadRequest, codes.InvalidArgument
+	case Unauthenticated:
+		return http.StatusUnauthorized, codes.Unauthenticated
+	case ScopeMissing, EntitlementMissing, EndpointQuotaExceeded:
+		return http.StatusForbidden, codes.PermissionDenied
+	case NotFound:
+		return http.StatusNotFound, codes.NotFound
+	case Conflict, IdempotencyConflict, NotRetryable, ReplayLimit:
+		return http.StatusConflict, codes.FailedPrecondition
+	case TooLarge:
+		return http.StatusRequestEntityTooLarge, codes.InvalidArgument
+	case DestinationDenied, SchemaViolation:
+		return http.StatusUnprocessableEntity, codes.InvalidArgument
+	case ParcelIdentityUnresolved, SourceUnavailable:
+		return http.StatusUnprocessableEntity, codes.FailedPrecondition
+	case RateLimited, QuotaExceeded:
+		return http.StatusTooManyRequests, codes.ResourceExhausted
+	case Unavailable, DeliveryUnavailable:
+		return http.StatusServiceUnavailable, codes.Unavailable
+	default:
+		return http.StatusInternalServerError, codes.Internal
+	}
+}
+
+// Error is a refusal that is safe to show to the caller.
+type Error struct {
+	Code Code
+	// Detail names the field and the cure. It never holds a secret.
+	Detail string
+	// RetryAfter is set where waiting helps.
+	RetryAfter time.Duration
+}
+
+// New returns a refusal with a formatted detail.
+func New(code Code, format string, args ...any) *Error {
+	return &Error{Code: code, Detail: fmt.Sprintf(format, args...)}
+}
+
+// Invalid returns an InvalidRequest refusal.
+func Invalid(format string, args ...any) *Error { return New(InvalidRequest, format, args...) }
+
+// Missing returns the NotFound refusal for a kind of record. It reads the same
+// whether the id is unknown or belongs to someone else.
+func Missing(kind, id string) *Error { return New(NotFound, "there is no %s %.200q", kind, id) }
+
+// Outage returns the refusal for a dependency that is down.
+func Outage() *Error {
+	return New(Unavailable, "the service is briefly unavailable; try again").After(time.Second)
+}
+
+// After returns a copy that tells the caller how long to wait.
+func (e *Error) After(wait time.Duration) *Error {
+	return &Error{Code: e.Code, Detail: e.Detail, RetryAfter: wait}
+}
+
+func (e *Error) Error() string { return e.Detail }
+
+// GRPCStatus carries the code in an ErrorInfo, and the wait in a RetryInfo.
+func (e *Error) GRPCStatus() *status.Status {
+	details := []protoadapt.MessageV1{&errdetails.ErrorInfo{Reason: string(e.Code), Domain: Domain}}
+	if e.RetryAfter > 0 {
+		details = append(details, &errdetails.RetryInfo{RetryDelay: durationpb.New(e.RetryAfter)})
+	}
+	_, code := e.Code.Statuses()
+	// A detail may quote input, and gRPC drops the details of a status that is not UTF-8.
+	bare := status.New(code, strings.ToValidUTF8(e.Detail, "\uFFFD"))
+	if detailed, err := bare.WithDetails(details...); err == nil {
+		return detailed
+	}
+	return bare
+}
+
+// From finds the refusal in err, whether it was made in this process or came over gRPC.
+func From(err error) (*Error, bool) {
+	if local, ok := errors.AsType[*Error](err); ok {
+		return local, true
+	}
+	st := status.Convert(err)
+	remote := &Error{Detail: st.Message()}
+	for _, detail := range st.Details() {
+		switch detail := detail.(type) {
+		case *errdetails.ErrorInfo:
+			if detail.GetDomain() == Domain {
+				remote.Code = Code(detail.GetReason())
+			}
+		case *errdetails.RetryInfo:
+			remote.RetryAfter = detail.GetRetryDelay().AsDuration()
+		}
+	}
+	if remote.Code == "" {
+		return nil, false
+	}
+	return remote, true
+}

@@ -1,0 +1,83 @@
+// Package loop owns the rhythms of background work: repeating, retrying and
+// waking. They run on real time; only the work itself reads the injected clock.
+package loop
+
+import (
+	"context"
+	"time"
+
+	"go.uber.org/zap"
+)
+
+const (
+	firstBackoff = 25 * time.Millisecond
+	lastBackoff  = time.Second
+	// logEvery keeps a long outage from flooding the log.
+	logEvery = 30 * time.Second
+)
+
+// Sleep waits for d, and reports false if ctx ended first.
+func Sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+// Persist runs work until it succeeds, backing off between tries. It reports false if ctx ended first.
+func Persist(ctx context.Context, log *zap.Logger, task string, work func(ctx context.Context) error) bool {
+	var logged time.Time
+	for backoff := firstBackoff; ; backoff = min(2*backoff, lastBackoff) {
+		err := work(ctx)
+		if err == nil {
+			return true
+		}
+		if ctx.Err() != nil {
+			return false
+		}
+		if time.Since(logged) > logEvery {
+			log.Warn("background work failed and will be retried", zap.String("task", task), zap.Error(err))
+			logged = time.Now()
+		}
+		if !Sleep(ctx, backoff) {
+			return false
+		}
+	}
+}
+
+// Every returns a component that persists at work at once, and again each time interval has passed.
+func Every(interval time.Duration, log *zap.Logger, task string, work func(ctx context.Context) error) func(context.Context) error {
+	return func(ctx context.Context) error {
+		for {
+			if !Persist(ctx, log, task, work) || !Sleep(ctx, interval) {
+				return nil
+			}
+		}
+	}
+}
+
+// Bell wakes one loop. Rings made while the loop is busy count as one.
+type Bell chan struct{}
+
+// NewBell returns a silent bell.
+func NewBell() Bell { return make(Bell, 1) }
+
+// Ring never blocks.
+func (b Bell) Ring() {
+	select {
+	case b <- struct{}{}:
+	default:
+	}
+}
+
+// Wait returns after a ring or after poll. It reports false if ctx has ended.
+func (b Bell) Wait(ctx context.Context, poll time.Duration) bool {
+	select {
+	case <-b:
+	case <-time.After(poll):
+	case <-ctx.Done():
+	}
+	return ctx.Err() == nil
+}

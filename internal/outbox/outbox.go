@@ -1,0 +1,59 @@
+// Package outbox moves facts from one service to another without losing any.
+// The writer stores a row in the transaction that makes the fact true. The
+// reader leases rows over gRPC, applies them idempotently and acknowledges.
+package outbox
+
+import (
+	"context"
+	"embed"
+	"fmt"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/postrider-dev/postrider/internal/postgres"
+)
+
+// Topic names a stream of rows that has one reading service.
+type Topic string
+
+// The topics, each with the message that its rows hold.
+const (
+	Matches Topic = "matches" // MatchBatch
+	Audit   Topic = "audit"   // AuditRecords
+	Counts  Topic = "counts"  // DeliveryCounts, as JSON
+)
+
+// urgent topics wake their reader at commit. The others are read in large, cheap batches.
+func (t Topic) urgent() bool { return t == Matches }
+
+const wakeChannel = "outbox"
+
+//go:embed migrations
+var migrations embed.FS
+
+// Migrations creates the outbox table in a writing service's schema.
+func Migrations() postgres.Migrations { return postgres.Migrations{Owner: "outbox", Files: migrations} }
+
+// Write adds a row. Call it inside the transaction that records the fact.
+func Write(ctx context.Context, db *postgres.DB, topic Topic, message proto.Message) error {
+	return write(ctx, db, topic, false, message)
+}
+
+// WriteBulk adds a row that ordinary rows may overtake, so that one large job delays nobody else.
+func WriteBulk(ctx context.Context, db *postgres.DB, topic Topic, message proto.Message) error {
+	return write(ctx, db, topic, true, message)
+}
+
+func write(ctx context.Context, db *postgres.DB, topic Topic, bulk bool, message proto.Message) error {
+	payload, err := proto.MarshalOptions{}.MarshalAppend([]byte{}, message)
+	if err != nil {
+		return fmt.Errorf("encode a row of %s: %w", topic, err)
+	}
+	if _, err = db.Exec(ctx, `INSERT INTO outbox (topic, bulk, payload) VALUES ($1, $2, $3)`, topic, bulk, payload); err != nil {
+		return fmt.Errorf("write a row of %s: %w", topic, err)
+	}
+	if topic.urgent() {
+		return db.Notify(ctx, wakeChannel)
+	}
+	return nil
+}

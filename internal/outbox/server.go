@@ -1,0 +1,102 @@
+package outbox
+
+import (
+	"context"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/lib/pq"
+
+	"github.com/postrider-dev/postrider/internal/postgres"
+	peerv1 "github.com/postrider-dev/postrider/proto/postrider/peer/v1"
+)
+
+const (
+	// lease is how long a dead reader delays the rows that it had taken.
+	lease     = 10 * time.Second
+	longPoll  = time.Second
+	takeRows  = 1000
+	takeBytes = 4 << 20
+)
+
+// Server serves a service's outbox to its readers.
+type Server struct {
+	peerv1.UnimplementedOutboxServiceServer
+
+	db  *postgres.DB
+	now func() time.Time
+	// written is closed and replaced whenever an urgent row commits.
+	written atomic.Pointer[chan struct{}]
+}
+
+// NewServer returns a server for the outbox in db.
+func NewServer(db *postgres.DB, now func() time.Time) *Server {
+	s := &Server{db: db, now: now}
+	s.written.Store(new(make(chan struct{})))
+	return s
+}
+
+// Run wakes waiting readers when any replica writes an urgent row. A service
+// that writes no urgent topic need not run it.
+func (s *Server) Run(ctx context.Context) error {
+	return s.db.Listen(ctx, wakeChannel, func() { close(*s.written.Swap(new(make(chan struct{})))) })
+}
+
+// Take implements peerv1.OutboxServiceServer.
+func (s *Server) Take(ctx context.Context, req *peerv1.TakeRequest) (*peerv1.TakeResponse, error) {
+	topic := Topic(req.GetTopic())
+	written := *s.written.Load() // before the query, so that no commit falls between the two
+	taken, err := s.take(ctx, topic, req.GetAcknowledged())
+	if err != nil || len(taken.GetRows()) > 0 || !topic.urgent() {
+		return taken, err
+	}
+	select {
+	case <-written:
+		return s.take(ctx, topic, nil)
+	case <-time.After(longPoll):
+	case <-ctx.Done():
+	}
+	return taken, nil
+}
+
+// take leases the oldest ordinary rows, up to a size, and one bulk row.
+func (s *Server) take(ctx context.Context, topic Topic, acknowledged []int64) (*peerv1.TakeResponse, error) {
+	var rows []struct {
+		ID      int64
+		Bulk    bool
+		Payload []byte
+	}
+	now := s.now()
+	err := s.db.Select(ctx, &rows, `
+		WITH acknowledged AS (
+			DELETE FROM outbox WHERE id = ANY($2)
+		), ordinary AS (
+			SELECT id, octet_length(payload) AS size FROM outbox
+			WHERE topic = $1 AND NOT bulk AND leased_until <= $3 AND id <> ALL($2)
+			ORDER BY id LIMIT $5 FOR UPDATE SKIP LOCKED
+		), one_bulk AS (
+			SELECT id FROM outbox
+			WHERE topic = $1 AND bulk AND leased_until <= $3 AND id <> ALL($2)
+			ORDER BY id LIMIT 1 FOR UPDATE SKIP LOCKED
+		), leased AS (
+			UPDATE outbox SET leased_until = $4
+			WHERE id = ANY(ARRAY(
+				SELECT id FROM (SELECT id, sum(size) OVER (ORDER BY id) - size AS before FROM ordinary) sized WHERE before < $6
+				UNION ALL SELECT id FROM one_bulk))
+			RETURNING id, bulk, payload
+		)
+		SELECT id, bulk, payload FROM leased ORDER BY id`,
+		topic, pq.Array(append([]int64{}, acknowledged...)), now, now.Add(lease), takeRows, takeBytes)
+	if err != nil {
+		return nil, fmt.Errorf("take rows of %s: %w", topic, err)
+	}
+
+	taken, size := &peerv1.TakeResponse{More: len(rows) >= takeRows}, 0
+	for _, row := range rows {
+		taken.Rows = append(taken.Rows, &peerv1.OutboxRow{Id: row.ID, Payload: row.Payload})
+		size += len(row.Payload)
+		taken.More = taken.More || row.Bulk || size >= takeBytes
+	}
+	return taken, nil
+}

@@ -1,0 +1,35 @@
+package postgres
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/lib/pq"
+)
+
+// Notify wakes the channel's listeners when the context's transaction commits.
+func (db *DB) Notify(ctx context.Context, channel string) error {
+	_, err := db.Exec(ctx, `SELECT pg_notify($1, '')`, db.schema+"_"+channel)
+	return err
+}
+
+// Listen calls wake after each Notify on the channel, and after a reconnection,
+// until ctx ends. A notification can be lost, so the caller must also poll.
+func (db *DB) Listen(ctx context.Context, channel string, wake func()) error {
+	listener := pq.NewListener(db.url, 100*time.Millisecond, 2*time.Second, nil)
+	stop := context.AfterFunc(ctx, func() { _ = listener.Close() })
+	defer stop()
+
+	err := listener.Listen(db.schema + "_" + channel)
+	if err != nil {
+		_ = listener.Close()
+	}
+	for range listener.Notify { // closed once the listener's goroutine has ended
+		wake()
+	}
+	if err != nil && ctx.Err() == nil {
+		return fmt.Errorf("listen on %s: %w", channel, err)
+	}
+	return nil
+}

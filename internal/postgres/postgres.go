@@ -1,0 +1,91 @@
+// Package postgres owns a service's connection to its schema: the pool,
+// transactions, migrations and notifications.
+package postgres
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"maps"
+	"time"
+
+	"github.com/jmoiron/sqlx"
+	"github.com/lib/pq"
+)
+
+const (
+	poolSize       = 16
+	connectTimeout = 5 * time.Second
+	// statementTimeout also ends a transaction whose owner has frozen, and so frees its locks.
+	statementTimeout = 20 * time.Second
+)
+
+// DB runs statements in one schema. A statement joins the transaction in its
+// context, if there is one. Outside a transaction database/sql may run a
+// statement twice, so there it must be safe to repeat.
+//
+// A []byte argument is sent as binary, which suits bytea only; pass JSON as a string.
+type DB struct {
+	pool   *sqlx.DB
+	url    string
+	schema string
+	config pq.Config
+}
+
+// Open returns a pool for the schema. It connects on first use.
+func Open(url, schema string) (*DB, error) {
+	config, err := pq.NewConfig(url)
+	if err != nil {
+		// The parser's error quotes the URL, password and all.
+		return nil, errors.New("the Postgres URL is not valid; write it as postgres://user:password@host:5432/database")
+	}
+	config.BinaryParameters = true
+	config.ConnectTimeout = connectTimeout
+	config.ApplicationName = "postrider-" + schema
+	config = withSettings(config, map[string]string{"search_path": schema, "timezone": "UTC", "jit": "off"})
+
+	timeout := fmt.Sprint(statementTimeout.Milliseconds())
+	connector, err := pq.NewConnectorConfig(withSettings(config, map[string]string{
+		"statement_timeout":                   timeout,
+		"idle_in_transaction_session_timeout": timeout,
+	}))
+	if err != nil {
+		return nil, fmt.Errorf("configure Postgres: %w", err)
+	}
+	connector.Dialer(deadlineDialer{timeout: statementTimeout + time.Second})
+
+	pool := sqlx.NewDb(sql.OpenDB(connector), "postgres")
+	pool.SetMaxOpenConns(poolSize)
+	pool.SetMaxIdleConns(poolSize)
+	pool.SetConnMaxIdleTime(5 * time.Minute)
+	return &DB{pool: pool, url: url, schema: schema, config: config}, nil
+}
+
+func withSettings(config pq.Config, settings map[string]string) pq.Config {
+	config = config.Clone()
+	maps.Copy(config.Runtime, settings)
+	return config
+}
+
+// Close closes the pool.
+func (db *DB) Close() error { return db.pool.Close() }
+
+// Exec runs a statement and returns how many rows it affected.
+func (db *DB) Exec(ctx context.Context, query string, args ...any) (int64, error) {
+	result, err := db.runner(ctx).ExecContext(ctx, query, args...)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected()
+}
+
+// Get scans one row into dest, or returns sql.ErrNoRows.
+func (db *DB) Get(ctx context.Context, dest any, query string, args ...any) error {
+	return sqlx.GetContext(ctx, db.runner(ctx), dest, query, args...)
+}
+
+// Select scans all rows into the slice that dest points to.
+func (db *DB) Select(ctx context.Context, dest any, query string, args ...any) error {
+	return sqlx.SelectContext(ctx, db.runner(ctx), dest, query, args...)
+}

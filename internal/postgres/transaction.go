@@ -1,0 +1,72 @@
+package postgres
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+
+	"github.com/jmoiron/sqlx"
+)
+
+// transactionKey includes the DB, so that a context never joins another database's transaction.
+type transactionKey struct{ db *DB }
+
+type transaction struct {
+	tx          *sqlx.Tx
+	afterCommit []func()
+}
+
+func (db *DB) current(ctx context.Context) *transaction {
+	current, _ := ctx.Value(transactionKey{db}).(*transaction)
+	return current
+}
+
+func (db *DB) runner(ctx context.Context) sqlx.ExtContext {
+	if current := db.current(ctx); current != nil {
+		return current.tx
+	}
+	return db.pool
+}
+
+// InTx runs work in a transaction, and commits if it returns nil. Inside
+// another transaction it joins that one, whose owner commits.
+func (db *DB) InTx(ctx context.Context, work func(ctx context.Context) error) error {
+	return db.inTx(ctx, nil, work)
+}
+
+// InSnapshot runs read-only work that sees the database at one instant.
+func (db *DB) InSnapshot(ctx context.Context, work func(ctx context.Context) error) error {
+	return db.inTx(ctx, &sql.TxOptions{Isolation: sql.LevelRepeatableRead, ReadOnly: true}, work)
+}
+
+func (db *DB) inTx(ctx context.Context, options *sql.TxOptions, work func(ctx context.Context) error) error {
+	if db.current(ctx) != nil {
+		return work(ctx)
+	}
+	tx, err := db.pool.BeginTxx(ctx, options)
+	if err != nil {
+		return fmt.Errorf("begin: %w", err)
+	}
+	defer tx.Rollback()
+
+	current := &transaction{tx: tx}
+	if err := work(context.WithValue(ctx, transactionKey{db}, current)); err != nil {
+		return err
+	}
+	if err := tx.Commit(); err != nil {
+		return fmt.Errorf("commit: %w", err)
+	}
+	for _, hook := range current.afterCommit {
+		hook()
+	}
+	return nil
+}
+
+// AfterCommit runs hook once the context's transaction has committed, or at once if there is none.
+func (db *DB) AfterCommit(ctx context.Context, hook func()) {
+	if current := db.current(ctx); current != nil {
+		current.afterCommit = append(current.afterCommit, hook)
+		return
+	}
+	hook()
+}

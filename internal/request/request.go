@@ -1,0 +1,113 @@
+// Package request owns the checks that every public request passes before its handler runs.
+package request
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"unicode/utf8"
+
+	"buf.build/go/protovalidate"
+	"google.golang.org/grpc"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/postrider-dev/postrider/internal/fault"
+)
+
+// Interceptor refuses a public request that fails CheckValues or the rules in its .proto file.
+func Interceptor() (grpc.UnaryServerInterceptor, error) {
+	validator, err := protovalidate.New()
+	if err != nil {
+		return nil, fmt.Errorf("build the request validator: %w", err)
+	}
+	return func(ctx context.Context, req any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {
+		if message, ok := req.(proto.Message); ok && strings.HasPrefix(info.FullMethod, "/postrider.v1.") {
+			if err := CheckValues(message); err != nil {
+				return nil, err
+			}
+			if err := validator.Validate(message); err != nil {
+				return nil, explain(err)
+			}
+		}
+		return handler(ctx, req)
+	}, nil
+}
+
+func explain(err error) error {
+	invalid, ok := errors.AsType[*protovalidate.ValidationError](err)
+	if !ok {
+		return fmt.Errorf("validate the request: %w", err)
+	}
+	const shown = 10
+	var reasons []string
+	for _, violation := range invalid.Violations[:min(shown, len(invalid.Violations))] {
+		reasons = append(reasons, fmt.Sprintf("%.200s: %s", protovalidate.FieldPathString(violation.Proto.GetField()), violation.Proto.GetMessage()))
+	}
+	return fault.Invalid("%s", strings.Join(reasons, "; "))
+}
+
+// CheckValues refuses what Postgres or protobuf could not carry: text with a
+// NUL or broken UTF-8, and times outside the years 1 to 9999.
+func CheckValues(message proto.Message) error {
+	if path, problem := inspect(message.ProtoReflect()); problem != "" {
+		return fault.Invalid("%s: %s", strings.TrimPrefix(path, "."), problem)
+	}
+	return nil
+}
+
+// inspect returns the first problem in a message. The path is built on the way out, so a good message costs no allocation for it.
+func inspect(message protoreflect.Message) (path, problem string) {
+	if stamp, ok := message.Interface().(*timestamppb.Timestamp); ok {
+		if !stamp.IsValid() {
+			problem = "must be a time between the years 1 and 9999"
+		}
+		return "", problem
+	}
+	message.Range(func(field protoreflect.FieldDescriptor, value protoreflect.Value) bool {
+		if path, problem = inspectField(field, value); problem != "" {
+			path = "." + string(field.Name()) + path
+		}
+		return problem == ""
+	})
+	return path, problem
+}
+
+func inspectField(field protoreflect.FieldDescriptor, value protoreflect.Value) (path, problem string) {
+	switch {
+	case field.IsList():
+		for i := range value.List().Len() {
+			if path, problem = inspectValue(field, value.List().Get(i)); problem != "" {
+				return fmt.Sprintf("[%d]%s", i, path), problem
+			}
+		}
+	case field.IsMap():
+		value.Map().Range(func(key protoreflect.MapKey, entry protoreflect.Value) bool {
+			if path, problem = inspectValue(field.MapKey(), key.Value()); problem == "" {
+				path, problem = inspectValue(field.MapValue(), entry)
+			}
+			if problem != "" {
+				path = fmt.Sprintf("[%.200q]%s", key.String(), path)
+			}
+			return problem == ""
+		})
+	default:
+		return inspectValue(field, value)
+	}
+	return path, problem
+}
+
+func inspectValue(field protoreflect.FieldDescriptor, value protoreflect.Value) (path, problem string) {
+	switch kind := field.Kind(); {
+	case kind == protoreflect.MessageKind:
+		return inspect(value.Message())
+	case kind != protoreflect.StringKind:
+	case strings.ContainsRune(value.String(), 0):
+		problem = `must not contain the NUL character (\u0000)`
+	case !utf8.ValidString(value.String()):
+		problem = "must be valid UTF-8"
+	}
+	return "", problem
+}

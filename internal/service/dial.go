@@ -1,0 +1,57 @@
+package service
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/grpc-ecosystem/go-grpc-middleware/v2/interceptors/timeout"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/backoff"
+	"google.golang.org/grpc/credentials/insecure"
+
+	"github.com/postrider-dev/postrider/internal/auth"
+)
+
+// peerTimeout bounds a call between services, so that a frozen peer cannot hold its caller.
+const peerTimeout = 10 * time.Second
+
+// Dial returns a connection that spreads calls over all the replicas behind address. It connects on first use.
+func Dial(address string, options ...grpc.DialOption) (*grpc.ClientConn, error) {
+	conn, err := grpc.NewClient(address, append([]grpc.DialOption{
+		grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithNoProxy(),
+		grpc.WithDisableServiceConfig(),
+		grpc.WithDefaultServiceConfig(`{"loadBalancingConfig": [{"round_robin": {}}]}`),
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxMessage)),
+		grpc.WithStaticStreamWindowSize(window),
+		grpc.WithStaticConnWindowSize(4 * window),
+		// gRPC's own backoff grows to two minutes, long after a restarted peer is back.
+		grpc.WithConnectParams(grpc.ConnectParams{
+			Backoff:           backoff.Config{BaseDelay: 50 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: time.Second},
+			MinConnectTimeout: 20 * time.Second,
+		}),
+	}, options...)...)
+	if err != nil {
+		return nil, fmt.Errorf("dial %s: %w", address, err)
+	}
+	return conn, nil
+}
+
+// DialPeer returns a connection whose calls carry the service token and a deadline.
+func DialPeer(address string, cfg Config) (*grpc.ClientConn, error) {
+	return Dial(address,
+		grpc.WithPerRPCCredentials(Bearer(cfg.ServiceToken)),
+		grpc.WithChainUnaryInterceptor(timeout.UnaryClientInterceptor(peerTimeout)))
+}
+
+// Bearer sends a key with every call.
+type Bearer string
+
+// GetRequestMetadata implements credentials.PerRPCCredentials.
+func (b Bearer) GetRequestMetadata(context.Context, ...string) (map[string]string, error) {
+	return map[string]string{auth.AuthorizationHeader: "Bearer " + string(b)}, nil
+}
+
+// RequireTransportSecurity implements credentials.PerRPCCredentials.
+func (Bearer) RequireTransportSecurity() bool { return false }

@@ -1,0 +1,38 @@
+package service
+
+import (
+	"context"
+	"errors"
+
+	"go.uber.org/zap"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/postrider-dev/postrider/internal/fault"
+	"github.com/postrider-dev/postrider/internal/postgres"
+)
+
+// translateErrors is the one place where an error becomes a gRPC status. Only a
+// refusal made by this service reaches the caller as it is.
+func translateErrors(log *zap.Logger) grpc.UnaryServerInterceptor {
+	return func(ctx context.Context, req any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {
+		reply, err := handler(ctx, req)
+		if err == nil {
+			return reply, nil
+		}
+		if refusal, ok := errors.AsType[*fault.Error](err); ok {
+			return nil, refusal
+		}
+		switch code := status.Code(err); {
+		case ctx.Err() != nil:
+			return nil, status.FromContextError(ctx.Err()).Err()
+		case postgres.IsOutage(err), code == codes.Unavailable, code == codes.DeadlineExceeded:
+			log.Warn("a call failed in an outage", zap.String("method", info.FullMethod), zap.Error(err))
+			return nil, fault.Outage()
+		default:
+			log.Error("a call failed", zap.String("method", info.FullMethod), zap.Error(err))
+			return nil, fault.New(fault.Internal, "internal error")
+		}
+	}
+}

@@ -1,0 +1,95 @@
+package service
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime"
+	"time"
+
+	"github.com/grpc-ecosystem/go-grpc-middleware/v2/interceptors/recovery"
+	"go.uber.org/zap"
+	"golang.org/x/sync/errgroup"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/health"
+	"google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/reflection"
+
+	"github.com/postrider-dev/postrider/internal/auth"
+	"github.com/postrider-dev/postrider/internal/request"
+)
+
+const (
+	// maxMessage leaves room for a 16 MiB batch, and for an outbox row made of one.
+	maxMessage = 64 << 20
+	// window fixes gRPC's flow control, which otherwise sends a ping after every message to size it.
+	window      = 4 << 20
+	stopTimeout = 10 * time.Second
+)
+
+// Server is a service's gRPC server, with health, reflection and the interceptors that every call passes.
+type Server struct {
+	*grpc.Server
+
+	env    Env
+	health *health.Server
+}
+
+// NewServer returns a server on which to register a service's handlers. The
+// extra interceptors run last, on calls that are authorised and valid.
+func NewServer(env Env, cfg Config, identify auth.Identify, extra ...grpc.UnaryServerInterceptor) (*Server, error) {
+	authorize, err := auth.Interceptor(cfg.ServiceToken, identify, env.Now)
+	if err != nil {
+		return nil, err
+	}
+	validate, err := request.Interceptor()
+	if err != nil {
+		return nil, err
+	}
+	survive := recovery.UnaryServerInterceptor(recovery.WithRecoveryHandler(func(cause any) error {
+		env.Log.Error("a handler panicked", zap.Any("cause", cause), zap.Stack("stack"))
+		return errors.New("panic")
+	}))
+
+	s := &Server{env: env, health: health.NewServer(), Server: grpc.NewServer(
+		grpc.ChainUnaryInterceptor(translateErrors(env.Log), survive, authorize, validate),
+		grpc.ChainUnaryInterceptor(extra...),
+		grpc.MaxRecvMsgSize(maxMessage),
+		grpc.StaticStreamWindowSize(window),
+		grpc.StaticConnWindowSize(4*window),
+		// Long-lived workers keep their grown stacks; a call that finds none free gets a goroutine.
+		grpc.NumStreamWorkers(uint32(32*runtime.GOMAXPROCS(0))),
+		grpc.WaitForHandlers(true),
+	)}
+	grpc_health_v1.RegisterHealthServer(s, s.health)
+	reflection.Register(s)
+	return s, nil
+}
+
+// Run serves, and runs the components, until ctx ends or one of them fails.
+// Calls in progress finish before the components stop, since they may need them.
+func (s *Server) Run(ctx context.Context, components ...func(context.Context) error) error {
+	group, stopping := errgroup.WithContext(ctx)
+	background, stopComponents := context.WithCancel(context.WithoutCancel(ctx))
+	defer stopComponents()
+
+	for _, component := range components {
+		group.Go(func() error { return component(background) })
+	}
+	group.Go(func() error {
+		if err := s.Serve(s.env.Listener); err != nil && !errors.Is(err, grpc.ErrServerStopped) {
+			return fmt.Errorf("serve gRPC: %w", err)
+		}
+		return nil
+	})
+	group.Go(func() error {
+		<-stopping.Done()
+		s.health.Shutdown()
+		cutOff := time.AfterFunc(stopTimeout, s.Stop)
+		defer cutOff.Stop()
+		s.GracefulStop()
+		stopComponents()
+		return nil
+	})
+	return group.Wait()
+}
