@@ -473,11 +473,11 @@ const file_postrider_v1_keys_proto_rawDesc = "" +
 	"created_at\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\tcreatedAtB\x06\n" +
 	"\x04_keyB\a\n" +
 	"\x05_nameB\x0f\n" +
-	"\r_workspace_id\"\xa6\x02\n" +
+	"\r_workspace_id\"\xaa\x02\n" +
 	"\x19CreateWorkspaceKeyRequest\x12!\n" +
 	"\fworkspace_id\x18\x01 \x01(\tR\vworkspaceId\x12*\n" +
-	"\x04mode\x18\x02 \x01(\tB\x11\xbaH\x0er\fR\x04liveR\x04testH\x00R\x04mode\x88\x01\x01\x12f\n" +
-	"\x06scopes\x18\x03 \x03(\tBN\xbaHK\x92\x01H\x10\x10\"DrBR\rwebhooks:readR\x0ewebhooks:writeR\x0fwatchlists:readR\x10watchlists:writeR\x06scopes\x12!\n" +
+	"\x04mode\x18\x02 \x01(\tB\x11\xbaH\x0er\fR\x04liveR\x04testH\x00R\x04mode\x88\x01\x01\x12j\n" +
+	"\x06scopes\x18\x03 \x03(\tBR\xbaHK\x92\x01H\x10\x10\"DrBR\rwebhooks:readR\x0ewebhooks:writeR\x0fwatchlists:readR\x10watchlists:write\x98\xb2\x19\x01R\x06scopes\x12!\n" +
 	"\x04name\x18\x04 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x02H\x01R\x04name\x88\x01\x01\x12\x15\n" +
 	"\x03key\x18\x05 \x01(\tH\x02R\x03key\x88\x01\x01B\a\n" +
 	"\x05_modeB\a\n" +

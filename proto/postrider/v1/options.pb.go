@@ -170,6 +170,22 @@ var file_postrider_v1_options_proto_extTypes = []protoimpl.ExtensionInfo{
 		Tag:           "varint,52002,opt,name=omit_unset",
 		Filename:      "postrider/v1/options.proto",
 	},
+	{
+		ExtendedType:  (*descriptorpb.FieldOptions)(nil),
+		ExtensionType: (*bool)(nil),
+		Field:         52003,
+		Name:          "postrider.v1.not_empty",
+		Tag:           "varint,52003,opt,name=not_empty",
+		Filename:      "postrider/v1/options.proto",
+	},
+	{
+		ExtendedType:  (*descriptorpb.FieldOptions)(nil),
+		ExtensionType: (*int32)(nil),
+		Field:         52004,
+		Name:          "postrider.v1.item_limit",
+		Tag:           "varint,52004,opt,name=item_limit",
+		Filename:      "postrider/v1/options.proto",
+	},
 }
 
 // Extension fields to descriptorpb.MethodOptions.
@@ -192,6 +208,14 @@ var (
 	//
 	// optional bool omit_unset = 52002;
 	E_OmitUnset = &file_postrider_v1_options_proto_extTypes[3]
+	// Leaving the list out has a meaning of its own, so JSON refuses `[]`, which protobuf could not tell from that.
+	//
+	// optional bool not_empty = 52003;
+	E_NotEmpty = &file_postrider_v1_options_proto_extTypes[4]
+	// The most items that JSON takes in the list or map, when it is not 1,000.
+	//
+	// optional int32 item_limit = 52004;
+	E_ItemLimit = &file_postrider_v1_options_proto_extTypes[5]
 )
 
 var File_postrider_v1_options_proto protoreflect.FileDescriptor
@@ -212,7 +236,10 @@ const file_postrider_v1_options_proto_rawDesc = "" +
 	"\x0esuccess_status\x12\x1e.google.protobuf.MethodOptions\x18\xa2\x96\x03 \x01(\x05R\rsuccessStatus::\n" +
 	"\braw_json\x12\x1d.google.protobuf.FieldOptions\x18\xa1\x96\x03 \x01(\bR\arawJson:>\n" +
 	"\n" +
-	"omit_unset\x12\x1d.google.protobuf.FieldOptions\x18\xa2\x96\x03 \x01(\bR\tomitUnsetBCZAgithub.com/postrider-dev/postrider/proto/postrider/v1;postriderv1b\x06proto3"
+	"omit_unset\x12\x1d.google.protobuf.FieldOptions\x18\xa2\x96\x03 \x01(\bR\tomitUnset:<\n" +
+	"\tnot_empty\x12\x1d.google.protobuf.FieldOptions\x18\xa3\x96\x03 \x01(\bR\bnotEmpty:>\n" +
+	"\n" +
+	"item_limit\x12\x1d.google.protobuf.FieldOptions\x18\xa4\x96\x03 \x01(\x05R\titemLimitBCZAgithub.com/postrider-dev/postrider/proto/postrider/v1;postriderv1b\x06proto3"
 
 var (
 	file_postrider_v1_options_proto_rawDescOnce sync.Once
@@ -240,11 +267,13 @@ var file_postrider_v1_options_proto_depIdxs = []int32{
 	2, // 2: postrider.v1.success_status:extendee -> google.protobuf.MethodOptions
 	3, // 3: postrider.v1.raw_json:extendee -> google.protobuf.FieldOptions
 	3, // 4: postrider.v1.omit_unset:extendee -> google.protobuf.FieldOptions
-	1, // 5: postrider.v1.access:type_name -> postrider.v1.Access
-	6, // [6:6] is the sub-list for method output_type
-	6, // [6:6] is the sub-list for method input_type
-	5, // [5:6] is the sub-list for extension type_name
-	1, // [1:5] is the sub-list for extension extendee
+	3, // 5: postrider.v1.not_empty:extendee -> google.protobuf.FieldOptions
+	3, // 6: postrider.v1.item_limit:extendee -> google.protobuf.FieldOptions
+	1, // 7: postrider.v1.access:type_name -> postrider.v1.Access
+	8, // [8:8] is the sub-list for method output_type
+	8, // [8:8] is the sub-list for method input_type
+	7, // [7:8] is the sub-list for extension type_name
+	1, // [1:7] is the sub-list for extension extendee
 	0, // [0:1] is the sub-list for field type_name
 }
 
@@ -260,7 +289,7 @@ func file_postrider_v1_options_proto_init() {
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_postrider_v1_options_proto_rawDesc), len(file_postrider_v1_options_proto_rawDesc)),
 			NumEnums:      1,
 			NumMessages:   1,
-			NumExtensions: 4,
+			NumExtensions: 6,
 			NumServices:   0,
 		},
 		GoTypes:           file_postrider_v1_options_proto_goTypes,
