@@ -1,0 +1,152 @@
+// Package stack runs the five services in one process. They still talk to each
+// other over gRPC, on loopback.
+package stack
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+)
+
+// readyTimeout bounds the wait for one service, migrations included.
+const readyTimeout = 2 * time.Minute
+
+var errStopped = errors.New("the stack is stopped")
+
+// Stack is a running Postrider.
+type Stack struct {
+	// URL is the gateway's, without a trailing slash.
+	URL   string
+	Addrs Addrs
+
+	options   Options
+	variables map[string]string
+	members   []*member
+
+	// healthy ends with the first failure of a service as its cause.
+	healthy context.Context
+	fail    context.CancelCauseFunc
+
+	mu      sync.Mutex // guards stopped and the members' runs
+	stopped bool
+}
+
+// Addrs are the gRPC addresses. Dispatcher is the first replica's.
+type Addrs struct {
+	Subscriptions, Matcher, Dispatcher, Audit string
+}
+
+// Start returns once the gateway is ready. The context bounds only the start;
+// the services run until Stop.
+func Start(ctx context.Context, options Options) (*Stack, error) {
+	s := &Stack{options: options.withDefaults()}
+	s.members = members(s.options)
+	s.healthy, s.fail = context.WithCancelCause(context.Background())
+	if err := s.start(ctx); err != nil {
+		return nil, errors.Join(err, s.stopMembers())
+	}
+	return s, nil
+}
+
+func (s *Stack) start(ctx context.Context) error {
+	addresses := map[string]string{}
+	for _, m := range s.members {
+		if err := m.bind(); err != nil {
+			return err
+		}
+		addresses[m.name] = m.address
+	}
+	s.URL = "http://" + addresses[Gateway]
+	s.Addrs = Addrs{
+		Subscriptions: addresses[Subscriptions],
+		Matcher:       addresses[Matcher],
+		Dispatcher:    addresses[Dispatcher],
+		Audit:         addresses[Audit],
+	}
+	s.variables = s.options.environment(s.Addrs)
+
+	for _, m := range s.members {
+		if err := s.bringUp(ctx, m); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// bringUp launches a bound member and waits until it serves or any service fails.
+func (s *Stack) bringUp(ctx context.Context, m *member) error {
+	ctx, cancel := context.WithTimeout(ctx, readyTimeout)
+	defer cancel()
+	defer context.AfterFunc(s.healthy, cancel)()
+
+	m.launch(s.options, s.variables, s.fail)
+	err := m.awaitReady(ctx)
+	if failure := context.Cause(s.healthy); failure != nil {
+		return failure
+	}
+	return err
+}
+
+// Done is closed when a service fails. Stop then returns the reason.
+func (s *Stack) Done() <-chan struct{} { return s.healthy.Done() }
+
+// Stop stops the services from right to left, and waits for each. It may be called more than once.
+func (s *Stack) Stop() error {
+	err := s.stopMembers()
+	return errors.Join(context.Cause(s.healthy), err)
+}
+
+func (s *Stack) stopMembers() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.stopped = true
+	var errs []error
+	for _, m := range slices.Backward(s.members) {
+		errs = append(errs, m.stop())
+	}
+	return errors.Join(errs...)
+}
+
+// Restart stops one service, calls between unless it is nil, and starts the
+// service again on the same address. It returns once the gateway is ready, or,
+// while another service is down, once this one serves.
+func (s *Stack) Restart(name string, between func()) error {
+	i := slices.IndexFunc(s.members, func(m *member) bool { return m.name == name })
+	if i < 0 {
+		return fmt.Errorf("no service is named %q", name)
+	}
+	s.mu.Lock()
+	err := s.members[i].stop()
+	s.mu.Unlock()
+	if err != nil {
+		return err
+	}
+	if between != nil {
+		between()
+	}
+	return s.resume(s.members[i])
+}
+
+func (s *Stack) resume(m *member) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.stopped {
+		return errStopped
+	}
+	if err := m.bind(); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(s.healthy, readyTimeout)
+	defer cancel()
+	if err := s.bringUp(ctx, m); err != nil {
+		return err
+	}
+	if slices.ContainsFunc(s.members, func(other *member) bool { return other.halt == nil }) {
+		return nil
+	}
+	// The gateway's connections take a moment to find the service again.
+	return s.members[len(s.members)-1].awaitReady(ctx)
+}
