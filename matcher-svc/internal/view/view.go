@@ -1,0 +1,75 @@
+// Package view owns the matcher's copy of the workspaces and subscriptions,
+// which it keeps current by following the change feed.
+package view
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/postrider-dev/postrider/matcher-svc/internal/index"
+	peerv1 "github.com/postrider-dev/postrider/proto/postrider/peer/v1"
+)
+
+const pageSize = 1000
+
+// View is the state of subscriptions-svc at one position of its feed. It is
+// not safe for concurrent use, so no caller can join another's catching up.
+type View struct {
+	feed     peerv1.FeedServiceClient
+	position int64
+	// lapsed has an entry for every workspace.
+	lapsed map[string]bool
+	// active holds the subscriptions that are enabled and in live mode.
+	active *index.Index
+}
+
+// New returns an empty view, which the first CatchUp fills.
+func New(feed peerv1.FeedServiceClient) *View {
+	return &View{feed: feed, lapsed: map[string]bool{}, active: index.New()}
+}
+
+// CatchUp applies every change that was acknowledged before the call. After an
+// error the view may be incomplete, and the next call goes on from where this one stopped.
+func (v *View) CatchUp(ctx context.Context) error {
+	for {
+		page, err := v.feed.Changes(ctx, &peerv1.ChangesRequest{Since: v.position, Limit: pageSize})
+		if err != nil {
+			return fmt.Errorf("read the changes after %d: %w", v.position, err)
+		}
+		v.apply(page)
+		if !page.GetMore() {
+			return nil
+		}
+	}
+}
+
+func (v *View) apply(page *peerv1.ChangesResponse) {
+	for _, workspace := range page.GetWorkspaces() {
+		v.lapsed[workspace.GetId()] = workspace.GetLapsed()
+	}
+	for _, subscription := range page.GetSubscriptions() {
+		if !subscription.GetEnabled() || subscription.GetRemoved() || subscription.GetTestMode() {
+			v.active.Remove(subscription.GetId())
+			continue
+		}
+		v.active.Put(&index.Subscription{
+			ID:          subscription.GetId(),
+			WorkspaceID: subscription.GetWorkspaceId(),
+			Generation:  subscription.GetGeneration(),
+			Events:      subscription.GetEvents(),
+		})
+	}
+	v.position = page.GetPosition()
+}
+
+// HasAudience reports whether audience is the broadcast or a workspace that exists.
+func (v *View) HasAudience(audience string) bool {
+	_, known := v.lapsed[audience]
+	return known || audience == index.Broadcast
+}
+
+// Match returns the subscriptions that should get the event.
+func (v *View) Match(event index.Event) []*index.Subscription {
+	return slices.DeleteFunc(v.active.Match(event), func(s *index.Subscription) bool { return v.lapsed[s.WorkspaceID] })
+}
