@@ -1,0 +1,11 @@
+// Command audit-svc serves the audit trail and the delivery metrics.
+package main
+
+import (
+	audit "github.com/postrider-dev/postrider/audit-svc"
+	"github.com/postrider-dev/postrider/internal/service"
+)
+
+func main() {
+	service.Program[audit.Config]{Name: "audit-svc", DefaultListen: ":7004", Run: audit.Run, Probe: service.ProbeGRPC}.Main()
+}

@@ -1,0 +1,67 @@
+// Package audit is the service that owns the audit trail and the delivery
+// metrics. It learns everything from the other services' outboxes.
+package audit
+
+import (
+	"context"
+	"time"
+
+	"github.com/postrider-dev/postrider/audit-svc/internal/inbox"
+	"github.com/postrider-dev/postrider/audit-svc/internal/metrics"
+	"github.com/postrider-dev/postrider/audit-svc/internal/trail"
+	"github.com/postrider-dev/postrider/internal/auth"
+	"github.com/postrider-dev/postrider/internal/loop"
+	"github.com/postrider-dev/postrider/internal/outbox"
+	"github.com/postrider-dev/postrider/internal/service"
+	postriderv1 "github.com/postrider-dev/postrider/proto/postrider/v1"
+)
+
+const pruneEvery = time.Minute
+
+// Run serves until ctx ends.
+func Run(ctx context.Context, cfg Config, env service.Env) error {
+	defer env.Listener.Close()
+	if err := cfg.check(); err != nil {
+		return err
+	}
+	db, err := service.OpenDatabase(ctx, env, cfg.Config, "audit", inbox.Migrations(), trail.Migrations(), metrics.Migrations())
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+
+	subscriptions, err := service.DialPeer(cfg.SubscriptionsAddr, cfg.Config)
+	if err != nil {
+		return err
+	}
+	defer subscriptions.Close()
+	matcher, err := service.DialPeer(cfg.MatcherAddr, cfg.Config)
+	if err != nil {
+		return err
+	}
+	defer matcher.Close()
+	dispatcher, err := service.DialPeer(cfg.DispatcherAddr, cfg.Config)
+	if err != nil {
+		return err
+	}
+	defer dispatcher.Close()
+
+	server, err := service.NewServer(env, cfg.Config, auth.Remote(subscriptions))
+	if err != nil {
+		return err
+	}
+	entries := trail.New(db, env.Now, trail.Limits{Entries: cfg.AuditEntries, Retention: cfg.AuditRetention})
+	counts := metrics.New(db)
+	postriderv1.RegisterAuditServiceServer(server, entries)
+	postriderv1.RegisterMetricsServiceServer(server, counts)
+
+	in := inbox.New(db, env.Now, env.Log)
+	return server.Run(ctx,
+		inbox.Follow(in, "subscriptions", subscriptions, outbox.Audit, trail.Decode, entries.Append),
+		inbox.Follow(in, "matcher", matcher, outbox.Audit, trail.Decode, entries.Append),
+		inbox.Follow(in, "dispatcher", dispatcher, outbox.Audit, trail.Decode, entries.Append),
+		inbox.Follow(in, "dispatcher", dispatcher, outbox.Counts, metrics.Decode, counts.Add),
+		loop.Every(pruneEvery, env.Log, "prune outbox receipts", in.Prune),
+		loop.Every(pruneEvery, env.Log, "prune the audit trail", entries.Prune),
+	)
+}
