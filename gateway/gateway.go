@@ -1,0 +1,108 @@
+// Package gateway is Postrider's HTTP front. It turns JSON requests into gRPC
+// calls, and holds no business rule, no database and no credential of its own.
+package gateway
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	"go.uber.org/zap"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/postrider-dev/postrider/gateway/internal/backend"
+	"github.com/postrider-dev/postrider/gateway/internal/rest"
+	"github.com/postrider-dev/postrider/internal/service"
+)
+
+const (
+	defaultCallTimeout = 10 * time.Second
+	headerTimeout      = 10 * time.Second
+	// transferTimeout lets a full batch cross a slow link.
+	transferTimeout = time.Minute
+	// idleTimeout outlasts that of common load balancers, which would otherwise reuse a closing connection.
+	idleTimeout    = 2 * time.Minute
+	stopTimeout    = 10 * time.Second
+	maxHeaderBytes = 64 << 10
+)
+
+// Config holds the gateway's settings. Every variable starts with POSTRIDER_.
+type Config struct {
+	SubscriptionsAddr string `env:"SUBSCRIPTIONS_ADDR,notEmpty"`
+	MatcherAddr       string `env:"MATCHER_ADDR,notEmpty"`
+	DispatcherAddr    string `env:"DISPATCHER_ADDR,notEmpty"`
+	AuditAddr         string `env:"AUDIT_ADDR,notEmpty"`
+	// CallTimeout is how long a service may stay silent before the answer is 503. Zero means 10 seconds.
+	CallTimeout time.Duration `env:"CALL_TIMEOUT"`
+}
+
+// Run serves HTTP on env.Listener until ctx ends, then lets the requests in progress finish.
+func Run(ctx context.Context, cfg Config, env service.Env) error {
+	defer env.Listener.Close()
+	if cfg.CallTimeout < 0 {
+		return errors.New("POSTRIDER_CALL_TIMEOUT must not be negative")
+	}
+	callTimeout := cmp.Or(cfg.CallTimeout, defaultCallTimeout)
+	services, err := backend.Dial(backend.Addresses{
+		Subscriptions: cfg.SubscriptionsAddr,
+		Matcher:       cfg.MatcherAddr,
+		Dispatcher:    cfg.DispatcherAddr,
+		Audit:         cfg.AuditAddr,
+	}, callTimeout)
+	if err != nil {
+		return err
+	}
+	defer services.Close()
+
+	api, err := rest.New(ctx, services, env.Log)
+	if err != nil {
+		return err
+	}
+	routes := http.NewServeMux()
+	routes.HandleFunc("GET /healthz", serveHealth)
+	routes.Handle("GET /readyz", readiness(services))
+	routes.Handle("/", api)
+
+	return serve(ctx, env, &http.Server{
+		Handler:           withSafeHeaders(routes),
+		ReadHeaderTimeout: headerTimeout,
+		ReadTimeout:       transferTimeout,
+		WriteTimeout:      transferTimeout + callTimeout + transferTimeout,
+		IdleTimeout:       idleTimeout,
+		MaxHeaderBytes:    maxHeaderBytes,
+		ErrorLog:          zap.NewStdLog(env.Log),
+	})
+}
+
+// withSafeHeaders keeps answers, which hold secrets and customers' text, from being cached or taken for HTML.
+func withSafeHeaders(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Cache-Control", "no-store")
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		next.ServeHTTP(w, r)
+	})
+}
+
+func serve(ctx context.Context, env service.Env, server *http.Server) error {
+	group, stopping := errgroup.WithContext(ctx)
+	group.Go(func() error {
+		if err := server.Serve(env.Listener); !errors.Is(err, http.ErrServerClosed) {
+			return fmt.Errorf("serve HTTP: %w", err)
+		}
+		return nil
+	})
+	group.Go(func() error {
+		<-stopping.Done()
+		grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopTimeout)
+		defer cancel()
+		if err := server.Shutdown(grace); err != nil {
+			env.Log.Warn("cutting off the requests in progress", zap.Error(err))
+			return server.Close()
+		}
+		return nil
+	})
+	return group.Wait()
+}

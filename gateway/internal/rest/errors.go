@@ -1,0 +1,76 @@
+package rest
+
+import (
+	"context"
+	"io"
+	"net/http"
+	"strings"
+
+	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
+	"go.uber.org/zap"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/postrider-dev/postrider/gateway/internal/problem"
+	"github.com/postrider-dev/postrider/internal/fault"
+)
+
+func (a *api) writeError(ctx context.Context, _ *runtime.ServeMux, _ runtime.Marshaler, w http.ResponseWriter, r *http.Request, err error) {
+	if read, ok := r.Body.(*body); ok && read.err != nil {
+		err = read.err
+	}
+	problem.Write(w, a.refusalFor(ctx, err))
+}
+
+// refusalFor shows the caller only text that was written for them: gRPC's own names addresses.
+func (a *api) refusalFor(ctx context.Context, err error) *fault.Error {
+	if refusal, ok := fault.From(err); ok {
+		return refusal
+	}
+	method, _ := runtime.RPCMethod(ctx)
+	switch st := status.Convert(err); st.Code() {
+	case codes.InvalidArgument: // a generated handler could not convert a path value
+		return fault.Invalid("%.300s", st.Message())
+	case codes.Canceled:
+		return fault.Outage()
+	case codes.Unavailable, codes.DeadlineExceeded:
+		a.log.Warn("a service did not answer", zap.String("method", method), zap.Error(err))
+		return fault.Outage()
+	default:
+		a.log.Error("a call failed", zap.String("method", method), zap.Error(err))
+		return fault.New(fault.Internal, "internal error")
+	}
+}
+
+func writeRoutingError(_ context.Context, mux *runtime.ServeMux, _ runtime.Marshaler, w http.ResponseWriter, r *http.Request, httpStatus int) {
+	if _, ok := w.(*routeProbe); ok {
+		return
+	}
+	// A client that is still sending would see a reset in place of the answer.
+	_, _ = io.CopyN(io.Discard, r.Body, maxBody)
+	if httpStatus != http.StatusMethodNotAllowed {
+		problem.Write(w, fault.Missing("route", r.URL.Path))
+		return
+	}
+	allowed := strings.Join(allowedMethods(mux, r), ", ")
+	w.Header().Set("Allow", allowed)
+	problem.WriteStatus(w, httpStatus, fault.Invalid("this route does not take %.20s; use %s", r.Method, allowed))
+}
+
+// routeProbe stands in for the response, to ask the mux about a route without running it.
+type routeProbe struct {
+	http.ResponseWriter
+
+	matched bool
+}
+
+func allowedMethods(mux *runtime.ServeMux, r *http.Request) []string {
+	var allowed []string
+	for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete} {
+		var probe routeProbe
+		if mux.ServeHTTP(&probe, &http.Request{Method: method, URL: r.URL}); probe.matched {
+			allowed = append(allowed, method)
+		}
+	}
+	return allowed
+}

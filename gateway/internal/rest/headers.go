@@ -1,0 +1,49 @@
+package rest
+
+import (
+	"net/http"
+	"strings"
+
+	"github.com/postrider-dev/postrider/internal/auth"
+	"github.com/postrider-dev/postrider/internal/fault"
+)
+
+const maxHeaderValue = 2048
+
+// forwarded lists the headers that reach a service, and the refusal for a bad value of each.
+var forwarded = [...]struct {
+	name string
+	code fault.Code
+}{
+	{http.CanonicalHeaderKey(auth.AuthorizationHeader), fault.Unauthenticated},
+	{http.CanonicalHeaderKey(auth.IdempotencyKeyHeader), fault.InvalidRequest},
+	{http.CanonicalHeaderKey(auth.WorkspaceHeader), fault.InvalidRequest},
+}
+
+// forwardedHeaders refuses a value that gRPC cannot carry. grpc-gateway would
+// drop it, and the request would run without its idempotency key or workspace.
+func forwardedHeaders(all http.Header) (http.Header, *fault.Error) {
+	kept := make(http.Header, len(forwarded))
+	for _, header := range forwarded {
+		switch values := all[header.name]; {
+		case len(values) == 0:
+		case len(values) > 1:
+			return nil, fault.New(header.code, "the header %s appears more than once; send it once", header.name)
+		case len(values[0]) > maxHeaderValue, strings.ContainsFunc(values[0], func(r rune) bool { return r < ' ' || r > '~' }):
+			return nil, fault.New(header.code, "the header %s must be at most %d printable ASCII characters", header.name, maxHeaderValue)
+		default:
+			kept[header.name] = values
+		}
+	}
+	return kept, nil
+}
+
+// metadataKey passes on what forwardedHeaders kept, but for Authorization, which grpc-gateway always does.
+func metadataKey(header string) (string, bool) {
+	for _, key := range [...]string{auth.IdempotencyKeyHeader, auth.WorkspaceHeader} {
+		if strings.EqualFold(header, key) {
+			return key, true
+		}
+	}
+	return "", false
+}

@@ -1,0 +1,105 @@
+// Package rest owns the JSON routes: grpc-gateway's generated handlers, held to the API's conventions.
+package rest
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"net/url"
+	"sync"
+
+	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
+	"go.uber.org/zap"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/postrider-dev/postrider/gateway/internal/backend"
+	"github.com/postrider-dev/postrider/gateway/internal/problem"
+	"github.com/postrider-dev/postrider/internal/auth"
+	postriderv1 "github.com/postrider-dev/postrider/proto/postrider/v1"
+)
+
+type api struct {
+	log      *zap.Logger
+	buffers  sync.Pool // *bytes.Buffer
+	statuses sync.Map  // full method name → its success_status
+}
+
+// New returns the handler for every route that the .proto files declare.
+func New(ctx context.Context, services *backend.Services, log *zap.Logger) (http.Handler, error) {
+	a := &api{log: log}
+	none := func(string) (string, bool) { return "", false }
+	mux := runtime.NewServeMux(
+		runtime.WithMiddlewares(a.admit),
+		runtime.WithMarshalerOption(runtime.MIMEWildcard, marshaler{}),
+		runtime.WithForwardResponseOption(a.writeSuccessStatus),
+		runtime.WithErrorHandler(a.writeError),
+		runtime.WithRoutingErrorHandler(writeRoutingError),
+		runtime.WithIncomingHeaderMatcher(metadataKey),
+		runtime.WithOutgoingHeaderMatcher(none),
+		runtime.WithOutgoingTrailerMatcher(none),
+		// Otherwise a form-typed POST, which is what curl -d sends, can be taken for another method.
+		runtime.WithDisablePathLengthFallback(),
+		// An escaped slash belongs to its path value.
+		runtime.WithUnescapingMode(runtime.UnescapingModeAllExceptReserved),
+	)
+
+	subscriptions, matcher := queryConn{services.Subscriptions}, queryConn{services.Matcher}
+	dispatcher, audit := queryConn{services.Dispatcher}, queryConn{services.Audit}
+	return mux, errors.Join(
+		postriderv1.RegisterWorkspaceServiceHandlerClient(ctx, mux, postriderv1.NewWorkspaceServiceClient(subscriptions)),
+		postriderv1.RegisterKeyServiceHandlerClient(ctx, mux, postriderv1.NewKeyServiceClient(subscriptions)),
+		postriderv1.RegisterWebhookServiceHandlerClient(ctx, mux, postriderv1.NewWebhookServiceClient(subscriptions)),
+		postriderv1.RegisterDeliveryServiceHandlerClient(ctx, mux, postriderv1.NewDeliveryServiceClient(dispatcher)),
+		postriderv1.RegisterAuditServiceHandlerClient(ctx, mux, postriderv1.NewAuditServiceClient(audit)),
+		postriderv1.RegisterMetricsServiceHandlerClient(ctx, mux, postriderv1.NewMetricsServiceClient(audit)),
+		// The mux tries the last route first, so the busiest goes here.
+		postriderv1.RegisterPublishServiceHandlerClient(ctx, mux, postriderv1.NewPublishServiceClient(matcher)),
+	)
+}
+
+// admit hands a generated handler only what the API reads of a request.
+func (a *api) admit(next runtime.HandlerFunc) runtime.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request, path map[string]string) {
+		if probe, ok := w.(*routeProbe); ok {
+			probe.matched = true
+			return
+		}
+		buffer := a.takeBuffer()
+		defer a.returnBuffer(buffer)
+		if refusal := readBody(r, buffer); refusal != nil {
+			refuseUnread(w, r, refusal)
+			return
+		}
+		header, refusal := forwardedHeaders(r.Header)
+		if refusal != nil {
+			problem.Write(w, refusal)
+			return
+		}
+		ctx, refusal := withQuery(r)
+		if refusal != nil {
+			problem.Write(w, refusal)
+			return
+		}
+		// A fresh request leaves grpc-gateway no Grpc-Timeout, TE, X-Forwarded-* or form to act on.
+		bare := http.Request{
+			Method: r.Method,
+			URL:    &url.URL{Path: r.URL.Path},
+			Header: header,
+			Body:   &body{Buffer: buffer, path: path},
+		}
+		next(w, bare.WithContext(ctx), path)
+	}
+}
+
+func (a *api) writeSuccessStatus(ctx context.Context, w http.ResponseWriter, _ proto.Message) error {
+	method, _ := runtime.RPCMethod(ctx)
+	status, ok := a.statuses.Load(method)
+	if !ok {
+		status = proto.GetExtension(auth.Method(method).Options(), postriderv1.E_SuccessStatus)
+		a.statuses.Store(method, status)
+	}
+	if status := status.(int32); status != 0 {
+		w.WriteHeader(int(status))
+	}
+	return nil
+}
