@@ -1,0 +1,59 @@
+package feed
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/lib/pq"
+
+	"github.com/postrider-dev/postrider/internal/fault"
+	peerv1 "github.com/postrider-dev/postrider/proto/postrider/peer/v1"
+)
+
+const maxDestinations = 1000
+
+type destinationRow struct {
+	subscriptionRow
+
+	Workspace         workspaceRow
+	URL               string
+	SealedCredentials []byte `db:"sealed_credentials"`
+	RateLimit         int32  `db:"rate_limit"`
+	MaxConcurrency    int32  `db:"max_concurrency"`
+}
+
+// Destinations implements peerv1.FeedServiceServer.
+func (s *Server) Destinations(ctx context.Context, req *peerv1.DestinationsRequest) (*peerv1.DestinationsResponse, error) {
+	if len(req.GetSubscriptionIds()) > maxDestinations {
+		return nil, fault.Invalid("subscription_ids: ask for at most %d at once", maxDestinations)
+	}
+	var (
+		reply peerv1.DestinationsResponse
+		rows  []destinationRow
+	)
+	err := s.db.InSnapshot(ctx, func(ctx context.Context) (err error) {
+		if reply.Position, err = s.head(ctx); err != nil {
+			return err
+		}
+		return s.db.Select(ctx, &rows, `
+			SELECT `+subscriptionColumns+`, `+workspaceColumns+`,
+				s.url, s.sealed_credentials, coalesce(s.rate_limit, 0) AS rate_limit, s.max_concurrency
+			FROM subscriptions s JOIN workspaces w ON w.id = s.workspace_id
+			WHERE s.id = ANY($1)`,
+			pq.Array(req.GetSubscriptionIds()))
+	})
+	if err != nil {
+		return nil, fmt.Errorf("read destinations: %w", err)
+	}
+	for _, row := range rows {
+		reply.Destinations = append(reply.Destinations, &peerv1.Destination{
+			Subscription:      row.message(),
+			Workspace:         row.Workspace.message(),
+			Url:               row.URL,
+			SealedCredentials: row.SealedCredentials,
+			RateLimit:         row.RateLimit,
+			MaxConcurrency:    row.MaxConcurrency,
+		})
+	}
+	return &reply, nil
+}

@@ -1,0 +1,70 @@
+package feed
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/lib/pq"
+
+	"github.com/postrider-dev/postrider/internal/postgres"
+	peerv1 "github.com/postrider-dev/postrider/proto/postrider/peer/v1"
+)
+
+// Server implements peerv1.FeedServiceServer.
+type Server struct {
+	peerv1.UnimplementedFeedServiceServer
+
+	db *postgres.DB
+}
+
+// NewServer returns a server for the feed in db.
+func NewServer(db *postgres.DB) *Server { return &Server{db: db} }
+
+func (s *Server) head(ctx context.Context) (int64, error) {
+	var position int64
+	if err := s.db.Get(ctx, &position, `SELECT position FROM feed_head`); err != nil {
+		return 0, fmt.Errorf("read the feed's head: %w", err)
+	}
+	return position, nil
+}
+
+const workspaceColumns = `w.id AS "workspace.id", w.position AS "workspace.position",
+	w.profile AS "workspace.profile", w.lapsed AS "workspace.lapsed"`
+
+type workspaceRow struct {
+	ID       string
+	Position int64
+	Profile  string
+	Lapsed   bool
+}
+
+func (r workspaceRow) message() *peerv1.Workspace {
+	return &peerv1.Workspace{Id: r.ID, Position: r.Position, Profile: r.Profile, Lapsed: r.Lapsed}
+}
+
+const subscriptionColumns = `s.id, s.position, s.workspace_id, s.test_mode, s.enabled,
+	s.removed_at IS NOT NULL AS removed, s.generation, s.events`
+
+type subscriptionRow struct {
+	ID          string
+	Position    int64
+	WorkspaceID string `db:"workspace_id"`
+	TestMode    bool   `db:"test_mode"`
+	Enabled     bool
+	Removed     bool
+	Generation  int64
+	Events      pq.StringArray
+}
+
+func (r subscriptionRow) message() *peerv1.Subscription {
+	return &peerv1.Subscription{
+		Id:          r.ID,
+		Position:    r.Position,
+		WorkspaceId: r.WorkspaceID,
+		TestMode:    r.TestMode,
+		Enabled:     r.Enabled,
+		Removed:     r.Removed,
+		Generation:  r.Generation,
+		Events:      r.Events,
+	}
+}

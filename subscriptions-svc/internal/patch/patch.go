@@ -1,0 +1,68 @@
+// Package patch owns the reading of an update request: which fields it changes.
+package patch
+
+import (
+	"slices"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/types/known/fieldmaskpb"
+
+	"github.com/postrider-dev/postrider/internal/fault"
+)
+
+// Request is a message with an id, a mask, and the fields that may change.
+type Request interface {
+	proto.Message
+	GetId() string
+	GetUpdateMask() *fieldmaskpb.FieldMask
+}
+
+// Fields holds the dotted paths that a request changes.
+type Fields []string
+
+// Of returns the paths in the request's mask or, if it has none, those of the fields that are set.
+func Of(req Request) (Fields, error) {
+	paths := req.GetUpdateMask().GetPaths()
+	if len(paths) == 0 {
+		return slices.DeleteFunc(setPaths(req.ProtoReflect(), ""), fixed), nil
+	}
+	for _, path := range paths {
+		if _, err := fieldmaskpb.New(req, path); err != nil || fixed(path) {
+			return nil, fault.Invalid("%.200q is not a field that can be changed; leave it out", path)
+		}
+	}
+	return paths, nil
+}
+
+// Has reports whether the field changes, by itself or with a message that holds it.
+func (f Fields) Has(path string) bool {
+	return slices.ContainsFunc(f, func(named string) bool { return within(path, named) })
+}
+
+// Apply stores value in target if the field changes.
+func Apply[T any](f Fields, path string, target *T, value T) {
+	if f.Has(path) {
+		*target = value
+	}
+}
+
+func fixed(path string) bool { return path == "id" || within(path, "update_mask") }
+
+func within(path, outer string) bool { return strings.HasPrefix(path+".", outer+".") }
+
+// setPaths descends into messages, which change member by member. Lists and maps change whole.
+func setPaths(message protoreflect.Message, prefix string) []string {
+	var paths []string
+	message.Range(func(field protoreflect.FieldDescriptor, value protoreflect.Value) bool {
+		path := prefix + string(field.Name())
+		if inner, ok := value.Interface().(protoreflect.Message); ok {
+			paths = append(paths, setPaths(inner, path+".")...)
+		} else {
+			paths = append(paths, path)
+		}
+		return true
+	})
+	return paths
+}

@@ -1,0 +1,34 @@
+-- +goose Up
+-- A generated column needs an immutable function, which array_to_string is only for text.
+CREATE FUNCTION total_bytes(items text[]) RETURNS integer LANGUAGE sql IMMUTABLE
+    AS $$ SELECT octet_length(array_to_string(items, ',')) $$;
+
+CREATE TABLE subscriptions (
+    id                 text COLLATE "C" PRIMARY KEY,
+    workspace_id       text COLLATE "C" NOT NULL REFERENCES workspaces,
+    test_mode          boolean NOT NULL,
+    -- Feed positions: of the creation, which orders lists; of the latest change;
+    -- and of the latest change that cancelled what was queued.
+    ordinal            bigint NOT NULL,
+    position           bigint NOT NULL UNIQUE,
+    generation         bigint NOT NULL,
+    url                text NOT NULL,
+    events             text[] NOT NULL,
+    description        text,
+    rate_limit         integer CHECK (rate_limit > 0),
+    max_concurrency    integer NOT NULL CHECK (max_concurrency > 0),
+    signature          text NOT NULL CHECK (signature IN ('hmac', 'ed25519', 'none')),
+    -- The signing key and the headers' values, sealed under the id.
+    sealed_credentials bytea NOT NULL,
+    -- The parts of the credentials that may be shown.
+    header_names       text[] NOT NULL,
+    public_key         text CHECK ((public_key IS NOT NULL) = (signature = 'ed25519')),
+    enabled            boolean NOT NULL DEFAULT true,
+    disabled_reason    text CHECK (disabled_reason IS NULL OR NOT enabled),
+    created_at         timestamptz NOT NULL,
+    -- A removed subscription stays as a tombstone, which tells the feed's readers.
+    removed_at         timestamptz,
+    -- The size of what the feed carries without a small bound, so that a page is cut without reading it.
+    feed_bytes         integer NOT NULL GENERATED ALWAYS AS (total_bytes(events)) STORED
+);
+CREATE INDEX subscriptions_by_workspace ON subscriptions (workspace_id, test_mode, ordinal) WHERE removed_at IS NULL;

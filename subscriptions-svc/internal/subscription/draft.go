@@ -1,0 +1,91 @@
+package subscription
+
+import (
+	"maps"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/postrider-dev/postrider/internal/egress"
+	"github.com/postrider-dev/postrider/internal/fault"
+	"github.com/postrider-dev/postrider/internal/ident"
+	"github.com/postrider-dev/postrider/internal/profile"
+)
+
+const (
+	defaultMaxConcurrency = 32
+	// These keep the largest answer of the feed's Destinations within one gRPC message.
+	maxEventsBytes  = 32 << 10
+	maxHeadersBytes = 16 << 10
+)
+
+// Draft is a subscription as someone asks for it.
+type Draft struct {
+	URL         string
+	Events      []string
+	Description *string
+	Headers     map[string]string
+	// RateLimit is nil for no limit.
+	RateLimit *int32
+	// MaxConcurrency and Signature take their defaults when they are zero.
+	MaxConcurrency int32
+	Signature      Signature
+}
+
+// validate makes every check that needs no network, and returns the URL for the guard to judge.
+func (d Draft) validate(contract *profile.Profile) (*url.URL, error) {
+	destination, err := egress.ParseURL(d.URL)
+	if err != nil {
+		return nil, fault.Invalid("url: %v", err)
+	}
+	if err := validateEvents(d.Events); err != nil {
+		return nil, err
+	}
+	if err := validateHeaders(d.Headers, contract); err != nil {
+		return nil, err
+	}
+	if d.Signature == Ed25519 && !contract.SupportsEd25519() {
+		return nil, fault.Invalid("signature: the profile %s cannot sign with ed25519; use hmac", contract.Name)
+	}
+	return destination, nil
+}
+
+func validateEvents(patterns []string) error {
+	size := 0
+	for i, pattern := range patterns {
+		if !ident.ValidEventPattern(pattern) {
+			return fault.Invalid("events[%d]: %s", i, ident.EventPatternRule)
+		}
+		size += len(pattern)
+	}
+	if size > maxEventsBytes {
+		return fault.Invalid("events: together they have %d bytes, and the limit is %d; use families such as order.*", size, maxEventsBytes)
+	}
+	return nil
+}
+
+func validateHeaders(headers map[string]string, contract *profile.Profile) error {
+	size, spelling := 0, map[string]string{}
+	for _, name := range namesOf(headers) {
+		if err := contract.CheckCustomHeader(name, headers[name]); err != nil {
+			return fault.Invalid("headers: %v", err)
+		}
+		folded := strings.ToLower(name)
+		if other, ok := spelling[folded]; ok {
+			return fault.Invalid("headers: %s and %s are the same header, since names ignore case; keep one", other, name)
+		}
+		spelling[folded] = name
+		size += len(name) + len(headers[name])
+	}
+	if size > maxHeadersBytes {
+		return fault.Invalid("headers: together they have %d bytes, and the limit is %d", size, maxHeadersBytes)
+	}
+	return nil
+}
+
+// namesOf returns the names in order. It is never nil, which Postgres would store as NULL.
+func namesOf(headers map[string]string) []string {
+	names := slices.AppendSeq([]string{}, maps.Keys(headers))
+	slices.Sort(names)
+	return names
+}

@@ -1,0 +1,83 @@
+// Package subscription owns subscriptions, whichever route they come by. A route
+// fills in a Draft, and the Registry validates and stores it.
+package subscription
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/lib/pq"
+
+	"github.com/postrider-dev/postrider/internal/auth"
+	"github.com/postrider-dev/postrider/internal/egress"
+	"github.com/postrider-dev/postrider/internal/fault"
+	"github.com/postrider-dev/postrider/internal/keyring"
+	"github.com/postrider-dev/postrider/internal/paging"
+	"github.com/postrider-dev/postrider/internal/postgres"
+	"github.com/postrider-dev/postrider/subscriptions-svc/internal/workspace"
+)
+
+// Subscription is the part of a stored subscription that its workspace may read.
+type Subscription struct {
+	ID             string
+	Ordinal        int64
+	URL            string
+	Events         pq.StringArray
+	Description    *string
+	HeaderNames    pq.StringArray `db:"header_names"`
+	RateLimit      *int32         `db:"rate_limit"`
+	MaxConcurrency int32          `db:"max_concurrency"`
+	Signature      Signature
+	PublicKey      *string `db:"public_key"`
+	Enabled        bool
+	DisabledReason *string   `db:"disabled_reason"`
+	CreatedAt      time.Time `db:"created_at"`
+}
+
+const columns = `id, ordinal, url, events, description, header_names, rate_limit, max_concurrency,
+	signature, public_key, enabled, disabled_reason, created_at`
+
+// Registry holds the subscriptions. A caller sees only those of its workspace and mode.
+type Registry struct {
+	db         *postgres.DB
+	workspaces *workspace.Directory
+	guard      *egress.Guard
+	keys       keyring.Ring
+	now        func() time.Time
+}
+
+// NewRegistry returns the subscriptions in db.
+func NewRegistry(db *postgres.DB, workspaces *workspace.Directory, guard *egress.Guard, keys keyring.Ring, now func() time.Time) *Registry {
+	return &Registry{db: db, workspaces: workspaces, guard: guard, keys: keys, now: now}
+}
+
+// Get returns one subscription.
+func (r *Registry) Get(ctx context.Context, caller auth.Caller, id string) (Subscription, error) {
+	var found Subscription
+	err := r.db.Get(ctx, &found, `
+		SELECT `+columns+` FROM subscriptions WHERE workspace_id = $1 AND test_mode = $2 AND removed_at IS NULL AND id = $3`,
+		caller.WorkspaceID, caller.TestMode, id)
+	if errors.Is(err, sql.ErrNoRows) {
+		return found, fault.Missing("webhook", id)
+	} else if err != nil {
+		return found, fmt.Errorf("read a subscription: %w", err)
+	}
+	return found, nil
+}
+
+// List returns a page of subscriptions, newest first, and the offset of the next.
+func (r *Registry) List(ctx context.Context, caller auth.Caller, page paging.Page) ([]Subscription, *string, error) {
+	var found []Subscription
+	err := r.db.Select(ctx, &found, `
+		SELECT `+columns+` FROM subscriptions WHERE workspace_id = $1 AND test_mode = $2 AND removed_at IS NULL AND ordinal < $3
+		ORDER BY ordinal DESC LIMIT $4`,
+		caller.WorkspaceID, caller.TestMode, page.Before, page.Fetch())
+	if err != nil {
+		return nil, nil, fmt.Errorf("list subscriptions: %w", err)
+	}
+	found, next := paging.Cut(page, found, func(s Subscription) int64 { return s.Ordinal })
+	return found, next, nil
+}

@@ -1,0 +1,85 @@
+// Package webhook owns the /v1/webhooks view of subscriptions.
+package webhook
+
+import (
+	"context"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/postrider-dev/postrider/internal/auth"
+	"github.com/postrider-dev/postrider/internal/paging"
+	postriderv1 "github.com/postrider-dev/postrider/proto/postrider/v1"
+	"github.com/postrider-dev/postrider/subscriptions-svc/internal/subscription"
+)
+
+// Server implements postriderv1.WebhookServiceServer.
+type Server struct {
+	postriderv1.UnimplementedWebhookServiceServer
+
+	registry *subscription.Registry
+}
+
+// NewServer returns a server for the registry's subscriptions.
+func NewServer(registry *subscription.Registry) *Server { return &Server{registry: registry} }
+
+// CreateWebhook implements postriderv1.WebhookServiceServer.
+func (s *Server) CreateWebhook(ctx context.Context, req *postriderv1.CreateWebhookRequest) (*postriderv1.Webhook, error) {
+	created, err := s.registry.Create(ctx, auth.CallerOf(ctx), subscription.Draft{
+		URL:            req.GetUrl(),
+		Events:         req.GetEvents(),
+		Description:    req.Description,
+		Headers:        req.GetHeaders(),
+		RateLimit:      req.RateLimit,
+		MaxConcurrency: req.GetMaxConcurrency(),
+		Signature:      subscription.Signature(req.GetSignature()),
+	})
+	if err != nil {
+		return nil, err
+	}
+	reply := message(created.Subscription)
+	reply.Secret = created.Secret
+	return reply, nil
+}
+
+// ListWebhooks implements postriderv1.WebhookServiceServer.
+func (s *Server) ListWebhooks(ctx context.Context, req *postriderv1.ListWebhooksRequest) (*postriderv1.ListWebhooksResponse, error) {
+	page, err := paging.Parse(req.Limit, req.GetOffset(), paging.DefaultLimit)
+	if err != nil {
+		return nil, err
+	}
+	found, next, err := s.registry.List(ctx, auth.CallerOf(ctx), page)
+	if err != nil {
+		return nil, err
+	}
+	reply := &postriderv1.ListWebhooksResponse{NextOffset: next}
+	for _, sub := range found {
+		reply.Webhooks = append(reply.Webhooks, message(sub))
+	}
+	return reply, nil
+}
+
+// GetWebhook implements postriderv1.WebhookServiceServer.
+func (s *Server) GetWebhook(ctx context.Context, req *postriderv1.GetWebhookRequest) (*postriderv1.Webhook, error) {
+	sub, err := s.registry.Get(ctx, auth.CallerOf(ctx), req.GetId())
+	if err != nil {
+		return nil, err
+	}
+	return message(sub), nil
+}
+
+func message(sub subscription.Subscription) *postriderv1.Webhook {
+	return &postriderv1.Webhook{
+		Id:             sub.ID,
+		Url:            sub.URL,
+		Events:         sub.Events,
+		Description:    sub.Description,
+		Headers:        sub.HeaderNames,
+		RateLimit:      sub.RateLimit,
+		MaxConcurrency: sub.MaxConcurrency,
+		Signature:      string(sub.Signature),
+		Enabled:        sub.Enabled,
+		DisabledReason: sub.DisabledReason,
+		CreatedAt:      timestamppb.New(sub.CreatedAt),
+		PublicKey:      sub.PublicKey,
+	}
+}

@@ -1,0 +1,57 @@
+package workspace
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/postrider-dev/postrider/internal/fault"
+	"github.com/postrider-dev/postrider/internal/profile"
+)
+
+// Terms is what a workspace may do, and the contract under which it is sent to.
+type Terms struct {
+	Profile *profile.Profile
+	Plan    *profile.Plan
+	// Limits are the plan's, overridden by the workspace's own quota. Nil is no limit.
+	Limits Quota
+}
+
+// CheckEntitlement refuses a workspace that may not create or change subscriptions.
+func (t Terms) CheckEntitlement() error {
+	if !t.Plan.Webhooks {
+		return fault.New(fault.EntitlementMissing, "the plan %s lacks the webhooks:manage entitlement; move to a plan that has it", t.Plan.Name)
+	}
+	return nil
+}
+
+// Terms returns a workspace's terms as they stand.
+func (d *Directory) Terms(ctx context.Context, id string) (Terms, error) {
+	w, err := d.get(ctx, id)
+	if err != nil {
+		return Terms{}, err
+	}
+	return termsOf(w, d.catalog)
+}
+
+// LockTerms returns terms that hold until the transaction ends. Call it inside feed.Write.
+func (d *Directory) LockTerms(ctx context.Context, id string) (Terms, error) {
+	w, err := d.lock(ctx, id)
+	if err != nil {
+		return Terms{}, err
+	}
+	return termsOf(w, d.catalog)
+}
+
+func termsOf(w Workspace, catalog *profile.Catalog) (Terms, error) {
+	contract, hasProfile := catalog.Profile(w.Profile)
+	plan, hasPlan := catalog.Plan(w.Plan)
+	if !hasProfile || !hasPlan {
+		// Only a replica with another config file could have stored it.
+		return Terms{}, fmt.Errorf("this replica lacks the profile %q or the plan %q of workspace %s", w.Profile, w.Plan, w.ID)
+	}
+	return Terms{Profile: contract, Plan: plan, Limits: Quota{
+		MaxEndpoints:    cmp.Or(w.MaxEndpoints, plan.MaxEndpoints),
+		MaxEventsPerDay: cmp.Or(w.MaxEventsPerDay, plan.MaxEventsPerDay),
+	}}, nil
+}

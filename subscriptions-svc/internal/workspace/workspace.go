@@ -1,0 +1,85 @@
+// Package workspace owns the operator's customers, and what their plans allow them.
+package workspace
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/postrider-dev/postrider/internal/audittrail"
+	"github.com/postrider-dev/postrider/internal/auth"
+	"github.com/postrider-dev/postrider/internal/fault"
+	"github.com/postrider-dev/postrider/internal/paging"
+	"github.com/postrider-dev/postrider/internal/postgres"
+	"github.com/postrider-dev/postrider/internal/profile"
+)
+
+// Workspace is one customer.
+type Workspace struct {
+	Quota
+
+	ID           string
+	Ordinal      int64
+	Name         string
+	Profile      string
+	Plan         string
+	ContactEmail *string `db:"contact_email"`
+	Lapsed       bool
+	CreatedAt    time.Time `db:"created_at"`
+}
+
+// Quota is a pair of limits, each nil when it is not set.
+type Quota struct {
+	MaxEndpoints    *int64 `db:"max_endpoints"`
+	MaxEventsPerDay *int64 `db:"max_events_per_day"`
+}
+
+const columns = `id, ordinal, name, profile, plan, max_endpoints, max_events_per_day, contact_email, lapsed, created_at`
+
+// Directory holds the workspaces.
+type Directory struct {
+	db      *postgres.DB
+	catalog *profile.Catalog
+}
+
+// NewDirectory returns the workspaces in db, whose profiles and plans are in catalog.
+func NewDirectory(db *postgres.DB, catalog *profile.Catalog) *Directory {
+	return &Directory{db: db, catalog: catalog}
+}
+
+func (d *Directory) get(ctx context.Context, id string) (Workspace, error) {
+	return d.one(ctx, `SELECT `+columns+` FROM workspaces WHERE id = $1`, id)
+}
+
+func (d *Directory) lock(ctx context.Context, id string) (Workspace, error) {
+	return d.one(ctx, `SELECT `+columns+` FROM workspaces WHERE id = $1 FOR NO KEY UPDATE`, id)
+}
+
+func (d *Directory) one(ctx context.Context, query, id string) (Workspace, error) {
+	var w Workspace
+	if err := d.db.Get(ctx, &w, query, id); errors.Is(err, sql.ErrNoRows) {
+		return w, fault.Missing("workspace", id)
+	} else if err != nil {
+		return w, fmt.Errorf("read a workspace: %w", err)
+	}
+	return w, nil
+}
+
+func (d *Directory) list(ctx context.Context, page paging.Page) ([]Workspace, *string, error) {
+	var found []Workspace
+	err := d.db.Select(ctx, &found, `
+		SELECT `+columns+` FROM workspaces WHERE ordinal < $1 ORDER BY ordinal DESC LIMIT $2`, page.Before, page.Fetch())
+	if err != nil {
+		return nil, nil, fmt.Errorf("list workspaces: %w", err)
+	}
+	found, next := paging.Cut(page, found, func(w Workspace) int64 { return w.Ordinal })
+	return found, next, nil
+}
+
+// audit writes in the trail of the workspace that changed, whichever one the operator's header named.
+func (d *Directory) audit(ctx context.Context, at time.Time, action, id string) error {
+	caller := auth.Caller{Actor: auth.CallerOf(ctx).Actor, WorkspaceID: id}
+	return audittrail.Record(ctx, d.db, caller, at, action, id)
+}
