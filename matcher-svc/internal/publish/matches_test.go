@@ -1,0 +1,50 @@
+package publish
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/postrider-dev/postrider/matcher-svc/internal/index"
+	postriderv1 "github.com/postrider-dev/postrider/proto/postrider/v1"
+)
+
+func matched(audience string, matches, bytes int) *accepted {
+	return &accepted{
+		event:   newEvent(&postriderv1.PublishRequest{WorkspaceId: &audience, Data: make([]byte, bytes)}, ""),
+		matches: slices.Repeat([]*index.Subscription{{}}, matches),
+	}
+}
+
+func TestOnlyAnAudienceWithManyMatchesGoesInBulk(t *testing.T) {
+	t.Parallel()
+	events := []*accepted{matched("busy", 200, 2), matched("calm", 256, 2), matched("busy", 57, 2)}
+	ordinary, bulk := splitByFanOut(events)
+	require.Equal(t, []*accepted{events[1]}, ordinary)
+	require.Equal(t, []*accepted{events[0], events[2]}, bulk)
+}
+
+func TestRowsAreBoundedByMatchesAndByBytes(t *testing.T) {
+	t.Parallel()
+	for name, tc := range map[string]struct {
+		events []*accepted
+		want   [][]int
+	}{
+		"no match":     {[]*accepted{matched("w", 0, 2)}, nil},
+		"exactly full": {[]*accepted{matched("w", 1000, 2), matched("w", 0, 2)}, [][]int{{1000}}},
+		"many matches": {[]*accepted{matched("w", 600, 2), matched("w", 1500, 2), matched("w", 1, 2)}, [][]int{{600, 400}, {1000}, {100, 1}}},
+		"large data":   {slices.Repeat([]*accepted{matched("w", 1, maxDataBytes)}, 5), [][]int{{1, 1, 1, 1}, {1}}},
+	} {
+		var rows [][]int
+		for row := range outboxRows(tc.events, time.Now()) {
+			var counts []int
+			for _, event := range row.GetEvents() {
+				counts = append(counts, len(event.GetMatches()))
+			}
+			rows = append(rows, counts)
+		}
+		require.Equal(t, tc.want, rows, name)
+	}
+}
