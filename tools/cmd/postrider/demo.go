@@ -1,0 +1,30 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/postrider-dev/postrider/tools/internal/demo"
+)
+
+func demoCommand() *cobra.Command {
+	var options demo.Options
+	cmd := &cobra.Command{
+		Use:   "demo",
+		Short: "Deliver example events to a local receiver that verifies them",
+		Long: `Start a throwaway Postrider and a local receiver, publish the events in
+events.jsonl, and print each delivery. It then stays up for events of your own.`,
+		Example: `  postrider demo --examples examples
+  postrider demo --examples examples --once`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			if options.Log, err = consoleLogger(); err != nil {
+				return err
+			}
+			options.Out = cmd.OutOrStdout()
+			return demo.Run(cmd.Context(), options)
+		},
+	}
+	cmd.Flags().StringVar(&options.Examples, "examples", "examples", "read events.jsonl from `DIR`")
+	cmd.Flags().BoolVar(&options.Once, "once", false, "exit after the last delivery")
+	return cmd
+}

@@ -1,0 +1,69 @@
+package bench
+
+import (
+	"bytes"
+	"encoding/base64"
+	"fmt"
+	"math/rand/v2"
+	"strconv"
+)
+
+const (
+	eventType = "bench.measured"
+	// numberKey comes before an event's number, which is how the receiver knows it.
+	numberKey = `{"number":`
+	fillerKey = `,"filler":"`
+	dataEnd   = `"}`
+)
+
+// renderer writes requests by hand, so that the load takes little from the cores that it shares.
+type renderer struct {
+	opening string
+	batch   int
+	// filler is random, and each event takes another stretch of it, so that
+	// nothing on the way gains much by compressing.
+	filler []byte
+}
+
+func newRenderer(workspaceID string, batch int) renderer {
+	noise := make([]byte, 1<<20)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(noise) // never fails
+	return renderer{
+		opening: fmt.Sprintf(`{"type":%q,"workspace_id":%q,"data":`, eventType, workspaceID),
+		batch:   batch,
+		filler:  base64.RawURLEncoding.AppendEncode(nil, noise),
+	}
+}
+
+// request returns the body that publishes the events numbered from first.
+func (r renderer) request(first int) []byte {
+	body := make([]byte, 0, r.batch*(len(r.opening)+eventBytes+16))
+	if r.batch == 1 {
+		return r.appendEvent(body, first)
+	}
+	body = append(body, `{"events":[`...)
+	for number := first; number < first+r.batch; number++ {
+		body = append(r.appendEvent(body, number), ',')
+	}
+	return append(body[:len(body)-1], "]}"...)
+}
+
+// appendEvent adds an event whose data is exactly eventBytes long.
+func (r renderer) appendEvent(body []byte, number int) []byte {
+	body = append(body, r.opening...)
+	end := len(body) + eventBytes - len(dataEnd)
+	body = append(body, numberKey...)
+	body = strconv.AppendInt(body, int64(number), 10)
+	body = append(body, fillerKey...)
+	filler := r.filler[number*eventBytes%(len(r.filler)-eventBytes):]
+	body = append(body, filler[:end-len(body)]...)
+	return append(body, dataEnd+"}"...)
+}
+
+// numberIn finds an event's number in a body with any envelope.
+func numberIn(body []byte) (int, bool) {
+	_, rest, _ := bytes.Cut(body, []byte(numberKey))
+	digits, _, _ := bytes.Cut(rest, []byte(fillerKey))
+	number, err := strconv.Atoi(string(digits))
+	return number, err == nil
+}

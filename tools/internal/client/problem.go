@@ -1,0 +1,38 @@
+package client
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+
+	"github.com/postrider-dev/postrider/internal/fault"
+)
+
+// Problem is a refusal. Code is empty if it came from something other than Postrider, such as a proxy.
+type Problem struct {
+	Status int        `json:"-"`
+	Code   fault.Code `json:"code"`
+	Detail string     `json:"detail"`
+}
+
+func newProblem(status int, body []byte) *Problem {
+	problem := &Problem{Status: status}
+	if err := json.Unmarshal(body, problem); err != nil {
+		return &Problem{Status: status}
+	}
+	return problem
+}
+
+func (p *Problem) Error() string {
+	if p.Code == "" {
+		return fmt.Sprintf("the server answered %d %s", p.Status, http.StatusText(p.Status))
+	}
+	return fmt.Sprintf("%s (%d %s)", p.Detail, p.Status, p.Code)
+}
+
+// Refused reports whether err is a Problem with the given code.
+func Refused(err error, code fault.Code) bool {
+	problem, ok := errors.AsType[*Problem](err)
+	return ok && problem.Code == code
+}

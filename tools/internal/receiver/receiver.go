@@ -1,0 +1,65 @@
+// Package receiver serves webhooks on a loopback port of its own.
+package receiver
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"time"
+)
+
+// maxBody leaves room for the largest event in any envelope.
+const maxBody = 2 << 20
+
+// Handler returns the status with which to answer a request. Calls run concurrently.
+type Handler func(r *http.Request, body []byte) int
+
+// Receiver has its URL before it has a handler, since a handler needs the
+// secret that comes from registering the URL.
+type Receiver struct {
+	URL string
+
+	listener net.Listener
+	server   *http.Server
+	served   chan error
+}
+
+// Listen binds a free port. Requests wait until Serve is called.
+func Listen() (*Receiver, error) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return nil, fmt.Errorf("start a receiver: %w", err)
+	}
+	return &Receiver{URL: "http://" + listener.Addr().String(), listener: listener}, nil
+}
+
+// Serve answers requests in the background until Close.
+func (r *Receiver) Serve(handle Handler) {
+	r.server = &http.Server{
+		ReadHeaderTimeout: time.Minute,
+		Handler: http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+			body, err := io.ReadAll(http.MaxBytesReader(w, req.Body, maxBody))
+			if err != nil {
+				http.Error(w, err.Error(), http.StatusBadRequest)
+				return
+			}
+			w.WriteHeader(handle(req, body))
+		}),
+	}
+	r.served = make(chan error, 1)
+	go func() { r.served <- r.server.Serve(r.listener) }()
+}
+
+// Close drops every connection and frees the port.
+func (r *Receiver) Close() error {
+	if r.server == nil {
+		return r.listener.Close()
+	}
+	err := r.server.Close()
+	if served := <-r.served; !errors.Is(served, http.ErrServerClosed) {
+		return served
+	}
+	return err
+}
