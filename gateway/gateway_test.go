@@ -1,0 +1,77 @@
+package gateway_test
+
+import (
+	"context"
+	"net"
+	"net/http"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/postrider-dev/postrider/gateway"
+	"github.com/postrider-dev/postrider/internal/fault"
+)
+
+func TestAServiceThatIsDownFailsOnlyItsOwnRoutes(t *testing.T) {
+	t.Parallel()
+	r := start(t, blank)
+	require.Equal(t, http.StatusAccepted, r.send(t, "POST /v1/events", "{}").status)
+	r.fakes["matcher"].Stop()
+	r.send(t, "POST /v1/events", "{}").assertProblem(t, 503, fault.Unavailable, "try again")
+	assert.Equal(t, http.StatusOK, r.send(t, "GET /v1/webhooks", "").status)
+}
+
+func TestASilentServiceIsUnavailable(t *testing.T) {
+	t.Parallel()
+	hang := func(ctx context.Context) (proto.Message, error) {
+		<-ctx.Done()
+		return nil, ctx.Err()
+	}
+	neverAccepts := listen(t)
+	r := start(t, hang, func(cfg *gateway.Config) {
+		cfg.CallTimeout = 50 * time.Millisecond
+		cfg.AuditAddr = neverAccepts.Addr().String()
+	})
+	r.send(t, "POST /v1/events", "{}").assertProblem(t, 503, fault.Unavailable, "try again")
+	r.send(t, "GET /v1/webhook-audit", "").assertProblem(t, 503, fault.Unavailable, "try again")
+}
+
+func TestReadinessNamesTheServicesThatAreNotServing(t *testing.T) {
+	t.Parallel()
+	r := start(t, blank)
+	require.Eventually(t, func() bool { return gateway.Probe(t.Context(), r.address) == nil }, time.Minute, 10*time.Millisecond)
+
+	r.fakes["audit"].health.Shutdown()
+	r.fakes["matcher"].Stop()
+	r.send(t, "GET /readyz", "").assertProblem(t, 503, fault.Unavailable, "not ready: audit, matcher")
+	require.ErrorContains(t, gateway.Probe(t.Context(), r.address), "not ready: audit, matcher")
+	assert.Equal(t, http.StatusOK, r.send(t, "GET /healthz", "").status)
+}
+
+func TestStoppingLetsARequestInProgressFinish(t *testing.T) {
+	t.Parallel()
+	release := make(chan struct{})
+	r := start(t, func(ctx context.Context) (proto.Message, error) {
+		<-release
+		return blank(ctx)
+	})
+	var stopping sync.WaitGroup
+	defer stopping.Wait()
+	stopping.Go(func() {
+		defer close(release)
+		<-r.calls
+		stopping.Go(func() { assert.NoError(t, r.stop()) })
+		assert.Eventually(t, func() bool {
+			conn, err := net.Dial("tcp", r.address)
+			if err == nil {
+				_ = conn.Close()
+			}
+			return err != nil
+		}, time.Minute, time.Millisecond, "the listener closes")
+	})
+	assert.Equal(t, http.StatusAccepted, r.send(t, "POST /v1/events", "{}").status)
+}
