@@ -136,7 +136,8 @@ type CreateWorkspaceKeyRequest struct {
 	// What the key may do. A write scope includes reading. Leave the field out for all scopes.
 	Scopes []string `protobuf:"bytes,3,rep,name=scopes,proto3" json:"scopes,omitempty"`
 	Name   *string  `protobuf:"bytes,4,opt,name=name,proto3,oneof" json:"name,omitempty"`
-	// A key that the customer already has, to adopt in place of a new one.
+	// A key that the customer already has, to adopt in place of a new one:
+	// 8 to 512 printable ASCII characters, without spaces.
 	Key           *string `protobuf:"bytes,5,opt,name=key,proto3,oneof" json:"key,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -176,10 +176,11 @@ type CreateWebhookRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// A public HTTPS address, of at most 2,048 bytes.
 	Url string `protobuf:"bytes,1,opt,name=url,proto3" json:"url,omitempty"`
-	// Exact event types, families such as `parcel.*`, or `*` for all.
+	// Exact event types, families such as `parcel.*`, or `*` for all. At most 1,000, and 32 KiB together.
 	Events      []string `protobuf:"bytes,2,rep,name=events,proto3" json:"events,omitempty"`
 	Description *string  `protobuf:"bytes,3,opt,name=description,proto3,oneof" json:"description,omitempty"`
-	// Headers to add to every request. They cannot be signature, content or hop-by-hop headers.
+	// Headers to add to every request: at most 32, and 16 KiB together.
+	// They cannot be signature, content or hop-by-hop headers.
 	Headers map[string]string `protobuf:"bytes,4,rep,name=headers,proto3" json:"headers,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// The most attempts that start in a second. There is no limit by default.
 	RateLimit *int32 `protobuf:"varint,5,opt,name=rate_limit,json=rateLimit,proto3,oneof" json:"rate_limit,omitempty"`
