@@ -15,7 +15,6 @@ import (
 const (
 	// lease is how long a dead reader delays the rows that it had taken.
 	lease     = 10 * time.Second
-	longPoll  = time.Second
 	takeRows  = 1000
 	takeBytes = 4 << 20
 )
@@ -26,13 +25,15 @@ type Server struct {
 
 	db  *postgres.DB
 	now func() time.Time
+	// longPoll is how long a reader of an urgent topic waits for a row.
+	longPoll time.Duration
 	// written is closed and replaced whenever an urgent row commits.
 	written atomic.Pointer[chan struct{}]
 }
 
 // NewServer returns a server for the outbox in db.
 func NewServer(db *postgres.DB, now func() time.Time) *Server {
-	s := &Server{db: db, now: now}
+	s := &Server{db: db, now: now, longPoll: time.Second}
 	s.written.Store(new(make(chan struct{})))
 	return s
 }
@@ -54,7 +55,7 @@ func (s *Server) Take(ctx context.Context, req *peerv1.TakeRequest) (*peerv1.Tak
 	select {
 	case <-written:
 		return s.take(ctx, topic, nil)
-	case <-time.After(longPoll):
+	case <-time.After(s.longPoll):
 	case <-ctx.Done():
 	}
 	return taken, nil
