@@ -14,7 +14,9 @@ import (
 var migrations embed.FS
 
 // Migrations creates the package's table.
-func Migrations() postgres.Migrations { return postgres.Migrations{Owner: "metrics", Files: migrations} }
+func Migrations() postgres.Migrations {
+	return postgres.Migrations{Owner: "metrics", Files: migrations}
+}
 
 // wholeWorkspace stands for the subscription in the counts that cover all of them.
 const wholeWorkspace = ""
