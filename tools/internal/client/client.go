@@ -89,7 +89,7 @@ func call[Reply proto.Message](ctx context.Context, c *Client, method, path stri
 	if err != nil {
 		return none, err
 	}
-	if err := apijson.Unmarshal(answer, reply); err != nil {
+	if err := apijson.UnmarshalReply(answer, reply); err != nil {
 		return none, fmt.Errorf("read the answer to %s %s: %w", method, path, err)
 	}
 	return reply, nil

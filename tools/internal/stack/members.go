@@ -3,7 +3,6 @@ package stack
 import (
 	"context"
 	"fmt"
-	"net/http"
 
 	audit "github.com/postrider-dev/postrider/audit-svc"
 	dispatcher "github.com/postrider-dev/postrider/dispatcher-svc"
@@ -48,7 +47,7 @@ func members(o Options) []*member {
 	}
 	return append(all,
 		backend(Audit, configured(audit.Run)),
-		&member{name: Gateway, address: o.Listen, run: configured(gateway.Run), probe: probeGateway},
+		&member{name: Gateway, address: o.Listen, run: configured(gateway.Run), probe: gateway.Probe},
 	)
 }
 
@@ -61,20 +60,4 @@ func configured[Config any](run func(context.Context, Config, service.Env) error
 		}
 		return run(ctx, cfg, env)
 	}
-}
-
-func probeGateway(ctx context.Context, address string) error {
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+address+"/readyz", nil)
-	if err != nil {
-		return err
-	}
-	resp, err := (&http.Transport{DisableKeepAlives: true}).RoundTrip(req)
-	if err != nil {
-		return err
-	}
-	defer resp.Body.Close()
-	if resp.StatusCode != http.StatusOK {
-		return fmt.Errorf("/readyz answered %s", resp.Status)
-	}
-	return nil
 }

@@ -1,0 +1,67 @@
+package demo
+
+import (
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/text/encoding/unicode"
+)
+
+func readText(t *testing.T, text string) ([]example, error) {
+	t.Helper()
+	dir := t.TempDir()
+	require.NoError(t, os.WriteFile(filepath.Join(dir, examplesFile), []byte(text), 0o600))
+	return readExamples(dir)
+}
+
+func TestExamplesReadTheSameHoweverTheyWereSaved(t *testing.T) {
+	t.Parallel()
+	const clean = `{"type": "a", "data": {"name": "Café", "n": 1.0}}` + "\n\n" + `{"type": "b", "data": {}}` + "\n"
+	windows := strings.ReplaceAll(clean, "\n", "\r\n")
+	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(windows)
+	require.NoError(t, err)
+
+	for _, text := range []string{clean, windows, "\uFEFF" + clean, utf16} {
+		examples, err := readText(t, text)
+		require.NoError(t, err)
+		require.Len(t, examples, 2)
+		assert.Equal(t, `{"name": "Café", "n": 1.0}`, string(examples[0].event.GetData()))
+	}
+}
+
+func TestABadExampleIsNamedByItsLine(t *testing.T) {
+	t.Parallel()
+	_, err := readText(t, `{"type": "a", "data": {}}`+"\n\n"+`{"tpye": "b"}`)
+	require.ErrorContains(t, err, "events.jsonl, line 3")
+	require.ErrorContains(t, err, "tpye")
+
+	_, err = readText(t, "\n")
+	require.ErrorContains(t, err, "holds no events")
+}
+
+func TestAnUnverifiedOrMissingDeliveryFailsTheDemo(t *testing.T) {
+	t.Parallel()
+	d := demo{Options: Options{Out: io.Discard}, arrivals: make(chan arrival, 1)}
+	verifier, err := standardwebhooks.NewWebhookRaw([]byte("secret"))
+	require.NoError(t, err)
+
+	status := verifyInto(t.Context(), d.arrivals, verifier)(httptest.NewRequest(http.MethodPost, "/", nil), []byte(`{}`))
+	assert.Equal(t, http.StatusUnauthorized, status)
+	require.ErrorIs(t, d.await(t.Context(), "evt_1", nil), standardwebhooks.ErrRequiredHeaders)
+	require.ErrorContains(t, d.await(t.Context(), "evt_1", time.After(0)), "did not arrive")
+}
+
+func TestAPreviewIsOneHarmlessLine(t *testing.T) {
+	t.Parallel()
+	assert.Equal(t, "a b\uFFFD[2J\uFFFD\uFFFDé", preview("a\r\n  b\x1b[2J\u009b\u202eé"))
+	assert.Equal(t, strings.Repeat("é", previewLength-1)+"…", preview(strings.Repeat("é", 500)))
+}
