@@ -78,6 +78,15 @@ func (g *gate) intercept(ctx context.Context, req any, info *grpc.UnaryServerInf
 	return handler(WithCaller(ctx, caller), req)
 }
 
+// RefuseStreams admits only the streams of health and reflection. Interceptor
+// never sees a stream, so any other would be open to everyone.
+func RefuseStreams(server any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handler grpc.StreamHandler) error {
+	if info.FullMethod == grpc_health_v1.Health_Watch_FullMethodName || strings.HasPrefix(info.FullMethod, "/grpc.reflection.") {
+		return handler(server, stream)
+	}
+	return fault.New(fault.ScopeMissing, "this method admits nobody")
+}
+
 func (g *gate) authenticate(ctx context.Context) (Caller, error) {
 	scheme, key, _ := strings.Cut(Header(ctx, AuthorizationHeader), " ")
 	if key = strings.TrimSpace(key); key == "" || !strings.EqualFold(scheme, "Bearer") {

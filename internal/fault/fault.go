@@ -122,12 +122,22 @@ func (e *Error) GRPCStatus() *status.Status {
 	return bare
 }
 
+type statusError interface {
+	error
+	GRPCStatus() *status.Status
+}
+
 // From finds the refusal in err, whether it was made in this process or came over gRPC.
 func From(err error) (*Error, bool) {
 	if local, ok := errors.AsType[*Error](err); ok {
 		return local, true
 	}
-	st := status.Convert(err)
+	// Not status.Convert, which would put the text of the wrapping errors into the detail.
+	carrier, ok := errors.AsType[statusError](err)
+	if !ok {
+		return nil, false
+	}
+	st := carrier.GRPCStatus()
 	remote := &Error{Detail: st.Message()}
 	for _, detail := range st.Details() {
 		switch detail := detail.(type) {

@@ -14,21 +14,23 @@ import (
 // overloaded, so that the same work may succeed later.
 func IsOutage(err error) bool {
 	if refusal := pq.As(err); refusal != nil {
-		return passes(refusal)
+		return transient(refusal)
 	}
 	_, network := errors.AsType[net.Error](err)
 	return network || errors.Is(err, driver.ErrBadConn) || errors.Is(err, sql.ErrConnDone) ||
 		errors.Is(err, sql.ErrTxDone) || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
 }
 
-func passes(refusal *pq.Error) bool {
-	switch refusal.Code.Class() {
-	case "40", "53", "55", "57", "58": // deadlock, resources, lock, shutdown or timeout, I/O
+func transient(refusal *pq.Error) bool {
+	switch refusal.Code {
+	case "25006", "25P03", "25P04": // a read-only server, or a transaction that timed out
 		return true
-	case "08", "25": // connection, transaction state
-		// Short of ending the session, these are our own mistakes, such as a missing argument.
-		const readOnlyServer = "25006"
-		return refusal.Fatal() || refusal.Code == readOnlyServer
+	case "08P01": // unless it ends the session, a protocol violation is our own mistake, such as a missing argument
+		return refusal.Fatal()
+	}
+	switch refusal.Code.Class() {
+	case "08", "40", "53", "55", "57", "58": // connection, deadlock, resources, lock, shutdown or timeout, I/O
+		return true
 	}
 	return false
 }

@@ -7,6 +7,7 @@ import (
 	"go.uber.org/zap"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/status"
 
 	"github.com/postrider-dev/postrider/internal/fault"
@@ -18,8 +19,8 @@ import (
 func translateErrors(log *zap.Logger) grpc.UnaryServerInterceptor {
 	return func(ctx context.Context, req any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {
 		reply, err := handler(ctx, req)
-		if err == nil {
-			return reply, nil
+		if err == nil || info.FullMethod == grpc_health_v1.Health_Check_FullMethodName {
+			return reply, err
 		}
 		if refusal, ok := errors.AsType[*fault.Error](err); ok {
 			return nil, refusal

@@ -3,10 +3,13 @@ package service
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"os"
 	"os/signal"
+	"reflect"
+	"strings"
 	"syscall"
 	"time"
 
@@ -71,7 +74,14 @@ func (p Program[Settings]) main(ctx context.Context, args []string) error {
 
 // ParseSettings fills a service's Config from POSTRIDER_* variables and the defaults.
 func ParseSettings[Settings any](variables map[string]string) (Settings, error) {
-	return env.ParseAsWithOptions[Settings](env.Options{Prefix: envPrefix, Environment: variables})
+	settings, err := env.ParseAsWithOptions[Settings](env.Options{Prefix: envPrefix, Environment: variables})
+	// The library names the Go field, which means nothing to an operator.
+	if bad, ok := errors.AsType[env.ParseError](err); ok {
+		field, _ := reflect.TypeFor[Settings]().FieldByName(bad.Name)
+		variable, _, _ := strings.Cut(field.Tag.Get("env"), ",")
+		return settings, fmt.Errorf("%s%s: %w", envPrefix, variable, bad.Err)
+	}
+	return settings, err
 }
 
 func newLogger(level string) (*zap.Logger, error) {

@@ -54,6 +54,7 @@ func NewServer(env Env, cfg Config, identify auth.Identify, extra ...grpc.UnaryS
 	s := &Server{env: env, health: health.NewServer(), Server: grpc.NewServer(
 		grpc.ChainUnaryInterceptor(translateErrors(env.Log), survive, authorize, validate),
 		grpc.ChainUnaryInterceptor(extra...),
+		grpc.StreamInterceptor(auth.RefuseStreams),
 		grpc.MaxRecvMsgSize(maxMessage),
 		grpc.StaticStreamWindowSize(window),
 		grpc.StaticConnWindowSize(4*window),
