@@ -14,11 +14,14 @@ type transactionKey struct{ db *DB }
 type transaction struct {
 	tx          *sqlx.Tx
 	afterCommit []func()
+	committed   bool
 }
 
 func (db *DB) current(ctx context.Context) *transaction {
-	current, _ := ctx.Value(transactionKey{db}).(*transaction)
-	return current
+	if current, ok := ctx.Value(transactionKey{db}).(*transaction); ok && !current.committed {
+		return current
+	}
+	return nil
 }
 
 func (db *DB) runner(ctx context.Context) sqlx.ExtContext {
@@ -56,13 +59,15 @@ func (db *DB) inTx(ctx context.Context, options *sql.TxOptions, work func(ctx co
 	if err := tx.Commit(); err != nil {
 		return fmt.Errorf("commit: %w", err)
 	}
+	current.committed = true
 	for _, hook := range current.afterCommit {
 		hook()
 	}
 	return nil
 }
 
-// AfterCommit runs hook once the context's transaction has committed, or at once if there is none.
+// AfterCommit runs hook once the context's transaction has committed, or at once
+// if there is none. The hook may go on using ctx, which then has no transaction.
 func (db *DB) AfterCommit(ctx context.Context, hook func()) {
 	if current := db.current(ctx); current != nil {
 		current.afterCommit = append(current.afterCommit, hook)

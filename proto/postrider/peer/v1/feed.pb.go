@@ -426,8 +426,10 @@ type Destination struct {
 	// Attempts a second, or zero for no limit.
 	RateLimit      int32 `protobuf:"varint,5,opt,name=rate_limit,json=rateLimit,proto3" json:"rate_limit,omitempty"`
 	MaxConcurrency int32 `protobuf:"varint,6,opt,name=max_concurrency,json=maxConcurrency,proto3" json:"max_concurrency,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// The position of the last change that ends a cooldown: a new URL, or a resume.
+	Epoch         int64 `protobuf:"varint,7,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Destination) Reset() {
@@ -498,6 +500,13 @@ func (x *Destination) GetRateLimit() int32 {
 func (x *Destination) GetMaxConcurrency() int32 {
 	if x != nil {
 		return x.MaxConcurrency
+	}
+	return 0
+}
+
+func (x *Destination) GetEpoch() int64 {
+	if x != nil {
+		return x.Epoch
 	}
 	return 0
 }
@@ -690,7 +699,7 @@ const file_postrider_peer_v1_feed_proto_rawDesc = "" +
 	"\x10subscription_ids\x18\x01 \x03(\tR\x0fsubscriptionIds\"v\n" +
 	"\x14DestinationsResponse\x12\x1a\n" +
 	"\bposition\x18\x01 \x01(\x03R\bposition\x12B\n" +
-	"\fdestinations\x18\x02 \x03(\v2\x1e.postrider.peer.v1.DestinationR\fdestinations\"\x97\x02\n" +
+	"\fdestinations\x18\x02 \x03(\v2\x1e.postrider.peer.v1.DestinationR\fdestinations\"\xad\x02\n" +
 	"\vDestination\x12C\n" +
 	"\fsubscription\x18\x01 \x01(\v2\x1f.postrider.peer.v1.SubscriptionR\fsubscription\x12:\n" +
 	"\tworkspace\x18\x02 \x01(\v2\x1c.postrider.peer.v1.WorkspaceR\tworkspace\x12\x10\n" +
@@ -698,7 +707,8 @@ const file_postrider_peer_v1_feed_proto_rawDesc = "" +
 	"\x12sealed_credentials\x18\x04 \x01(\fR\x11sealedCredentials\x12\x1d\n" +
 	"\n" +
 	"rate_limit\x18\x05 \x01(\x05R\trateLimit\x12'\n" +
-	"\x0fmax_concurrency\x18\x06 \x01(\x05R\x0emaxConcurrency\"\xc7\x02\n" +
+	"\x0fmax_concurrency\x18\x06 \x01(\x05R\x0emaxConcurrency\x12\x14\n" +
+	"\x05epoch\x18\a \x01(\x03R\x05epoch\"\xc7\x02\n" +
 	"\vCredentials\x127\n" +
 	"\acurrent\x18\x01 \x01(\v2\x1d.postrider.peer.v1.SigningKeyR\acurrent\x129\n" +
 	"\bprevious\x18\x02 \x01(\v2\x1d.postrider.peer.v1.SigningKeyR\bprevious\x12A\n" +

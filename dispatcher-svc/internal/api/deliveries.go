@@ -1,0 +1,99 @@
+// Package api owns the dispatcher's gRPC handlers.
+package api
+
+import (
+	"context"
+	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/delivery"
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/destination"
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/ledger"
+	"github.com/postrider-dev/postrider/internal/auth"
+	"github.com/postrider-dev/postrider/internal/fault"
+	"github.com/postrider-dev/postrider/internal/paging"
+	postriderv1 "github.com/postrider-dev/postrider/proto/postrider/v1"
+)
+
+// Deliveries implements postriderv1.DeliveryServiceServer.
+type Deliveries struct {
+	postriderv1.UnimplementedDeliveryServiceServer
+
+	Ledger       ledger.Ledger
+	Destinations *destination.Cache
+	Now          func() time.Time
+}
+
+// ListDeliveries implements postriderv1.DeliveryServiceServer.
+func (s *Deliveries) ListDeliveries(ctx context.Context, req *postriderv1.ListDeliveriesRequest) (*postriderv1.ListDeliveriesResponse, error) {
+	page, err := paging.Parse(req.Limit, req.GetOffset(), paging.DefaultLimit)
+	if err != nil {
+		return nil, err
+	}
+	caller := auth.CallerOf(ctx)
+	records, err := s.Ledger.List(ctx, ledger.Query{
+		WorkspaceID:    caller.WorkspaceID,
+		TestMode:       caller.TestMode,
+		SubscriptionID: req.GetSubscriptionId(),
+		Status:         delivery.Status(req.GetStatus()),
+		EventID:        req.GetEventId(),
+		EventType:      req.GetEventType(),
+		Subject:        req.GetSubject(),
+		Since:          timeOrZero(req.GetSince()),
+		Until:          timeOrZero(req.GetUntil()),
+		BeforeKey:      page.Before,
+		Limit:          page.Fetch(),
+	})
+	if err != nil {
+		return nil, err
+	}
+	records, next := paging.Cut(page, records, func(r ledger.Record) int64 { return r.Key })
+	shown, err := s.present(ctx, records...)
+	return &postriderv1.ListDeliveriesResponse{Deliveries: shown, NextOffset: next}, err
+}
+
+// GetDelivery implements postriderv1.DeliveryServiceServer.
+func (s *Deliveries) GetDelivery(ctx context.Context, req *postriderv1.GetDeliveryRequest) (*postriderv1.Delivery, error) {
+	record, err := findDelivery(ctx, s.Ledger, req.GetId())
+	if err != nil {
+		return nil, err
+	}
+	shown, err := s.present(ctx, record)
+	if err != nil {
+		return nil, err
+	}
+	events, err := s.Ledger.Events(ctx, record.EventKey)
+	if err != nil {
+		return nil, err
+	}
+	if len(events) == 0 { // pruned since the delivery was read
+		return nil, fault.Missing("delivery", req.GetId())
+	}
+	shown[0].Data = events[0].Data
+	return shown[0], nil
+}
+
+// findDelivery returns one of the caller's deliveries.
+func findDelivery(ctx context.Context, l ledger.Ledger, id string) (ledger.Record, error) {
+	key, ok := delivery.ParseID(id)
+	if !ok || key == 0 {
+		return ledger.Record{}, fault.Missing("delivery", id)
+	}
+	caller := auth.CallerOf(ctx)
+	records, err := l.List(ctx, ledger.Query{WorkspaceID: caller.WorkspaceID, TestMode: caller.TestMode, Key: key, Limit: 1})
+	if err != nil {
+		return ledger.Record{}, err
+	}
+	if len(records) == 0 {
+		return ledger.Record{}, fault.Missing("delivery", id)
+	}
+	return records[0], nil
+}
+
+func timeOrZero(stamp *timestamppb.Timestamp) time.Time {
+	if stamp == nil {
+		return time.Time{}
+	}
+	return stamp.AsTime()
+}

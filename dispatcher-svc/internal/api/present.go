@@ -1,0 +1,107 @@
+package api
+
+import (
+	"context"
+	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/breaker"
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/delivery"
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/destination"
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/ledger"
+	postriderv1 "github.com/postrider-dev/postrider/proto/postrider/v1"
+)
+
+// present converts records, and says of each pending one what it waits for.
+func (s *Deliveries) present(ctx context.Context, records ...ledger.Record) ([]*postriderv1.Delivery, error) {
+	shown := make([]*postriderv1.Delivery, len(records))
+	var withPending []string
+	for i, record := range records {
+		shown[i] = presentDelivery(record)
+		if record.Status == delivery.Pending {
+			withPending = append(withPending, record.SubscriptionID)
+		}
+	}
+	if len(withPending) == 0 {
+		return shown, nil
+	}
+
+	destinations, err := s.Destinations.Current(ctx, withPending...)
+	if err != nil {
+		return nil, err
+	}
+	health, err := s.Ledger.Health(ctx, withPending...)
+	if err != nil {
+		return nil, err
+	}
+	for i, record := range records {
+		if to := destinations[record.SubscriptionID]; record.Status == delivery.Pending {
+			shown[i].WaitingFor = new(waitingFor(record.DueAt, to, health[record.SubscriptionID].In(to.Epoch), s.Now()))
+		}
+	}
+	return shown, nil
+}
+
+// waitingFor names the obstacle that will last longest.
+func waitingFor(dueAt time.Time, to *destination.Destination, health breaker.Health, now time.Time) string {
+	switch {
+	case to.Lapsed:
+		return "lapsed"
+	case to.Paused:
+		return "paused"
+	case dueAt.After(now) && dueAt.After(health.CooldownUntil):
+		return "retry"
+	case health.Open():
+		return "cooldown"
+	default:
+		return "capacity"
+	}
+}
+
+func presentDelivery(record ledger.Record) *postriderv1.Delivery {
+	shown := &postriderv1.Delivery{
+		Id:                 delivery.ID(record.Key),
+		SubscriptionId:     record.SubscriptionID,
+		EventId:            record.EventID,
+		EventType:          record.EventType,
+		Subject:            orNull(record.Subject),
+		Status:             string(record.Status),
+		Attempts:           int32(record.Attempts),
+		LastResponseStatus: orNull(int32(record.HTTPStatus)),
+		LastErrorCode:      orNull(record.ErrorCode),
+		CreatedAt:          stampOrNull(record.CreatedAt),
+	}
+	for _, attempt := range record.History {
+		shown.AttemptHistory = append(shown.AttemptHistory, &postriderv1.Attempt{
+			Attempt:       int32(attempt.Attempt),
+			StartedAt:     stampOrNull(attempt.StartedAt),
+			FinishedAt:    stampOrNull(attempt.FinishedAt),
+			DurationMs:    new(attempt.FinishedAt.Sub(attempt.StartedAt).Milliseconds()),
+			HttpStatus:    orNull(int32(attempt.HTTPStatus)),
+			ErrorCode:     orNull(attempt.ErrorCode),
+			NextAttemptAt: stampOrNull(attempt.NextAttemptAt),
+		})
+	}
+	switch record.Status {
+	case delivery.Pending:
+		shown.NextAttemptAt = stampOrNull(record.DueAt)
+	case delivery.Sending:
+		shown.AttemptHistory = append(shown.AttemptHistory, &postriderv1.Attempt{Attempt: shown.Attempts, StartedAt: stampOrNull(record.StartedAt)})
+	}
+	return shown
+}
+
+func orNull[T comparable](value T) *T {
+	if value == *new(T) {
+		return nil
+	}
+	return &value
+}
+
+func stampOrNull(at time.Time) *timestamppb.Timestamp {
+	if at.IsZero() {
+		return nil
+	}
+	return timestamppb.New(at)
+}

@@ -1,0 +1,110 @@
+// Package intake turns the matcher's matches into stored, scheduled deliveries.
+package intake
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"go.uber.org/zap"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/delivery"
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/destination"
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/ledger"
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/payload"
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/schedule"
+	peerv1 "github.com/postrider-dev/postrider/proto/postrider/peer/v1"
+)
+
+// Intake is the one way in which deliveries come to exist.
+type Intake struct {
+	Ledger       ledger.Ledger
+	Destinations *destination.Cache
+	Payloads     *payload.Cache
+	Schedule     *schedule.Schedule
+	Log          *zap.Logger
+}
+
+// Apply takes rows of the matcher's outbox. It is idempotent.
+func (in Intake) Apply(ctx context.Context, rows []*peerv1.OutboxRow) error {
+	var batch peerv1.MatchBatch
+	for _, row := range rows {
+		if err := (proto.UnmarshalOptions{Merge: true}).Unmarshal(row.GetPayload(), &batch); err != nil {
+			return fmt.Errorf("decode row %d: %w", row.GetId(), err)
+		}
+	}
+	return in.Accept(ctx, &batch)
+}
+
+// Accept stores a delivery for each match, and schedules those that are pending once they have committed.
+func (in Intake) Accept(ctx context.Context, batch *peerv1.MatchBatch) error {
+	events, matches := unpack(batch)
+	if len(matches) == 0 {
+		return nil
+	}
+	subscriptionIDs := make([]string, len(matches))
+	for i, match := range matches {
+		subscriptionIDs[i] = match.SubscriptionID
+	}
+	destinations, err := in.Destinations.Current(ctx, subscriptionIDs...)
+	if err != nil {
+		return err
+	}
+
+	for i := range matches {
+		match := &matches[i]
+		if code := destinations[match.SubscriptionID].Cancels(match.Generation); code != "" {
+			match.Status, match.ErrorCode = delivery.Cancelled, code
+		}
+	}
+	if err := in.Ledger.Insert(ctx, events, matches); err != nil {
+		return err
+	}
+	in.Ledger.AfterCommit(ctx, func() {
+		in.Payloads.Keep(events)
+		in.schedule(ctx, matches, destinations)
+	})
+	return nil
+}
+
+func (in Intake) schedule(ctx context.Context, matches []ledger.Match, destinations map[string]*destination.Destination) {
+	pending := make([]delivery.Queued, 0, len(matches))
+	for _, match := range matches {
+		if match.Status == delivery.Pending {
+			pending = append(pending, match.Queued)
+		}
+	}
+	if err := in.Schedule.Apply(ctx, schedule.AddAll(pending, destinations)...); err != nil {
+		in.Log.Debug("new deliveries are left to the sweep", zap.Error(err))
+	}
+}
+
+func unpack(batch *peerv1.MatchBatch) (events []*delivery.Event, matches []ledger.Match) {
+	for _, matched := range batch.GetEvents() {
+		event := &delivery.Event{
+			Key:        matched.GetKey(),
+			ID:         matched.GetId(),
+			Type:       matched.GetType(),
+			Audience:   matched.GetAudience(),
+			Subject:    matched.GetSubject(),
+			OccurredAt: time.UnixMicro(matched.GetOccurredAt()),
+			Data:       matched.GetData(),
+		}
+		events = append(events, event)
+		for _, match := range matched.GetMatches() {
+			matches = append(matches, ledger.Match{
+				Queued: delivery.Queued{
+					Ref:            delivery.Ref{WorkspaceID: match.GetWorkspaceId(), Key: match.GetKey()},
+					SubscriptionID: match.GetSubscriptionId(),
+					EventKey:       event.Key,
+					Weight:         event.Weight(),
+					DueAt:          time.UnixMicro(matched.GetMatchedAt()),
+				},
+				Generation: match.GetGeneration(),
+				Status:     delivery.Pending,
+			})
+		}
+	}
+	return events, matches
+}

@@ -1,0 +1,67 @@
+package ledger
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/lib/pq"
+
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/breaker"
+)
+
+const healthColumns = `subscription_id, epoch, consecutive_failures, or_zero(failing_since) AS failing_since,
+	or_zero(cooldown_until) AS cooldown_until, or_zero(probe_until) AS probe_until,
+	or_zero(last_attempt_at) AS last_attempt_at, or_zero(last_success_at) AS last_success_at, attempts, successes`
+
+// Health returns the subscriptions' health. One that was never attempted is left out, and so reads as the zero Health.
+func (l Ledger) Health(ctx context.Context, subscriptionIDs ...string) (map[string]breaker.Health, error) {
+	return l.selectHealth(ctx, `SELECT `+healthColumns+` FROM health WHERE subscription_id = ANY($1)`, subscriptionIDs)
+}
+
+// LockHealth returns the health of each subscription, locked until the transaction ends.
+func (l Ledger) LockHealth(ctx context.Context, subscriptionIDs ...string) (map[string]breaker.Health, error) {
+	// In one order, so that replicas cannot deadlock.
+	return l.selectHealth(ctx, `
+		INSERT INTO health (subscription_id) SELECT DISTINCT id FROM unnest($1::text[]) AS id ORDER BY id
+		ON CONFLICT (subscription_id) DO UPDATE SET epoch = health.epoch
+		RETURNING `+healthColumns, subscriptionIDs)
+}
+
+func (l Ledger) selectHealth(ctx context.Context, query string, subscriptionIDs []string) (map[string]breaker.Health, error) {
+	var rows []breaker.Health
+	if err := l.Select(ctx, &rows, query, pq.Array(subscriptionIDs)); err != nil {
+		return nil, fmt.Errorf("read health: %w", err)
+	}
+	health := make(map[string]breaker.Health, len(rows))
+	for _, row := range rows {
+		health[row.SubscriptionID] = row
+	}
+	return health, nil
+}
+
+// SaveHealth writes rows that LockHealth returned in this transaction.
+func (l Ledger) SaveHealth(ctx context.Context, rows []breaker.Health) error {
+	_, err := l.Exec(ctx, `
+		UPDATE health h SET epoch = n.epoch, consecutive_failures = n.failures, failing_since = from_micros(n.failing_since),
+			cooldown_until = from_micros(n.cooldown_until), probe_until = from_micros(n.probe_until),
+			last_attempt_at = from_micros(n.last_attempt_at), last_success_at = from_micros(n.last_success_at),
+			attempts = n.attempts, successes = n.successes
+		FROM unnest($1::text[], $2::bigint[], $3::int[], $4::bigint[], $5::bigint[], $6::bigint[], $7::bigint[], $8::bigint[], $9::bigint[], $10::bigint[])
+			AS n (subscription_id, epoch, failures, failing_since, cooldown_until, probe_until, last_attempt_at, last_success_at, attempts, successes)
+		WHERE h.subscription_id = n.subscription_id`,
+		texts(rows, func(h breaker.Health) string { return h.SubscriptionID }),
+		numbers(rows, func(h breaker.Health) int64 { return h.Epoch }),
+		numbers(rows, func(h breaker.Health) int { return h.ConsecutiveFailures }),
+		times(rows, func(h breaker.Health) time.Time { return h.FailingSince }),
+		times(rows, func(h breaker.Health) time.Time { return h.CooldownUntil }),
+		times(rows, func(h breaker.Health) time.Time { return h.ProbeUntil }),
+		times(rows, func(h breaker.Health) time.Time { return h.LastAttemptAt }),
+		times(rows, func(h breaker.Health) time.Time { return h.LastSuccessAt }),
+		numbers(rows, func(h breaker.Health) int64 { return h.Attempts }),
+		numbers(rows, func(h breaker.Health) int64 { return h.Successes }))
+	if err != nil {
+		return fmt.Errorf("save health: %w", err)
+	}
+	return nil
+}

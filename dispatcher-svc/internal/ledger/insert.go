@@ -1,0 +1,67 @@
+package ledger
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/lib/pq"
+
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/delivery"
+	"github.com/postrider-dev/postrider/internal/postgres"
+)
+
+// Match is a delivery to be made. It is due, and counts as created, at its DueAt.
+type Match struct {
+	delivery.Queued
+	Generation int64
+	TestMode   bool
+	// Status is Pending, unless the delivery ends before it begins, for the reason in ErrorCode.
+	Status    delivery.Status
+	ErrorCode string
+}
+
+// Insert stores events and their deliveries, skipping any that are stored already.
+func (l Ledger) Insert(ctx context.Context, events []*delivery.Event, matches []Match) error {
+	var data postgres.Packed
+	for _, event := range events {
+		data.Add(event.Data)
+	}
+	_, err := l.Exec(ctx, `
+		WITH stored AS (
+			INSERT INTO events (key, occurred_at, id, type, audience, subject, data)
+			SELECT key, occurred_at, id, type, audience, subject, substring($1::bytea FROM start FOR length)
+			FROM unnest($2::int[], $3::int[], $4::bigint[], $5::timestamptz[], $6::text[], $7::text[], $8::text[], $9::text[])
+				AS e (start, length, key, occurred_at, id, type, audience, subject)
+			ON CONFLICT DO NOTHING
+		)
+		INSERT INTO deliveries (workspace_id, key, subscription_id, event_key, generation, weight, test_mode, status, error_code,
+			created_at, due_at, finished_at)
+		SELECT workspace_id, key, subscription_id, event_key, generation, weight, test_mode, status, error_code, from_micros(at),
+			CASE WHEN status = 'pending' THEN from_micros(at) END, CASE WHEN status <> 'pending' THEN from_micros(at) END
+		FROM unnest($10::text[], $11::bigint[], $12::text[], $13::bigint[], $14::bigint[], $15::int[], $16::bool[], $17::text[], $18::text[], $19::bigint[])
+			AS m (workspace_id, key, subscription_id, event_key, generation, weight, test_mode, status, error_code, at)
+		ON CONFLICT ON CONSTRAINT one_delivery_per_match DO NOTHING`,
+		data.Bytes(), pq.Array(data.Starts), pq.Array(data.Lengths),
+		numbers(events, func(e *delivery.Event) int64 { return e.Key }),
+		// As text, because a publisher may give any year, and from_micros is exact only near ours.
+		texts(events, func(e *delivery.Event) string { return e.OccurredAt.UTC().Format(time.RFC3339Nano) }),
+		texts(events, func(e *delivery.Event) string { return e.ID }),
+		texts(events, func(e *delivery.Event) string { return e.Type }),
+		texts(events, func(e *delivery.Event) string { return e.Audience }),
+		texts(events, func(e *delivery.Event) string { return e.Subject }),
+		texts(matches, func(m Match) string { return m.WorkspaceID }),
+		numbers(matches, func(m Match) int64 { return m.Key }),
+		texts(matches, func(m Match) string { return m.SubscriptionID }),
+		numbers(matches, func(m Match) int64 { return m.EventKey }),
+		numbers(matches, func(m Match) int64 { return m.Generation }),
+		numbers(matches, func(m Match) int { return m.Weight }),
+		flags(matches, func(m Match) bool { return m.TestMode }),
+		texts(matches, func(m Match) delivery.Status { return m.Status }),
+		texts(matches, func(m Match) string { return m.ErrorCode }),
+		times(matches, func(m Match) time.Time { return m.DueAt }))
+	if err != nil {
+		return fmt.Errorf("insert deliveries: %w", err)
+	}
+	return nil
+}

@@ -1,0 +1,110 @@
+package ledger
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/delivery"
+)
+
+// Record is a delivery as customers see it. A zero time or HTTP status means none.
+type Record struct {
+	delivery.Queued
+	Generation int64           `db:"generation"`
+	Status     delivery.Status `db:"status"`
+	Attempts   int             `db:"attempts"`
+	HTTPStatus int             `db:"http_status"`
+	ErrorCode  string          `db:"error_code"`
+	CreatedAt  time.Time       `db:"created_at"`
+	StartedAt  time.Time       `db:"started_at"`
+	FinishedAt time.Time       `db:"finished_at"`
+	History    History         `db:"history"`
+	EventID    string          `db:"event_id"`
+	EventType  string          `db:"event_type"`
+	Subject    string          `db:"subject"`
+}
+
+// History is a delivery's finished attempts, oldest first.
+type History []struct {
+	Attempt       int       `json:"attempt"`
+	StartedAt     time.Time `json:"started_at"`
+	FinishedAt    time.Time `json:"finished_at"`
+	NextAttemptAt time.Time `json:"next_attempt_at"`
+	HTTPStatus    int       `json:"http_status"`
+	ErrorCode     string    `json:"error_code"`
+}
+
+// Scan implements sql.Scanner.
+func (h *History) Scan(column any) error {
+	text, _ := column.([]byte)
+	return json.Unmarshal(text, h)
+}
+
+// Query selects deliveries of one workspace and mode. Its other fields narrow it when they are set.
+type Query struct {
+	WorkspaceID    string
+	TestMode       bool
+	Key            int64
+	SubscriptionID string
+	Status         delivery.Status
+	EventID        string
+	EventType      string
+	Subject        string
+	Since, Until   time.Time
+	BeforeKey      int64
+	Limit          int
+}
+
+// List returns the deliveries that a query selects, newest first.
+func (l Ledger) List(ctx context.Context, q Query) ([]Record, error) {
+	var conditions []string
+	args := []any{q.WorkspaceID, q.TestMode, q.Limit}
+	where := func(applies bool, condition string, value any) {
+		if applies {
+			args = append(args, value)
+			conditions = append(conditions, " AND "+strings.ReplaceAll(condition, "?", fmt.Sprintf("$%d", len(args))))
+		}
+	}
+	source, indexed := statusSource(q.Status)
+	where(q.Key != 0, `key = ?`, q.Key)
+	where(q.BeforeKey != 0, `key < ?`, q.BeforeKey)
+	where(q.SubscriptionID != "", `d.subscription_id = ?`, q.SubscriptionID)
+	where(q.Status != "", indexed+`d.status = ?`, q.Status)
+	where(q.EventID != "", `e.event_id = ?`, q.EventID)
+	where(q.EventType != "", `e.event_type = ?`, q.EventType)
+	where(q.Subject != "", `e.subject <> '' AND e.subject = ?`, q.Subject)
+	where(!q.Since.IsZero(), `d.created_at >= ?`, q.Since)
+	where(!q.Since.IsZero(), `key >= ?`, q.Since.UnixMicro()) // keys never trail the clock, so this ends the scan
+	where(!q.Until.IsZero(), `d.created_at < ?`, q.Until)
+
+	var records []Record
+	err := l.Select(ctx, &records, `
+		SELECT workspace_id, key, d.subscription_id, d.event_key, d.weight, or_zero(d.due_at) AS due_at, d.generation, d.status, d.attempts,
+			d.http_status, d.error_code, d.created_at, or_zero(d.started_at) AS started_at, or_zero(d.finished_at) AS finished_at,
+			array_to_json(d.history) AS history, e.event_id, e.event_type, e.subject
+		FROM `+source+` JOIN (SELECT key AS event_key, id AS event_id, type AS event_type, subject FROM events) e ON e.event_key = d.event_key
+		WHERE workspace_id = $1 AND d.test_mode = $2`+strings.Join(conditions, "")+`
+		ORDER BY key DESC LIMIT $3`, args...)
+	if err != nil {
+		return nil, fmt.Errorf("list deliveries: %w", err)
+	}
+	return records, nil
+}
+
+// statusSource says where to look for a status, since no index covers the column itself.
+func statusSource(status delivery.Status) (source, condition string) {
+	switch status {
+	case delivery.Pending:
+		return `queue JOIN deliveries d USING (workspace_id, key)`, ``
+	case delivery.Sending:
+		return `(SELECT DISTINCT r.* FROM claims c, unnest(c.workspace_ids, c.keys) AS r (workspace_id, key)) claimed
+			JOIN deliveries d USING (workspace_id, key)`, ``
+	case delivery.Held, delivery.Failed, delivery.Cancelled:
+		return `deliveries d`, `d.troubled AND `
+	default:
+		return `deliveries d`, ``
+	}
+}

@@ -1,0 +1,70 @@
+package ledger
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/lib/pq"
+
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/delivery"
+)
+
+const queuedColumns = `workspace_id, key, subscription_id, event_key, weight, due_at`
+
+// Waiting is a pending delivery, with what decides whether it is still wanted.
+type Waiting struct {
+	delivery.Queued
+	Generation int64 `db:"generation"`
+}
+
+// StillPending returns those of the deliveries that are pending, by key.
+func (l Ledger) StillPending(ctx context.Context, refs []delivery.Ref) (map[int64]Waiting, error) {
+	var rows []Waiting
+	err := l.Select(ctx, &rows, `
+		SELECT `+queuedColumns+`, generation FROM unnest($1::text[], $2::bigint[]) AS r (workspace_id, key) JOIN queue USING (workspace_id, key)`,
+		texts(refs, func(r delivery.Ref) string { return r.WorkspaceID }),
+		numbers(refs, func(r delivery.Ref) int64 { return r.Key }))
+	if err != nil {
+		return nil, fmt.Errorf("read pending deliveries: %w", err)
+	}
+	pending := make(map[int64]Waiting, len(rows))
+	for _, row := range rows {
+		pending[row.Key] = row
+	}
+	return pending, nil
+}
+
+// Earliest returns up to limit pending deliveries of each subscription, in the order in which they are due.
+func (l Ledger) Earliest(ctx context.Context, subscriptionIDs []string, limit int) (map[string][]delivery.Queued, error) {
+	var rows []delivery.Queued
+	err := l.Select(ctx, &rows, `
+		SELECT q.* FROM unnest($1::text[]) AS s (id),
+		LATERAL (SELECT `+queuedColumns+` FROM queue WHERE subscription_id = s.id ORDER BY due_at, key LIMIT $2) q`,
+		pq.Array(subscriptionIDs), limit)
+	if err != nil {
+		return nil, fmt.Errorf("read the queue: %w", err)
+	}
+	earliest := map[string][]delivery.Queued{}
+	for _, row := range rows {
+		earliest[row.SubscriptionID] = append(earliest[row.SubscriptionID], row)
+	}
+	return earliest, nil
+}
+
+// Heads returns the earliest pending delivery of up to limit subscriptions whose
+// id is after the given one. It skips through the index, so a backlog costs nothing.
+func (l Ledger) Heads(ctx context.Context, after string, limit int) ([]delivery.Queued, error) {
+	var heads []delivery.Queued
+	err := l.Select(ctx, &heads, `
+		WITH RECURSIVE heads AS (
+			(SELECT `+queuedColumns+` FROM queue WHERE subscription_id > $1 ORDER BY subscription_id, due_at, key LIMIT 1)
+			UNION ALL
+			SELECT q.* FROM heads h, LATERAL (
+				SELECT `+queuedColumns+` FROM queue WHERE subscription_id > h.subscription_id ORDER BY subscription_id, due_at, key LIMIT 1) q
+		)
+		SELECT * FROM heads LIMIT $2`, after, limit)
+	if err != nil {
+		return nil, fmt.Errorf("read the heads of the queue: %w", err)
+	}
+	return heads, nil
+}

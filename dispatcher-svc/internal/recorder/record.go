@@ -1,0 +1,124 @@
+package recorder
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"go.uber.org/zap"
+
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/breaker"
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/delivery"
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/ledger"
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/schedule"
+)
+
+// Record writes reports in the context's transaction, and updates the schedule after it commits.
+func (r Recorder) Record(ctx context.Context, reports []Report) error {
+	var sent, unsent []ledger.Outcome
+	for _, report := range reports {
+		if report.Unsent {
+			unsent = append(unsent, report.Outcome)
+		} else {
+			sent = append(sent, report.Outcome)
+		}
+	}
+	if len(unsent) > 0 {
+		if err := r.Ledger.Unclaim(ctx, unsent); err != nil {
+			return err
+		}
+	}
+	if len(sent) == 0 {
+		return nil
+	}
+
+	keys, err := r.Ledger.Settle(ctx, sent)
+	if err != nil {
+		return err
+	}
+	slices.Sort(keys)
+	var settled []Report
+	for _, report := range reports {
+		if _, ok := slices.BinarySearch(keys, report.Key); ok && !report.Unsent {
+			settled = append(settled, report)
+		}
+	}
+	health, err := r.updateHealth(ctx, settled)
+	if err != nil {
+		return err
+	}
+	r.Ledger.AfterCommit(ctx, func() {
+		if err := r.followUp(ctx, settled, health); err != nil {
+			r.Log.Debug("retries are left to the sweep", zap.Error(err))
+		}
+	})
+	return nil
+}
+
+func (r Recorder) updateHealth(ctx context.Context, settled []Report) (map[string]breaker.Health, error) {
+	health, err := r.Ledger.LockHealth(ctx, subscriptionIDs(settled)...)
+	if err != nil {
+		return nil, err
+	}
+	for _, report := range settled {
+		if report.Presumed { // our failure, not the receiver's
+			continue
+		}
+		health[report.SubscriptionID] = health[report.SubscriptionID].After(breaker.Attempt{
+			Epoch:     report.To.Epoch,
+			EndedAt:   report.EndedAt,
+			Succeeded: report.Verdict.Status == delivery.Delivered,
+			Permanent: report.Verdict.Permanent,
+			Probe:     report.Probe,
+		}, report.To.Profile.Breaker)
+	}
+	return health, r.Ledger.SaveHealth(ctx, slices.Collect(maps.Values(health)))
+}
+
+// followUp schedules retries, and holds or frees the subscriptions whose breaker may have moved.
+func (r Recorder) followUp(ctx context.Context, settled []Report, health map[string]breaker.Health) error {
+	eventful := slices.DeleteFunc(settled, func(report Report) bool {
+		return report.Verdict.Status == delivery.Delivered && !report.Probe
+	})
+	if len(eventful) == 0 {
+		return nil
+	}
+	// Read after the commit: a change that cancelled the queue while these were in flight shows here.
+	destinations, err := r.Destinations.Current(ctx, subscriptionIDs(eventful)...)
+	if err != nil {
+		return err
+	}
+
+	var unwanted []ledger.Reason
+	retries, workspaceOf := map[string][]delivery.Queued{}, map[string]string{}
+	for _, report := range eventful {
+		workspaceOf[report.SubscriptionID] = report.WorkspaceID
+		if report.Verdict.Status != delivery.Pending {
+			continue
+		}
+		if code := destinations[report.SubscriptionID].Cancels(report.Generation); code != "" {
+			unwanted = append(unwanted, ledger.Reason{Ref: report.Ref, Code: code})
+			continue
+		}
+		report.DueAt = report.Verdict.DueAt
+		retries[report.SubscriptionID] = append(retries[report.SubscriptionID], report.Queued)
+	}
+
+	var updates []schedule.Update
+	for id, to := range destinations {
+		updates = append(updates, schedule.Add(workspaceOf[id], to, retries[id]...).Holding(health[id].In(to.Epoch).CooldownUntil))
+	}
+	if err := r.Ledger.Cancel(ctx, r.Now(), unwanted); err != nil {
+		return err
+	}
+	return r.Schedule.Apply(ctx, updates...)
+}
+
+func subscriptionIDs(reports []Report) []string {
+	ids := make([]string, len(reports))
+	for i, report := range reports {
+		ids[i] = report.SubscriptionID
+	}
+	slices.Sort(ids)
+	return slices.Compact(ids)
+}

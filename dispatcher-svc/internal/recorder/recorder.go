@@ -1,0 +1,88 @@
+// Package recorder writes down how attempts ended, in batches, and schedules what follows.
+package recorder
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/destination"
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/ledger"
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/schedule"
+	"github.com/postrider-dev/postrider/internal/loop"
+)
+
+const (
+	batchSize = 1000
+	// linger gathers successes, which nothing waits for, into fewer commits.
+	linger = 10 * time.Millisecond
+)
+
+// Report is one claimed delivery's end.
+type Report struct {
+	ledger.Outcome
+	// To is the subscription as it was when the delivery was claimed, in Generation.
+	To         *destination.Destination
+	Generation int64
+	Probe      bool
+	// Unsent gives the delivery back without spending an attempt. Only Queued and Claim count then.
+	Unsent bool
+	// Outstanding is shared by a claim's reports, and counts those not yet recorded.
+	Outstanding *atomic.Int64
+	// Recorded, if set, is called once the report and its effects are written.
+	Recorded func()
+}
+
+// Recorder is the one way in which an attempt's outcome takes effect.
+type Recorder struct {
+	Ledger       ledger.Ledger
+	Destinations *destination.Cache
+	Schedule     *schedule.Schedule
+	Now          func() time.Time
+	Log          *zap.Logger
+}
+
+// Run records reports until the channel is closed and empty. It outlasts an
+// outage; if ctx ends first, the leases of what is left run out.
+func (r Recorder) Run(ctx context.Context, reports <-chan Report) {
+	var batch []Report
+	for first := range reports {
+		batch = gather(append(batch[:0], first), reports)
+
+		var finished []int64
+		for _, report := range batch {
+			if report.Outstanding.Add(-1) == 0 {
+				finished = append(finished, report.Claim)
+			}
+		}
+		loop.Persist(ctx, r.Log, "record attempts", func(ctx context.Context) error {
+			return r.Ledger.InTx(ctx, func(tx context.Context) error {
+				if len(finished) > 0 {
+					if err := r.Ledger.CloseClaims(tx, finished); err != nil {
+						return err
+					}
+				}
+				return r.Record(tx, batch)
+			})
+		})
+		for _, report := range batch {
+			if report.Recorded != nil {
+				report.Recorded()
+			}
+		}
+		clear(batch)
+	}
+}
+
+// gather adds the reports that are waiting, and lingers for more unless a slot depends on the batch.
+func gather(batch []Report, reports <-chan Report) []Report {
+	if batch[0].Recorded == nil && len(reports) < batchSize {
+		time.Sleep(linger)
+	}
+	for range min(len(reports), batchSize-1) {
+		batch = append(batch, <-reports)
+	}
+	return batch
+}

@@ -1,0 +1,60 @@
+package repair
+
+import (
+	"context"
+	"time"
+
+	"github.com/postrider-dev/postrider/internal/loop"
+)
+
+const (
+	sweepInterval = 2 * time.Second
+	sweepPage     = 1000
+	// sweepPause spaces out the pages while they find nothing wrong.
+	sweepPause = 250 * time.Millisecond
+)
+
+// Sweeper checks, over and over, that each subscription's earliest pending
+// delivery is in the schedule. That one check rebuilds a Redis that was flushed,
+// restarted or rolled back, and restores a single lost entry.
+type Sweeper struct {
+	refiller *Refiller
+	bell     loop.Bell
+}
+
+// NewSweeper returns a Sweeper that mends through the refiller.
+func NewSweeper(refiller *Refiller) *Sweeper {
+	return &Sweeper{refiller: refiller, bell: loop.NewBell()}
+}
+
+// Hurry starts the next sweep at once.
+func (s *Sweeper) Hurry() { s.bell.Ring() }
+
+// Run sweeps until ctx ends.
+func (s *Sweeper) Run(ctx context.Context) error {
+	for {
+		if !loop.Persist(ctx, s.refiller.log, "sweep the schedule", s.sweep) || !s.bell.Wait(ctx, sweepInterval) {
+			return nil
+		}
+	}
+}
+
+func (s *Sweeper) sweep(ctx context.Context) error {
+	for after := ""; ; {
+		heads, err := s.refiller.ledger.Heads(ctx, after, sweepPage)
+		if err != nil {
+			return err
+		}
+		shortages, err := s.refiller.schedule.Check(ctx, heads)
+		if err != nil {
+			return err
+		}
+		mended, err := s.refiller.Refill(ctx, shortages)
+		if err != nil || len(heads) < sweepPage {
+			return err
+		}
+		if after = heads[len(heads)-1].SubscriptionID; mended < sweepPage/10 && !loop.Sleep(ctx, sweepPause) {
+			return ctx.Err()
+		}
+	}
+}

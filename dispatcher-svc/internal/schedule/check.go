@@ -1,0 +1,37 @@
+package schedule
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/delivery"
+)
+
+// Check takes each subscription's earliest pending delivery, and returns the
+// subscriptions for which the schedule lacks it. Whatever was lost comes to be
+// the earliest in its turn, so this finds a single missing entry as surely as an empty server.
+func (s *Schedule) Check(ctx context.Context, earliest []delivery.Queued) ([]Shortage, error) {
+	byShard, workspaceOf := map[int][]any{}, map[string]string{}
+	for _, q := range earliest {
+		shard := shardOf(q.WorkspaceID)
+		byShard[shard] = append(byShard[shard], q.WorkspaceID, q.SubscriptionID, entry(q))
+		workspaceOf[q.SubscriptionID] = q.WorkspaceID
+	}
+
+	var lacking [shardCount][]string
+	err := eachShard(byShard, func(shard int, args []any) (err error) {
+		args = append([]any{s.now().UnixMilli()}, args...)
+		lacking[shard], err = s.check.Run(ctx, s.client, s.shards[shard].keys, args...).StringSlice()
+		return err
+	})
+	if err != nil {
+		return nil, fmt.Errorf("check the schedule: %w", err)
+	}
+
+	var shortages []Shortage
+	for _, id := range slices.Concat(lacking[:]...) {
+		shortages = append(shortages, Shortage{WorkspaceID: workspaceOf[id], SubscriptionID: id})
+	}
+	return shortages, nil
+}

@@ -1,0 +1,125 @@
+-- Frees slots, then leases due entries: workspaces take turns, and so do the
+-- subscriptions within each.
+--   KEYS[6]  this claimer's last answer, so that a repeated call gets the same entries
+--   ARGV[2..7]  the call's token, the most entries to take, the queue length that asks for a
+--     refill, and the claimer's slots: all, used, and used by subscriptions that time out
+--   then a count, and that many pairs of workspace and the slots that it uses
+--   then for each subscription that frees slots: workspace, subscription, answer ('' for none),
+--     whether to queue the entries again ('1' or '0'), a count, and that many entries
+-- Returns when the shard next has work, and lines of words:
+--   take <workspace> <subscription> <version> <on hold: 0|1> <timing out: 0|1> <entry>...
+--   refill <workspace> <subscription> <more>
+local last_answer, token = KEYS[6], next_argument()
+local budget, low_water = tonumber(next_argument()), tonumber(next_argument())
+local slots, used, used_slow = tonumber(next_argument()), tonumber(next_argument()), tonumber(next_argument())
+local used_by = {}
+for _ = 1, tonumber(next_argument()) do
+  local workspace = next_argument()
+  used_by[workspace] = tonumber(next_argument())
+end
+
+while argument < #ARGV do
+  local workspace, subscription, answer, again = next_argument(), next_argument(), next_argument(), next_argument()
+  local count = tonumber(next_argument())
+  for _ = 1, count do
+    local entry = next_argument()
+    if again == '1' then redis.call('ZADD', queues .. subscription, 0, entry) end -- back to the front
+  end
+  redis.call('ZREM', flights .. subscription, unpack(ARGV, argument - count + 1, argument))
+  if answer ~= '' then redis.call('HSET', settings .. subscription, 'answer', answer) end
+  place(workspace, subscription)
+end
+
+local repeated = redis.call('HMGET', last_answer, 'token', 'lines')
+if repeated[1] == token then return { shard_ready_at(), repeated[2] } end
+
+local lines, visits = {}, 1024
+
+-- A workspace's own slots count twice, so it can never have more than half of what the others
+-- leave. A subscription's first slot comes from the whole pool, further ones from a part of it.
+local function has_room(workspace, s, flying, weight)
+  if s.answer == 'timeout' and used_slow + weight > slots / 4 then return false end
+  local share = flying == 0 and 1 or s.answer == 'answered' and 0.75 or 0.5
+  return used + (used_by[workspace] or 0) + weight <= slots * share
+end
+
+local function serve_subscription(workspace, subscription, quota)
+  local queue, flight = queues .. subscription, flights .. subscription
+  redis.call('ZREMRANGEBYSCORE', flight, '-inf', ARGV[1])
+  local s, flying = read_settings(subscription), redis.call('ZCARD', flight)
+  local slow = s.answer == 'timeout'
+
+  local allowed = math.max(s.hold, s.next) > now and 0 or math.min(quota, s.cap - flying)
+  local paced_from = now - s.next > 50 and now or s.next -- a turn that comes a little late catches up
+  if s.rate > 0 then allowed = math.min(allowed, math.floor((now - paced_from) * s.rate / 1000) + 1) end
+
+  local taken, leases, crowded = {}, {}, false
+  if allowed > 0 then
+    local expiry = string.format('%d', now + s.lease)
+    for i, entry in ipairs(redis.call('ZRANGE', queue, '-inf', ARGV[1], 'BYSCORE', 'LIMIT', 0, allowed)) do
+      local weight = tonumber(string.match(entry, '%d+$'))
+      crowded = not has_room(workspace, s, flying + #taken, weight)
+      if crowded then break end
+      used, used_by[workspace] = used + weight, (used_by[workspace] or 0) + weight
+      if slow then used_slow = used_slow + weight end
+      taken[i], leases[2 * i - 1], leases[2 * i] = entry, expiry, entry
+    end
+  end
+
+  if #taken > 0 then
+    redis.call('ZREMRANGEBYRANK', queue, 0, #taken - 1)
+    redis.call('ZADD', flight, unpack(leases))
+    if s.rate > 0 then
+      s.next = paced_from + #taken * 1000 / s.rate
+      redis.call('HSET', settings .. subscription, 'next', s.next)
+    end
+    lines[#lines + 1] = table.concat(
+      { 'take', workspace, subscription, s.version, s.hold > 0 and '1' or '0', slow and '1' or '0', table.concat(taken, ' ') }, ' ')
+  end
+  if s.more and redis.call('ZCARD', queue) < low_water then
+    lines[#lines + 1] = table.concat({ 'refill', workspace, subscription, s.more }, ' ')
+  end
+
+  local at = crowded and now + (slow and 1000 or 250) or ready_at(subscription, s)
+  if at then redis.call('ZADD', workspaces .. workspace, at, subscription) else forget(workspace, subscription) end
+  return #taken
+end
+
+-- Splits a quota among the members of a sorted set whose turn has come, longest waiting first.
+local function share_out(key, quota, serve)
+  local ready, left = redis.call('ZRANGE', key, '-inf', ARGV[1], 'BYSCORE', 'LIMIT', 0, quota), quota
+  for i, member in ipairs(ready) do
+    if visits <= 0 or used >= slots then break end
+    visits = visits - 1
+    left = left - serve(member, math.floor(left / (#ready - i + 1)))
+  end
+  return quota - left, #ready
+end
+
+local function serve_workspace(workspace, quota)
+  if used + (used_by[workspace] or 0) >= slots then
+    redis.call('ZADD', turns, now + 250, workspace) -- or as soon as it frees a slot
+    return 0
+  end
+  local taken = share_out(workspaces .. workspace, quota, function(subscription, share)
+    return serve_subscription(workspace, subscription, share)
+  end)
+  local at = first_score(workspaces .. workspace)
+  if at then redis.call('ZADD', turns, math.max(at, now), workspace) else redis.call('ZREM', turns, workspace) end
+  return taken
+end
+
+while budget > 0 and visits > 0 and used < slots do
+  local taken, ready = share_out(turns, budget, serve_workspace)
+  if ready == 0 then break end
+  budget = budget - taken
+end
+
+local answer = table.concat(lines, '\n')
+if #lines > 0 then
+  redis.call('HSET', last_answer, 'token', token, 'lines', answer)
+  redis.call('EXPIRE', last_answer, 15)
+elseif repeated[1] then
+  redis.call('DEL', last_answer)
+end
+return { shard_ready_at(), answer }

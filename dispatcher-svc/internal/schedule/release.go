@@ -1,0 +1,63 @@
+package schedule
+
+import (
+	"context"
+	"time"
+)
+
+// Ending is how a ticket was used.
+type Ending int
+
+// The endings.
+const (
+	// Unused drops the ticket: its delivery is not pending, or has been scheduled anew.
+	Unused Ending = iota
+	// Returned puts the delivery back at the front of its queue.
+	Returned
+	// Answered means that the attempt ended in time, well or badly.
+	Answered
+	// TimedOut limits the subscription to one slot, until an attempt is answered.
+	TimedOut
+)
+
+type release struct {
+	ticket Ticket
+	ending Ending
+}
+
+// Release frees the ticket's slot. It rides on the next Claim, and so costs no call of its own.
+func (s *Schedule) Release(ticket Ticket, ending Ending) {
+	s.mu.Lock()
+	shard := &s.shards[shardOf(ticket.WorkspaceID)]
+	shard.releases = append(shard.releases, release{ticket, ending})
+	shard.visitAt = time.Time{}
+	s.mu.Unlock()
+	s.bell.Ring()
+}
+
+// Flush sends the releases that no Claim will carry. Call it after the last Claim.
+func (s *Schedule) Flush(ctx context.Context) error {
+	_, _, err := s.Claim(ctx, Load{})
+	return err
+}
+
+func appendReleases(args []any, releases []release) []any {
+	type group struct {
+		workspaceID, subscriptionID string
+		ending                      Ending
+	}
+	var order []group
+	entries := map[group][]any{}
+	for _, r := range releases {
+		g := group{r.ticket.WorkspaceID, r.ticket.SubscriptionID, r.ending}
+		if entries[g] == nil {
+			order = append(order, g)
+		}
+		entries[g] = append(entries[g], entry(r.ticket.Queued))
+	}
+	for _, g := range order {
+		answer := [...]string{Answered: "answered", TimedOut: "timeout"}[g.ending]
+		args = append(append(args, g.workspaceID, g.subscriptionID, answer, g.ending == Returned, len(entries[g])), entries[g]...)
+	}
+	return args
+}

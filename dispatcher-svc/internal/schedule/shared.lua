@@ -1,0 +1,71 @@
+-- The start of every script.
+--   KEYS[1]  the shard's turns
+--   KEYS[2..5]  the prefixes of its workspace, queue, flight and settings keys
+--   ARGV[1]  now, in Unix milliseconds
+local turns, workspaces, queues, flights, settings = KEYS[1], KEYS[2], KEYS[3], KEYS[4], KEYS[5]
+local now = tonumber(ARGV[1])
+
+local argument = 1
+local function next_argument()
+  argument = argument + 1
+  return ARGV[argument]
+end
+
+local function first_score(key)
+  return tonumber(redis.call('ZRANGE', key, 0, 0, 'WITHSCORES')[2])
+end
+
+local function read_settings(subscription)
+  local values = redis.call('HMGET', settings .. subscription, 'version', 'cap', 'rate', 'lease', 'hold', 'next', 'more', 'answer')
+  local s = {
+    version = values[1] or '0',
+    cap = tonumber(values[2]) or 1,
+    rate = tonumber(values[3]) or 0,
+    lease = tonumber(values[4]) or 30000,
+    hold = tonumber(values[5]) or 0, -- nothing starts before this; afterwards one at a time, until it is lifted
+    next = tonumber(values[6]) or 0, -- the earliest start that the rate limit allows
+    more = values[7], -- counts the times that an entry was left to Postgres alone
+    answer = values[8], -- how the last attempt ended: 'answered' or 'timeout'
+  }
+  if s.hold > 0 or s.answer == 'timeout' then s.cap = 1 end
+  return s
+end
+
+-- When the subscription next needs a turn, or nil if it can be forgotten.
+local function ready_at(subscription, s)
+  local due = first_score(queues .. subscription)
+  local flight = flights .. subscription
+  if due then
+    local at = math.max(due, s.hold, s.next, now)
+    if redis.call('ZCARD', flight) >= s.cap then at = math.max(at, first_score(flight)) end
+    return at
+  end
+  if s.more then return now + 100 end -- ask for a refill again, if the first is lost
+  local lease = first_score(flight)
+  if lease then return math.max(lease, now) end
+  if s.next > now then return s.next end
+end
+
+local function forget(workspace, subscription)
+  redis.call('DEL', settings .. subscription)
+  redis.call('ZREM', workspaces .. workspace, subscription)
+  if redis.call('EXISTS', workspaces .. workspace) == 0 then redis.call('ZREM', turns, workspace) end
+end
+
+-- Brings a subscription's turn in line with its state. One that is waiting already keeps its place.
+local function place(workspace, subscription)
+  local at = ready_at(subscription, read_settings(subscription))
+  if not at then return forget(workspace, subscription) end
+  if at > now then
+    redis.call('ZADD', workspaces .. workspace, at, subscription)
+  else
+    redis.call('ZADD', workspaces .. workspace, 'LT', at, subscription)
+  end
+  redis.call('ZADD', turns, 'LT', at, workspace)
+end
+
+-- When the shard next has work, or -1 for never.
+local function shard_ready_at()
+  return math.ceil(first_score(turns) or -1)
+end
+

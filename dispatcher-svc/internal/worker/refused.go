@@ -1,0 +1,143 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/breaker"
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/delivery"
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/ledger"
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/schedule"
+	"github.com/postrider-dev/postrider/internal/keyring"
+)
+
+// How long a subscription is held before it is looked at again.
+const (
+	recheckProbe    = time.Second
+	recheckUnusable = 10 * time.Second
+)
+
+// obstacle is why a ticket did not become an attempt.
+type obstacle int
+
+const (
+	gone        obstacle = iota // its delivery is no longer pending
+	unwanted                    // its subscription was removed or changed
+	waiting                     // its subscription is paused, or the plan has lapsed
+	unusable                    // we cannot send to the subscription, by our own fault
+	early                       // it is not due yet
+	coolingDown                 // the breaker is open
+	probeDue                    // the cooldown is over, and no probe is out
+	outdated                    // the schedule acted on old limits, or lost a race
+)
+
+func diagnose(j job, row ledger.Waiting, pending bool, health breaker.Health, now time.Time) obstacle {
+	switch {
+	case !pending:
+		return gone
+	case j.to.Cancels(row.Generation) != "":
+		return unwanted
+	case j.to.Waiting():
+		return waiting
+	case j.to.Unusable != nil, j.event == nil:
+		return unusable
+	case row.DueAt.After(now):
+		return early
+	case health.CooldownUntil.After(now), health.ProbeUntil.After(now):
+		return coolingDown
+	case health.Open() && j.sendable():
+		return probeDue
+	default:
+		return outdated
+	}
+}
+
+// sortOut finds why tickets were refused, and sets the schedule right so that they are not offered in vain again.
+func (w *Worker) sortOut(ctx context.Context, refused []job) error {
+	if len(refused) == 0 {
+		return nil
+	}
+	refs, subscriptionIDs := make([]delivery.Ref, len(refused)), make([]string, len(refused))
+	for i, j := range refused {
+		refs[i], subscriptionIDs[i] = j.Ref, j.SubscriptionID
+	}
+	pending, pendingErr := w.Ledger.StillPending(ctx, refs)
+	health, healthErr := w.Ledger.Health(ctx, subscriptionIDs...)
+	if err := errors.Join(pendingErr, healthErr); err != nil {
+		for _, j := range refused {
+			w.Schedule.Release(j.Ticket, schedule.Returned)
+		}
+		return err
+	}
+
+	var updates []schedule.Update
+	var cancellations []ledger.Reason
+	var errs []error
+	now := w.Now()
+	for _, j := range refused {
+		row, isPending := pending[j.Key]
+		state := health[j.SubscriptionID].In(j.to.Epoch)
+		update, ending := schedule.Add(j.WorkspaceID, j.to), schedule.Returned
+
+		switch diagnose(j, row, isPending, state, now) {
+		case gone:
+			w.Schedule.Release(j.Ticket, schedule.Unused)
+			continue
+		case unwanted:
+			cancellations = append(cancellations, ledger.Reason{Ref: j.Ref, Code: j.to.Cancels(row.Generation)})
+			update, ending = update.Holding(time.Time{}), schedule.Unused
+		case waiting:
+			update, ending = schedule.Clear(j.WorkspaceID, j.to), schedule.Unused
+		case unusable:
+			errs = append(errs, w.explainUnusable(ctx, j))
+			update = update.Holding(now.Add(recheckUnusable))
+		case early:
+			update, ending = schedule.Add(j.WorkspaceID, j.to, row.Queued), schedule.Unused
+		case coolingDown:
+			update = update.Holding(nextLook(state, now))
+		case probeDue:
+			launched, err := w.probe(ctx, j)
+			errs = append(errs, err)
+			state.ProbeUntil = now.Add(recheckProbe) // one try for each subscription in this batch
+			health[j.SubscriptionID] = state
+			if launched {
+				continue
+			}
+		case outdated:
+		}
+		updates = append(updates, update)
+		w.Schedule.Release(j.Ticket, ending)
+	}
+	// Releases ride on the next Claim, so these updates reach Redis before them.
+	return errors.Join(append(errs, w.Ledger.Cancel(ctx, now, cancellations), w.Schedule.Apply(ctx, updates...))...)
+}
+
+func nextLook(health breaker.Health, now time.Time) time.Time {
+	if health.CooldownUntil.After(now) {
+		return health.CooldownUntil
+	}
+	return now.Add(recheckProbe)
+}
+
+// probe tries to make the job the one attempt after a cooldown. It reports whether it has taken over the ticket.
+func (w *Worker) probe(ctx context.Context, j job) (bool, error) {
+	c := newClaim(true)
+	claimed, err := w.Ledger.ClaimProbe(ctx, c.id, w.Now(), j.SubscriptionID, j.candidate())
+	if err != nil {
+		w.giveBack(c, j)
+		return true, err
+	}
+	return len(w.launch(ctx, c, []job{j}, claimed)) == 0, nil
+}
+
+func (w *Worker) explainUnusable(ctx context.Context, j job) error {
+	w.Log.Error("a subscription cannot be sent to, and its deliveries wait",
+		zap.String("subscription", j.SubscriptionID), zap.Bool("event_missing", j.event == nil), zap.Error(j.to.Unusable))
+	if errors.Is(j.to.Unusable, keyring.ErrUnreadable) {
+		return w.Ledger.Explain(ctx, ledger.Reason{Ref: j.Ref, Code: delivery.CodeEncryption})
+	}
+	return nil
+}
