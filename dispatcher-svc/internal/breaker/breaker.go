@@ -56,10 +56,10 @@ func (h Health) forgiven() Health {
 func (h Health) After(a Attempt, rules profile.Breaker) Health {
 	h = h.In(a.Epoch)
 	h.Attempts++
-	h.LastAttemptAt = a.EndedAt
+	h.LastAttemptAt = later(h.LastAttemptAt, a.EndedAt)
 	if a.Succeeded {
 		h.Successes++
-		h.LastSuccessAt = a.EndedAt
+		h.LastSuccessAt = later(h.LastSuccessAt, a.EndedAt)
 	}
 
 	switch {
@@ -82,8 +82,15 @@ func (h Health) After(a Attempt, rules profile.Breaker) Health {
 	case h.Open() && !a.Probe:
 	case a.Permanent:
 		h.CooldownUntil, h.ProbeUntil = a.EndedAt.Add(rules.PermanentPause), time.Time{}
-	case a.Probe, h.ConsecutiveFailures >= rules.Failures:
+	case h.Open(), h.ConsecutiveFailures >= rules.Failures:
 		h.CooldownUntil, h.ProbeUntil = a.EndedAt.Add(rules.TransientPause), time.Time{}
 	}
 	return h
+}
+
+func later(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
 }

@@ -15,13 +15,13 @@ func (s *Schedule) Check(ctx context.Context, earliest []delivery.Queued) ([]Sho
 	byShard, workspaceOf := map[int][]any{}, map[string]string{}
 	for _, q := range earliest {
 		shard := shardOf(q.WorkspaceID)
-		byShard[shard] = append(byShard[shard], q.WorkspaceID, q.SubscriptionID, entry(q))
+		byShard[shard] = append(byShard[shard], q.WorkspaceID, q.SubscriptionID, millisecondsUp(q.DueAt), entry(q))
 		workspaceOf[q.SubscriptionID] = q.WorkspaceID
 	}
 
 	var lacking [shardCount][]string
 	err := eachShard(byShard, func(shard int, args []any) (err error) {
-		args = append([]any{s.now().UnixMilli()}, args...)
+		args = append([]any{s.now().UnixMilli(), lowWater}, args...)
 		lacking[shard], err = s.check.Run(ctx, s.client, s.shards[shard].keys, args...).StringSlice()
 		return err
 	})

@@ -50,7 +50,7 @@ func (s *Schedule) Claim(ctx context.Context, load Load) (tickets []Ticket, shor
 
 	var answers [shardCount]string
 	err = eachShard(visits, func(shard int, v visit) error {
-		args := appendReleases(appendLoad([]any{now.UnixMilli(), v.token, budget, lowWater}, load, shard), v.releases)
+		args := appendReleases(appendLoad([]any{now.UnixMilli(), lowWater, v.token, budget}, load, shard), v.releases)
 		reply, err := s.claim.Run(ctx, s.client, s.shards[shard].keys, args...).Slice()
 		s.endVisit(shard, v, err)
 		if err != nil {

@@ -1,8 +1,8 @@
 -- Frees slots, then leases due entries: workspaces take turns, and so do the
 -- subscriptions within each.
 --   KEYS[6]  this claimer's last answer, so that a repeated call gets the same entries
---   ARGV[2..7]  the call's token, the most entries to take, the queue length that asks for a
---     refill, and the claimer's slots: all, used, and used by subscriptions that time out
+--   ARGV[3..7]  the call's token, the most entries to take, and the claimer's slots:
+--     all, used, and used by subscriptions that time out
 --   then a count, and that many pairs of workspace and the slots that it uses
 --   then for each subscription that frees slots: workspace, subscription, answer ('' for none),
 --     whether to queue the entries again ('1' or '0'), a count, and that many entries
@@ -10,7 +10,7 @@
 --   take <workspace> <subscription> <version> <on hold: 0|1> <timing out: 0|1> <entry>...
 --   refill <workspace> <subscription> <more>
 local last_answer, token = KEYS[6], next_argument()
-local budget, low_water = tonumber(next_argument()), tonumber(next_argument())
+local budget = tonumber(next_argument())
 local slots, used, used_slow = tonumber(next_argument()), tonumber(next_argument()), tonumber(next_argument())
 local used_by = {}
 for _ = 1, tonumber(next_argument()) do
@@ -18,19 +18,27 @@ for _ = 1, tonumber(next_argument()) do
   used_by[workspace] = tonumber(next_argument())
 end
 
+-- A repeated call brings its releases again, and must not free what it went on to lease.
+local repeated, leased = redis.call('HMGET', last_answer, 'token', 'lines'), {}
+if repeated[1] == token then
+  for word in string.gmatch(repeated[2], '%S+') do leased[word] = true end
+end
+
 while argument < #ARGV do
   local workspace, subscription, answer, again = next_argument(), next_argument(), next_argument(), next_argument()
-  local count = tonumber(next_argument())
-  for _ = 1, count do
+  local freed = {}
+  for _ = 1, tonumber(next_argument()) do
     local entry = next_argument()
-    if again == '1' then redis.call('ZADD', queues .. subscription, 0, entry) end -- back to the front
+    if not leased[entry] then
+      freed[#freed + 1] = entry
+      if again == '1' then redis.call('ZADD', queues .. subscription, 0, entry) end -- back to the front
+    end
   end
-  redis.call('ZREM', flights .. subscription, unpack(ARGV, argument - count + 1, argument))
+  if #freed > 0 then redis.call('ZREM', flights .. subscription, unpack(freed)) end
   if answer ~= '' then redis.call('HSET', settings .. subscription, 'answer', answer) end
   place(workspace, subscription)
 end
 
-local repeated = redis.call('HMGET', last_answer, 'token', 'lines')
 if repeated[1] == token then return { shard_ready_at(), repeated[2] } end
 
 local lines, visits = {}, 1024
@@ -76,11 +84,11 @@ local function serve_subscription(workspace, subscription, quota)
     lines[#lines + 1] = table.concat(
       { 'take', workspace, subscription, s.version, s.hold > 0 and '1' or '0', slow and '1' or '0', table.concat(taken, ' ') }, ' ')
   end
-  if s.more and redis.call('ZCARD', queue) < low_water then
+  if needs_refill(subscription, s) then
     lines[#lines + 1] = table.concat({ 'refill', workspace, subscription, s.more }, ' ')
   end
 
-  local at = crowded and now + (slow and 1000 or 250) or ready_at(subscription, s)
+  local at = crowded and now + (slow and 1000 or 250) or turn_at(subscription, s)
   if at then redis.call('ZADD', workspaces .. workspace, at, subscription) else forget(workspace, subscription) end
   return #taken
 end

@@ -37,6 +37,13 @@ func (s *Schedule) Release(ticket Ticket, ending Ending) {
 
 // Flush sends the releases that no Claim will carry. Call it after the last Claim.
 func (s *Schedule) Flush(ctx context.Context) error {
+	s.mu.Lock()
+	for i := range s.shards {
+		if shard := &s.shards[i]; len(shard.releases) > 0 {
+			shard.visitAt = time.Time{} // a failed Claim leaves them for the next poll
+		}
+	}
+	s.mu.Unlock()
 	_, _, err := s.Claim(ctx, Load{})
 	return err
 }

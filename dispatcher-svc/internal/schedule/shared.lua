@@ -2,10 +2,11 @@
 --   KEYS[1]  the shard's turns
 --   KEYS[2..5]  the prefixes of its workspace, queue, flight and settings keys
 --   ARGV[1]  now, in Unix milliseconds
+--   ARGV[2]  the queue length below which a refill is asked for
 local turns, workspaces, queues, flights, settings = KEYS[1], KEYS[2], KEYS[3], KEYS[4], KEYS[5]
-local now = tonumber(ARGV[1])
+local now, low_water = tonumber(ARGV[1]), tonumber(ARGV[2])
 
-local argument = 1
+local argument = 2
 local function next_argument()
   argument = argument + 1
   return ARGV[argument]
@@ -31,7 +32,7 @@ local function read_settings(subscription)
   return s
 end
 
--- When the subscription next needs a turn, or nil if it can be forgotten.
+-- When the subscription can next start an entry or has something to tidy, or nil for never.
 local function ready_at(subscription, s)
   local due = first_score(queues .. subscription)
   local flight = flights .. subscription
@@ -40,10 +41,21 @@ local function ready_at(subscription, s)
     if redis.call('ZCARD', flight) >= s.cap then at = math.max(at, first_score(flight)) end
     return at
   end
-  if s.more then return now + 100 end -- ask for a refill again, if the first is lost
   local lease = first_score(flight)
   if lease then return math.max(lease, now) end
   if s.next > now then return s.next end
+end
+
+local function needs_refill(subscription, s)
+  return s.more and redis.call('ZCARD', queues .. subscription) < low_water
+end
+
+-- When the subscription next needs a turn, or nil if it can be forgotten. A refill is asked
+-- for again and again, because the request may be lost, or overtaken by a new delivery.
+local function turn_at(subscription, s)
+  local at = ready_at(subscription, s)
+  if needs_refill(subscription, s) then return math.min(at or math.huge, now + 100), true end
+  return at, false
 end
 
 local function forget(workspace, subscription)
@@ -54,9 +66,9 @@ end
 
 -- Brings a subscription's turn in line with its state. One that is waiting already keeps its place.
 local function place(workspace, subscription)
-  local at = ready_at(subscription, read_settings(subscription))
+  local at, short = turn_at(subscription, read_settings(subscription))
   if not at then return forget(workspace, subscription) end
-  if at > now then
+  if at > now and not short then
     redis.call('ZADD', workspaces .. workspace, at, subscription)
   else
     redis.call('ZADD', workspaces .. workspace, 'LT', at, subscription)

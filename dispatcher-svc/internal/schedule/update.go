@@ -83,7 +83,7 @@ func (s *Schedule) Apply(ctx context.Context, updates ...Update) error {
 	return eachShard(byShard, func(shard int, updates []Update) error {
 		for len(updates) > 0 {
 			now := s.now()
-			args := []any{now.UnixMilli(), queueCapacity}
+			args := []any{now.UnixMilli(), lowWater, queueCapacity}
 			for ; len(updates) > 0 && len(args) < callArguments; updates = updates[1:] {
 				args = updates[0].appendArguments(args, now)
 			}

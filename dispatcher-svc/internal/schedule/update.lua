@@ -1,6 +1,6 @@
 -- Changes subscriptions' queues and settings. A queue always holds the earliest
 -- of its subscription's pending deliveries, and `more` says that Postgres has others.
---   ARGV[2]  the most entries that a queue holds
+--   ARGV[3]  the most entries that a queue holds
 --   then for each subscription: workspace, subscription, version, cap, rate, lease,
 --     hold ('' keeps it), mode ('add', 'all', 'first' or 'clear'), the `more` seen before a refill,
 --     a count, and that many pairs of due time and entry, earliest first

@@ -1,0 +1,118 @@
+package ledger
+
+import (
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"google.golang.org/protobuf/encoding/protojson"
+
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/delivery"
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/destination"
+	peerv1 "github.com/postrider-dev/postrider/proto/postrider/peer/v1"
+)
+
+// requireBooksBalance checks that the queue is the pending deliveries, and that the outbox's counts add up to all of them.
+func (r *rig) requireBooksBalance() {
+	r.t.Helper()
+	var queue, pending []Waiting
+	require.NoError(r.t, r.Select(r.t.Context(), &queue, `SELECT `+queuedColumns+`, generation FROM queue ORDER BY key`))
+	require.NoError(r.t, r.Select(r.t.Context(), &pending, `SELECT `+queuedColumns+`, generation FROM deliveries WHERE status = 'pending' ORDER BY key`))
+	require.Equal(r.t, pending, queue)
+
+	var groups []string
+	require.NoError(r.t, r.Select(r.t.Context(), &groups, `
+		SELECT concat_ws(' ', workspace_id, test_mode::text, subscription_id, extract(epoch FROM created_at)::bigint / 3600, status, error_code, latency_ms)
+		FROM deliveries`))
+	stored := map[string]int64{}
+	for _, group := range groups {
+		stored[group]++
+	}
+
+	var payloads [][]byte
+	require.NoError(r.t, r.Select(r.t.Context(), &payloads, `SELECT payload FROM outbox WHERE topic = 'counts'`))
+	told := map[string]int64{}
+	for _, payload := range payloads {
+		var counts peerv1.DeliveryCounts
+		require.NoError(r.t, protojson.Unmarshal(payload, &counts))
+		for _, c := range counts.GetCounts() {
+			told[fmt.Sprintf("%s %t %s %d %s %s %d",
+				c.GetWorkspaceId(), c.GetTestMode(), c.GetSubscriptionId(), c.GetHour(), c.GetStatus(), c.GetErrorCode(), c.GetLatencyMs())] += c.GetDelta()
+		}
+	}
+	maps.DeleteFunc(told, func(_ string, sum int64) bool { return sum == 0 })
+	require.Equal(r.t, stored, told)
+}
+
+func TestTheBooksBalanceAfterRandomOperations(t *testing.T) {
+	t.Parallel()
+	r, random := newRig(t), rand.New(rand.NewPCG(1, 2))
+	all := []delivery.Queued{r.insert("sub0")}
+	claimOf := map[int64]int64{}
+	recent := func() delivery.Queued { return all[len(all)-1-random.IntN(min(len(all), 10))] }
+	ending := func() Outcome {
+		q, statuses := recent(), []delivery.Status{delivery.Pending, delivery.Delivered, delivery.Failed, delivery.Held}
+		o := r.outcome(q, claimOf[q.Key], statuses[random.IntN(len(statuses))])
+		o.Presumed = random.IntN(3) == 0
+		return o
+	}
+
+	for step := range int64(400) {
+		r.now = r.now.Add(time.Minute)
+		var err error
+		switch random.IntN(12) {
+		case 0, 1, 2:
+			event, match := r.match(fmt.Sprint("sub", random.IntN(3)))
+			if match.TestMode = random.IntN(4) == 0; random.IntN(8) == 0 {
+				match.Status, match.ErrorCode = delivery.Cancelled, delivery.CodeSubscriptionChanged
+			}
+			all, err = append(all, match.Queued), r.Insert(t.Context(), []*delivery.Event{event}, []Match{match})
+		case 3, 4, 5:
+			for _, row := range r.claim(step, r.candidate(recent()), r.candidate(recent()), r.candidate(recent())) {
+				claimOf[row.Key] = step
+			}
+		case 6, 7:
+			r.settle(ending(), ending(), ending())
+		case 8:
+			err = r.Unclaim(t.Context(), []Outcome{ending()})
+		case 9:
+			err = r.Cancel(t.Context(), r.now, []Reason{{Ref: recent().Ref, Code: delivery.CodeSubscriptionRemoved}})
+		case 10:
+			err = r.Explain(t.Context(), Reason{Ref: recent().Ref, Code: delivery.CodeEncryption})
+		default:
+			_, err = r.Exec(t.Context(), `DELETE FROM deliveries WHERE key = $1`, recent().Key)
+		}
+		require.NoError(t, err)
+		if step%100 == 99 {
+			r.requireBooksBalance()
+		}
+	}
+	assert.Equal(t, 6, r.count(`(SELECT DISTINCT status FROM deliveries) s`), "the run must reach every status")
+}
+
+func TestAChangeCancelsABacklogButNotWhatMatchedAfterIt(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	events, matches := make([]*delivery.Event, cancelStep+10), make([]Match, cancelStep+10)
+	for i := range matches {
+		events[i], matches[i] = r.match("sub")
+	}
+	matches[5].Generation = 2
+	require.NoError(t, r.Insert(t.Context(), events, matches))
+	bystander := r.insert("unchanged")
+
+	require.NoError(t, r.CancelOutdated(t.Context(), r.now, &destination.Destination{SubscriptionID: "sub", Generation: 2}))
+	assert.Equal(t, len(matches)-1, r.count(`deliveries WHERE status = 'cancelled' AND error_code = 'subscription_changed'`))
+	heads, err := r.Heads(t.Context(), "", 10)
+	require.NoError(t, err)
+	require.Len(t, heads, 2)
+	assert.Equal(t, []delivery.Ref{matches[5].Ref, bystander.Ref}, []delivery.Ref{heads[0].Ref, heads[1].Ref})
+
+	require.NoError(t, r.CancelOutdated(t.Context(), r.now, &destination.Destination{SubscriptionID: "sub", Removed: true}))
+	assert.Equal(t, delivery.CodeSubscriptionRemoved, r.record(matches[5].Queued).ErrorCode)
+	r.requireBooksBalance()
+}
