@@ -72,7 +72,7 @@ func TestRetryAfterIsACappedFloorAndJunkIsIgnored(t *testing.T) {
 	standard, ignoring := retryOf(t, "standard"), retryOf(t, "moxlade")
 	for header, want := range map[string]time.Duration{
 		"120":                      2 * time.Minute,
-		" 120 ":                    2 * time.Minute,
+		"\t120\t":                  2 * time.Minute,
 		"1":                        shortestWait,
 		date(10 * time.Minute):     10 * time.Minute,
 		date(-time.Hour):           shortestWait,
