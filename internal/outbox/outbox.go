@@ -36,20 +36,21 @@ func Migrations() postgres.Migrations { return postgres.Migrations{Owner: "outbo
 
 // Write adds a row. Call it inside the transaction that records the fact.
 func Write(ctx context.Context, db *postgres.DB, topic Topic, message proto.Message) error {
-	return write(ctx, db, topic, false, message)
+	return write(ctx, db, topic, "", message)
 }
 
-// WriteBulk adds a row that ordinary rows may overtake, so that one large job delays nobody else.
-func WriteBulk(ctx context.Context, db *postgres.DB, topic Topic, message proto.Message) error {
-	return write(ctx, db, topic, true, message)
+// WriteBulk adds a row that ordinary rows may overtake. Lanes take turns, and
+// each keeps its order, so one customer's large job delays nobody else's.
+func WriteBulk(ctx context.Context, db *postgres.DB, topic Topic, lane string, message proto.Message) error {
+	return write(ctx, db, topic, "bulk:"+lane, message)
 }
 
-func write(ctx context.Context, db *postgres.DB, topic Topic, bulk bool, message proto.Message) error {
+func write(ctx context.Context, db *postgres.DB, topic Topic, lane string, message proto.Message) error {
 	payload, err := proto.MarshalOptions{}.MarshalAppend([]byte{}, message)
 	if err != nil {
 		return fmt.Errorf("encode a row of %s: %w", topic, err)
 	}
-	if _, err = db.Exec(ctx, `INSERT INTO outbox (topic, bulk, payload) VALUES ($1, $2, $3)`, topic, bulk, payload); err != nil {
+	if _, err = db.Exec(ctx, `INSERT INTO outbox (topic, lane, payload) VALUES ($1, $2, $3)`, topic, lane, payload); err != nil {
 		return fmt.Errorf("write a row of %s: %w", topic, err)
 	}
 	if topic.urgent() {

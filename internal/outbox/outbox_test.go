@@ -155,7 +155,7 @@ func TestOrdinaryRowsOvertakeBulkOnesWithoutStarvingThem(t *testing.T) {
 	t.Parallel()
 	f := setUp(t)
 	for _, text := range []string{"bulk 1", "bulk 2", "bulk 3"} {
-		require.NoError(t, WriteBulk(t.Context(), f.db, Matches, wrapperspb.String(text)))
+		require.NoError(t, WriteBulk(t.Context(), f.db, Matches, "a", wrapperspb.String(text)))
 	}
 	f.write(Matches, "small")
 	taken := f.take(Matches)
@@ -275,4 +275,17 @@ func TestAReaderOutlastsFailuresOnBothSidesAndAcknowledgesOnlyWhatItApplied(t *t
 		},
 	}.Run)
 	f.waitFor(drained)
+}
+
+func TestBulkLanesTakeTurnsAndEachKeepsItsOrder(t *testing.T) {
+	t.Parallel()
+	f := setUp(t)
+	for _, text := range []string{"a1", "a2", "a3", "b1", "b2"} {
+		require.NoError(t, WriteBulk(t.Context(), f.db, Matches, text[:1], wrapperspb.String(text)))
+	}
+	var order []string
+	for range 5 {
+		order = append(order, f.texts(f.take(Matches))...)
+	}
+	assert.Equal(t, []string{"a1", "b1", "a2", "b2", "a3"}, order)
 }

@@ -29,12 +29,15 @@ type Server struct {
 	longPoll time.Duration
 	// written is closed and replaced whenever an urgent row commits.
 	written atomic.Pointer[chan struct{}]
+	// lastLane is the lane of the last bulk row taken.
+	lastLane atomic.Pointer[string]
 }
 
 // NewServer returns a server for the outbox in db.
 func NewServer(db *postgres.DB, now func() time.Time) *Server {
 	s := &Server{db: db, now: now, longPoll: time.Second}
 	s.written.Store(new(make(chan struct{})))
+	s.lastLane.Store(new(""))
 	return s
 }
 
@@ -61,11 +64,11 @@ func (s *Server) Take(ctx context.Context, req *peerv1.TakeRequest) (*peerv1.Tak
 	return taken, nil
 }
 
-// take leases the oldest ordinary rows, up to a size, and one bulk row.
+// take leases the oldest ordinary rows, up to a size, and the oldest bulk row of the next lane.
 func (s *Server) take(ctx context.Context, topic Topic, acknowledged []int64) (*peerv1.TakeResponse, error) {
 	var rows []struct {
 		ID      int64
-		Bulk    bool
+		Lane    string
 		Payload []byte
 	}
 	now := s.now()
@@ -74,21 +77,25 @@ func (s *Server) take(ctx context.Context, topic Topic, acknowledged []int64) (*
 			DELETE FROM outbox WHERE id = ANY($2)
 		), ordinary AS (
 			SELECT id, octet_length(payload) AS size FROM outbox
-			WHERE topic = $1 AND NOT bulk AND leased_until <= $3 AND id <> ALL($2)
+			WHERE topic = $1 AND lane = '' AND leased_until <= $3 AND id <> ALL($2)
 			ORDER BY id LIMIT $5 FOR UPDATE SKIP LOCKED
-		), one_bulk AS (
+		), next_lane AS (
 			SELECT id FROM outbox
-			WHERE topic = $1 AND bulk AND leased_until <= $3 AND id <> ALL($2)
-			ORDER BY id LIMIT 1 FOR UPDATE SKIP LOCKED
+			WHERE topic = $1 AND lane > $7 AND leased_until <= $3 AND id <> ALL($2)
+			ORDER BY lane, id LIMIT 1 FOR UPDATE SKIP LOCKED
+		), first_lane AS (
+			SELECT id FROM outbox
+			WHERE topic = $1 AND lane > '' AND leased_until <= $3 AND id <> ALL($2) AND NOT EXISTS (SELECT FROM next_lane)
+			ORDER BY lane, id LIMIT 1 FOR UPDATE SKIP LOCKED
 		), leased AS (
 			UPDATE outbox SET leased_until = $4
 			WHERE id = ANY(ARRAY(
 				SELECT id FROM (SELECT id, sum(size) OVER (ORDER BY id) - size AS before FROM ordinary) sized WHERE before < $6
-				UNION ALL SELECT id FROM one_bulk))
-			RETURNING id, bulk, payload
+				UNION ALL SELECT id FROM next_lane UNION ALL SELECT id FROM first_lane))
+			RETURNING id, lane, payload
 		)
-		SELECT id, bulk, payload FROM leased ORDER BY id`,
-		topic, pq.Array(append([]int64{}, acknowledged...)), now, now.Add(lease), takeRows, takeBytes)
+		SELECT id, lane, payload FROM leased ORDER BY id`,
+		topic, pq.Array(append([]int64{}, acknowledged...)), now, now.Add(lease), takeRows, takeBytes, *s.lastLane.Load())
 	if err != nil {
 		return nil, fmt.Errorf("take rows of %s: %w", topic, err)
 	}
@@ -97,7 +104,10 @@ func (s *Server) take(ctx context.Context, topic Topic, acknowledged []int64) (*
 	for _, row := range rows {
 		taken.Rows = append(taken.Rows, &peerv1.OutboxRow{Id: row.ID, Payload: row.Payload})
 		size += len(row.Payload)
-		taken.More = taken.More || row.Bulk || size >= takeBytes
+		taken.More = taken.More || row.Lane != "" || size >= takeBytes
+		if row.Lane != "" {
+			s.lastLane.Store(new(row.Lane))
+		}
 	}
 	return taken, nil
 }

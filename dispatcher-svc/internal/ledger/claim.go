@@ -89,6 +89,7 @@ func (l Ledger) ClaimProbe(ctx context.Context, claim int64, now time.Time, subs
 func (l Ledger) Unclaim(ctx context.Context, outcomes []Outcome) error {
 	_, err := l.Exec(ctx, `
 		UPDATE deliveries d SET status = 'pending', claim = NULL, attempts = d.attempts - 1, due_at = coalesce(d.due_at, d.started_at),
+			error_code = CASE WHEN d.status = 'held' THEN '' ELSE d.error_code END,
 			history = d.history[:cardinality(d.history) - (d.status = 'held')::int]
 		FROM unnest($1::text[], $2::bigint[], $3::bigint[]) AS o (workspace_id, key, claim)
 		WHERE d.workspace_id = o.workspace_id AND d.key = o.key AND d.claim = o.claim AND d.status IN ('sending', 'held')`,
@@ -97,6 +98,14 @@ func (l Ledger) Unclaim(ctx context.Context, outcomes []Outcome) error {
 		numbers(outcomes, func(o Outcome) int64 { return o.Claim }))
 	if err != nil {
 		return fmt.Errorf("give back deliveries: %w", err)
+	}
+	return nil
+}
+
+// ReleaseProbe lets another probe go, in place of the one with this lease, which was never sent.
+func (l Ledger) ReleaseProbe(ctx context.Context, subscriptionID string, leaseUntil time.Time) error {
+	if _, err := l.Exec(ctx, `UPDATE health SET probe_until = NULL WHERE subscription_id = $1 AND probe_until = $2`, subscriptionID, leaseUntil); err != nil {
+		return fmt.Errorf("give back a probe: %w", err)
 	}
 	return nil
 }

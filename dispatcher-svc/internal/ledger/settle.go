@@ -20,6 +20,13 @@ type Outcome struct {
 	Presumed bool
 }
 
+func (o Outcome) latencyBucket() int {
+	if o.Presumed { // how long we took to notice says nothing of the receiver
+		return 0
+	}
+	return delivery.LatencyBucket(o.EndedAt.Sub(o.StartedAt))
+}
+
 // historyLimit bounds a row that is replayed without end. The oldest attempts go first.
 const historyLimit = 200
 
@@ -48,7 +55,7 @@ func (l Ledger) Settle(ctx context.Context, outcomes []Outcome) ([]int64, error)
 		times(outcomes, func(o Outcome) time.Time { return o.Verdict.DueAt }),
 		numbers(outcomes, func(o Outcome) int { return o.Result.Status }),
 		texts(outcomes, func(o Outcome) string { return o.Result.Code }),
-		numbers(outcomes, func(o Outcome) int { return delivery.LatencyBucket(o.EndedAt.Sub(o.StartedAt)) }),
+		numbers(outcomes, Outcome.latencyBucket),
 		flags(outcomes, func(o Outcome) bool { return o.Presumed }))
 	if err != nil {
 		return nil, fmt.Errorf("settle deliveries: %w", err)

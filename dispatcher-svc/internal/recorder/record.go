@@ -17,10 +17,15 @@ import (
 func (r Recorder) Record(ctx context.Context, reports []Report) error {
 	var sent, unsent []ledger.Outcome
 	for _, report := range reports {
-		if report.Unsent {
-			unsent = append(unsent, report.Outcome)
-		} else {
+		if !report.Unsent {
 			sent = append(sent, report.Outcome)
+			continue
+		}
+		unsent = append(unsent, report.Outcome)
+		if report.Probe {
+			if err := r.Ledger.ReleaseProbe(ctx, report.SubscriptionID, report.LeaseUntil); err != nil {
+				return err
+			}
 		}
 	}
 	if len(unsent) > 0 {

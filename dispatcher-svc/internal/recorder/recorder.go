@@ -27,8 +27,9 @@ type Report struct {
 	To         *destination.Destination
 	Generation int64
 	Probe      bool
-	// Unsent gives the delivery back without spending an attempt. Only Queued and Claim count then.
-	Unsent bool
+	// Unsent gives the delivery back without spending an attempt. Only Queued, Claim, Probe and LeaseUntil count then.
+	Unsent     bool
+	LeaseUntil time.Time
 	// Outstanding is shared by a claim's reports, and counts those not yet recorded.
 	Outstanding *atomic.Int64
 	// Recorded, if set, is called once the report and its effects are written.

@@ -53,6 +53,7 @@ func (r *Refiller) Run(ctx context.Context) error {
 	for r.bell.Wait(ctx, time.Minute) {
 		r.mu.Lock()
 		shortages := slices.Collect(maps.Values(r.wanted))
+		clear(r.wanted)
 		r.mu.Unlock()
 
 		loop.Persist(ctx, r.log, "refill the schedule", func(ctx context.Context) error {
@@ -60,10 +61,10 @@ func (r *Refiller) Run(ctx context.Context) error {
 			return err
 		})
 
-		// The same request, made again meanwhile, was made before this refill landed.
+		// The schedule goes on reporting a shortage until the refill has landed.
 		r.mu.Lock()
 		for _, shortage := range shortages {
-			if r.wanted[shortage.SubscriptionID] == shortage {
+			if shortage.Reported() && r.wanted[shortage.SubscriptionID] == shortage {
 				delete(r.wanted, shortage.SubscriptionID)
 			}
 		}

@@ -31,6 +31,9 @@ type Shortage struct {
 	moreSeen       string
 }
 
+// Reported tells a shortage that Claim returned from one that was found some other way.
+func (s Shortage) Reported() bool { return s.moreSeen != "" }
+
 // Load is how a dispatcher's sending slots are being used.
 type Load struct {
 	Slots, Used, UsedSlow int

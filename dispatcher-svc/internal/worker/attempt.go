@@ -97,6 +97,8 @@ func (w *Worker) unsent(c claim, j job) recorder.Report {
 	return recorder.Report{
 		Outcome:     ledger.Outcome{Queued: j.Queued, Claim: c.id},
 		Unsent:      true,
+		Probe:       c.probe,
+		LeaseUntil:  j.candidate().LeaseUntil,
 		Outstanding: c.outstanding,
 		Recorded: func() {
 			w.pool.free(ticket)

@@ -23,7 +23,7 @@ type job struct {
 }
 
 func (j job) candidate() ledger.Candidate {
-	return ledger.Candidate{Ref: j.Ref, Generation: j.to.Generation, Epoch: j.to.Epoch, LeaseUntil: j.preparedAt.Add(j.to.Lease())}
+	return ledger.Candidate{Ref: j.Ref, Generation: j.to.Generation, Epoch: j.to.Epoch, LeaseUntil: j.preparedAt.Add(j.to.Lease()).Truncate(time.Microsecond)}
 }
 
 // sendable reports whether nothing known outside Postgres stands in the way.

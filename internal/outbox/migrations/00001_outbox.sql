@@ -2,8 +2,8 @@
 CREATE TABLE outbox (
     id           bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
     topic        text COLLATE "C" NOT NULL,
-    -- Ordinary rows overtake bulk ones.
-    bulk         boolean NOT NULL DEFAULT false,
+    -- Empty for an ordinary row. Those overtake bulk rows, whose lanes take turns.
+    lane         text COLLATE "C" NOT NULL DEFAULT '',
     payload      bytea NOT NULL,
     -- The database's clock, since only its age is read, to measure lag.
     written_at   timestamptz NOT NULL DEFAULT clock_timestamp(),
@@ -15,4 +15,4 @@ CREATE TABLE outbox (
 );
 -- A row lives for milliseconds, so compressing it is wasted work.
 ALTER TABLE outbox ALTER payload SET STORAGE EXTERNAL;
-CREATE INDEX outbox_next ON outbox (topic, bulk, id);
+CREATE INDEX outbox_next ON outbox (topic, lane, id);

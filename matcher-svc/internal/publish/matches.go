@@ -25,23 +25,25 @@ func writeMatches(ctx context.Context, db *postgres.DB, events []*accepted, now 
 			return err
 		}
 	}
-	for row := range outboxRows(bulk, now) {
-		if err := outbox.WriteBulk(ctx, db, outbox.Matches, row); err != nil {
-			return err
+	for audience, events := range bulk {
+		for row := range outboxRows(events, now) {
+			if err := outbox.WriteBulk(ctx, db, outbox.Matches, audience, row); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
 }
 
 // splitByFanOut keeps each audience's events together and in order.
-func splitByFanOut(events []*accepted) (ordinary, bulk []*accepted) {
-	matches := map[string]int{}
+func splitByFanOut(events []*accepted) (ordinary []*accepted, bulk map[string][]*accepted) {
+	matches, bulk := map[string]int{}, map[string][]*accepted{}
 	for _, e := range events {
 		matches[e.audience] += len(e.matches)
 	}
 	for _, e := range events {
 		if matches[e.audience] > maxOrdinaryMatches {
-			bulk = append(bulk, e)
+			bulk[e.audience] = append(bulk[e.audience], e)
 		} else {
 			ordinary = append(ordinary, e)
 		}

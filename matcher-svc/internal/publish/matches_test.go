@@ -23,7 +23,7 @@ func TestOnlyAnAudienceWithManyMatchesGoesInBulk(t *testing.T) {
 	events := []*accepted{matched("busy", 200, 2), matched("calm", 256, 2), matched("busy", 57, 2)}
 	ordinary, bulk := splitByFanOut(events)
 	require.Equal(t, []*accepted{events[1]}, ordinary)
-	require.Equal(t, []*accepted{events[0], events[2]}, bulk)
+	require.Equal(t, map[string][]*accepted{events[0].audience: {events[0], events[2]}}, bulk)
 }
 
 func TestRowsAreBoundedByMatchesAndByBytes(t *testing.T) {

@@ -55,6 +55,13 @@ func (s *Service) PublishBatch(ctx context.Context, req *postriderv1.PublishBatc
 }
 
 func (s *Service) publish(ctx context.Context, via route, requests []*postriderv1.PublishRequest) ([]*postriderv1.PublishResponse, error) {
+	if acting := auth.CallerOf(ctx).WorkspaceID; acting != "" {
+		for i, req := range requests {
+			if req.GetWorkspaceId() != acting {
+				return nil, via.refuse(i, fault.Invalid("workspace_id: must be %s, which the header Postrider-Workspace names; or leave the header out", acting))
+			}
+		}
+	}
 	c, err := newCall(via, auth.Header(ctx, auth.IdempotencyKeyHeader), requests)
 	if err != nil {
 		return nil, err

@@ -1,0 +1,154 @@
+# Postrider on one machine: `docker compose up`, then call http://127.0.0.1:8080.
+#
+# Every default marked LOCAL ONLY is public, because it is written here. Before this
+# holds real data, set each of those variables in the environment or in a .env file.
+
+name: postrider
+
+x-postrider: &postrider
+  build: .
+  restart: unless-stopped
+  read_only: true
+  cap_drop: [ALL]
+  security_opt: ["no-new-privileges:true"]
+  # Long enough for the attempts in flight to finish and be recorded.
+  stop_grace_period: 45s
+
+x-healthcheck: &healthcheck
+  interval: 2s
+  timeout: 4s
+  retries: 5
+  start_period: 60s
+
+x-backend: &backend
+  # LOCAL ONLY. The password goes into a URL, so make one with: openssl rand -hex 32
+  POSTRIDER_POSTGRES_URL: postgres://postrider:${POSTGRES_PASSWORD:-local-only-postgres-password}@postgres:5432/postrider?sslmode=disable
+  # LOCAL ONLY. Make one with: openssl rand -hex 32
+  POSTRIDER_SERVICE_TOKEN: ${POSTRIDER_SERVICE_TOKEN:-local-only-service-token-not-for-real-data}
+
+x-destinations: &destinations
+  # LOCAL ONLY. Make one with: openssl rand -base64 32
+  POSTRIDER_ENCRYPTION_KEYS: ${POSTRIDER_ENCRYPTION_KEYS:-bG9jYWwtb25seS1rZXktbm90LWZvci1yZWFsLWRhdGE=}
+  # Private ranges that webhooks may go to. Without any, only public HTTPS addresses are accepted.
+  POSTRIDER_ALLOW: ${POSTRIDER_ALLOW:-}
+
+services:
+  gateway:
+    <<: *postrider
+    command: [gateway]
+    environment:
+      POSTRIDER_LISTEN: ":8080"
+      POSTRIDER_SUBSCRIPTIONS_ADDR: subscriptions:7001
+      POSTRIDER_MATCHER_ADDR: matcher:7002
+      POSTRIDER_DISPATCHER_ADDR: dispatcher:7003
+      POSTRIDER_AUDIT_ADDR: audit:7004
+    ports: ["127.0.0.1:8080:8080"]
+    healthcheck:
+      <<: *healthcheck
+      test: [CMD, gateway, healthcheck]
+    depends_on:
+      subscriptions: {condition: service_healthy}
+      matcher: {condition: service_healthy}
+      dispatcher: {condition: service_healthy}
+      audit: {condition: service_healthy}
+
+  subscriptions:
+    <<: *postrider
+    command: [subscriptions-svc]
+    environment:
+      <<: [*backend, *destinations]
+      POSTRIDER_LISTEN: ":7001"
+      # LOCAL ONLY. Make one with: openssl rand -hex 32
+      POSTRIDER_OPERATOR_KEY: ${POSTRIDER_OPERATOR_KEY:-local-only-operator-key-not-for-real-data}
+    ports: ["127.0.0.1:7001:7001"]
+    healthcheck:
+      <<: *healthcheck
+      test: [CMD, subscriptions-svc, healthcheck]
+    depends_on:
+      postgres: {condition: service_healthy}
+
+  matcher:
+    <<: *postrider
+    command: [matcher-svc]
+    environment:
+      <<: *backend
+      POSTRIDER_LISTEN: ":7002"
+      POSTRIDER_SUBSCRIPTIONS_ADDR: subscriptions:7001
+    ports: ["127.0.0.1:7002:7002"]
+    healthcheck:
+      <<: *healthcheck
+      test: [CMD, matcher-svc, healthcheck]
+    depends_on:
+      postgres: {condition: service_healthy}
+      subscriptions: {condition: service_healthy}
+
+  dispatcher:
+    <<: *postrider
+    command: [dispatcher-svc]
+    environment:
+      <<: [*backend, *destinations]
+      POSTRIDER_LISTEN: ":7003"
+      # LOCAL ONLY. Make a password with: openssl rand -hex 32
+      POSTRIDER_REDIS_URL: redis://default:${REDIS_PASSWORD:-local-only-redis-password}@redis:6379/0
+      POSTRIDER_SUBSCRIPTIONS_ADDR: subscriptions:7001
+      POSTRIDER_MATCHER_ADDR: matcher:7002
+    ports: ["127.0.0.1:7003:7003"]
+    healthcheck:
+      <<: *healthcheck
+      test: [CMD, dispatcher-svc, healthcheck]
+    depends_on:
+      postgres: {condition: service_healthy}
+      redis: {condition: service_healthy}
+      subscriptions: {condition: service_healthy}
+      matcher: {condition: service_healthy}
+
+  audit:
+    <<: *postrider
+    command: [audit-svc]
+    environment:
+      <<: *backend
+      POSTRIDER_LISTEN: ":7004"
+      POSTRIDER_SUBSCRIPTIONS_ADDR: subscriptions:7001
+      POSTRIDER_MATCHER_ADDR: matcher:7002
+      POSTRIDER_DISPATCHER_ADDR: dispatcher:7003
+    ports: ["127.0.0.1:7004:7004"]
+    healthcheck:
+      <<: *healthcheck
+      test: [CMD, audit-svc, healthcheck]
+    depends_on:
+      postgres: {condition: service_healthy}
+      subscriptions: {condition: service_healthy}
+      matcher: {condition: service_healthy}
+      dispatcher: {condition: service_healthy}
+
+  postgres:
+    image: postgres:17
+    restart: unless-stopped
+    shm_size: 256mb
+    environment:
+      POSTGRES_USER: postrider
+      POSTGRES_DB: postrider
+      # LOCAL ONLY. It is read once, when the volume is created.
+      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:-local-only-postgres-password}
+    volumes: ["postgres:/var/lib/postgresql/data"]
+    healthcheck:
+      <<: *healthcheck
+      # Over TCP, since the temporary server of the first start answers on the socket.
+      test: [CMD, pg_isready, --host=127.0.0.1, --username=postrider]
+
+  # Only the schedule lives here. The dispatcher rebuilds it from Postgres if it is lost.
+  redis:
+    image: redis:7
+    restart: unless-stopped
+    # LOCAL ONLY.
+    command: [redis-server, --requirepass, "${REDIS_PASSWORD:-local-only-redis-password}"]
+    environment:
+      REDISCLI_AUTH: ${REDIS_PASSWORD:-local-only-redis-password}
+    volumes: ["redis:/data"]
+    healthcheck:
+      <<: *healthcheck
+      test: [CMD, redis-cli, -e, ping]
+
+volumes:
+  postgres:
+  redis:
