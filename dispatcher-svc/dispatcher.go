@@ -4,29 +4,23 @@ package dispatcher
 import (
 	"context"
 	"crypto/x509"
+	"errors"
 	"net"
+	"time"
 
-	"google.golang.org/grpc"
-
-	"github.com/postrider-dev/postrider/dispatcher-svc/internal/api"
-	"github.com/postrider-dev/postrider/dispatcher-svc/internal/destination"
-	"github.com/postrider-dev/postrider/dispatcher-svc/internal/intake"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/ledger"
-	"github.com/postrider-dev/postrider/dispatcher-svc/internal/payload"
-	"github.com/postrider-dev/postrider/dispatcher-svc/internal/recorder"
-	"github.com/postrider-dev/postrider/dispatcher-svc/internal/repair"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/schedule"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/send"
-	"github.com/postrider-dev/postrider/dispatcher-svc/internal/worker"
-	"github.com/postrider-dev/postrider/internal/auth"
 	"github.com/postrider-dev/postrider/internal/egress"
+	"github.com/postrider-dev/postrider/internal/idempotency"
 	"github.com/postrider-dev/postrider/internal/keyring"
 	"github.com/postrider-dev/postrider/internal/outbox"
+	"github.com/postrider-dev/postrider/internal/postgres"
 	"github.com/postrider-dev/postrider/internal/profile"
 	"github.com/postrider-dev/postrider/internal/service"
-	peerv1 "github.com/postrider-dev/postrider/proto/postrider/peer/v1"
-	postriderv1 "github.com/postrider-dev/postrider/proto/postrider/v1"
 )
+
+const schema = "dispatcher"
 
 // Config holds the dispatcher's settings.
 type Config struct {
@@ -41,6 +35,8 @@ type Config struct {
 	ConfigFile string `env:"CONFIG"`
 	// Allow lists the private address ranges that may be sent to.
 	Allow egress.Ranges `env:"ALLOW"`
+	// Retention is how long finished deliveries are kept.
+	Retention time.Duration `env:"RETENTION" envDefault:"168h"`
 
 	// Resolver, Dial and Roots replace the system's when they are set.
 	Resolver egress.Resolver
@@ -50,6 +46,10 @@ type Config struct {
 
 // Run serves until ctx ends.
 func Run(ctx context.Context, cfg Config, env service.Env) error {
+	defer env.Listener.Close()
+	if cfg.Retention <= 0 {
+		return errors.New("POSTRIDER_RETENTION must be a positive duration, such as 168h")
+	}
 	catalog, err := profile.Load(cfg.ConfigFile)
 	if err != nil {
 		return err
@@ -69,63 +69,27 @@ func Run(ctx context.Context, cfg Config, env service.Env) error {
 		return err
 	}
 	defer matcher.Close()
-	db, err := service.OpenDatabase(ctx, env, cfg.Config, "dispatcher", outbox.Migrations(), ledger.Migrations())
+	db, err := service.OpenDatabase(ctx, env, cfg.Config, schema, outbox.Migrations(), idempotency.Migrations(), ledger.Migrations())
 	if err != nil {
 		return err
 	}
 	defer db.Close()
+	// Customers' requests get connections of their own, so that none of them can hold up sending.
+	requestDB, err := postgres.Open(cfg.PostgresURL, schema)
+	if err != nil {
+		return err
+	}
+	defer requestDB.Close()
 	client := send.NewClient(&egress.Guard{Allow: cfg.Allow, Resolver: cfg.Resolver, Dial: cfg.Dial}, cfg.Roots)
 	defer client.Close()
 
 	return serve(ctx, cfg, env, resources{
 		catalog:       catalog,
 		ledger:        ledger.Ledger{DB: db},
+		requestLedger: ledger.Ledger{DB: requestDB},
 		schedule:      schedule.New(redis, env.Now),
 		client:        client,
 		subscriptions: subscriptions,
 		matcher:       matcher,
 	})
-}
-
-// resources are what Run opens, and closes after serve returns.
-type resources struct {
-	catalog                *profile.Catalog
-	ledger                 ledger.Ledger
-	schedule               *schedule.Schedule
-	client                 *send.Client
-	subscriptions, matcher grpc.ClientConnInterface
-}
-
-func serve(ctx context.Context, cfg Config, env service.Env, r resources) error {
-	feed := peerv1.NewFeedServiceClient(r.subscriptions)
-	destinations, err := destination.NewCache(feed, r.catalog, cfg.Keys)
-	if err != nil {
-		return err
-	}
-	payloads := payload.NewCache(r.ledger)
-	refiller := repair.NewRefiller(r.ledger, destinations, r.schedule, env.Log)
-	sweeper := repair.NewSweeper(refiller)
-	follower := &repair.Follower{Feed: feed, Refiller: refiller, Sweeper: sweeper, Now: env.Now}
-	accepting := intake.Intake{Ledger: r.ledger, Destinations: destinations, Payloads: payloads, Schedule: r.schedule, Log: env.Log}
-	matches := outbox.Reader{Client: peerv1.NewOutboxServiceClient(r.matcher), Topic: outbox.Matches, Apply: accepting.Apply, Log: env.Log}
-	recording := recorder.Recorder{Ledger: r.ledger, Destinations: destinations, Schedule: r.schedule, Now: env.Now, Log: env.Log}
-	sending := &worker.Worker{
-		Ledger:       r.ledger,
-		Destinations: destinations,
-		Payloads:     payloads,
-		Schedule:     r.schedule,
-		Recorder:     recording,
-		Client:       r.client,
-		Refill:       refiller.Request,
-		Now:          env.Now,
-		Log:          env.Log,
-	}
-
-	server, err := service.NewServer(env, cfg.Config, auth.Remote(r.subscriptions))
-	if err != nil {
-		return err
-	}
-	peerv1.RegisterOutboxServiceServer(server, outbox.NewServer(r.ledger.DB, env.Now))
-	postriderv1.RegisterDeliveryServiceServer(server, &api.Deliveries{Ledger: r.ledger, Destinations: destinations, Now: env.Now})
-	return server.Run(ctx, matches.Run, sending.Run, refiller.Run, sweeper.Run, follower.Run, repair.ExpireLeases(recording))
 }

@@ -77,6 +77,10 @@ func (c Caller) Authorize(access *postriderv1.Access) error {
 		case !c.hasScope(access.GetScope()):
 			return fault.New(fault.ScopeMissing, "this call needs a key with the scope %s", access.GetScope())
 		}
+	case postriderv1.Role_ROLE_OPERATOR_OR_WORKSPACE:
+		if !operator && c.Role != postriderv1.Role_ROLE_WORKSPACE {
+			return fault.New(fault.ScopeMissing, "this call needs a workspace key or the operator key")
+		}
 	case postriderv1.Role_ROLE_SERVICE:
 		if c.Role != wanted {
 			return fault.New(fault.ScopeMissing, "only Postrider's own services may make this call")

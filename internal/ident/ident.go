@@ -21,6 +21,16 @@ const (
 	EventPatternRule = "must be an event type such as order.paid, a family such as order.*, or *"
 )
 
+// The event types that Postrider itself publishes.
+const (
+	TestEventType = "webhook.test"
+	// IncidentEventPrefix is followed by "opened", "reminder" or "resolved".
+	IncidentEventPrefix = "webhook.incident."
+)
+
+// IsIncidentEvent reports whether an event type tells of an incident.
+func IsIncidentEvent(eventType string) bool { return strings.HasPrefix(eventType, IncidentEventPrefix) }
+
 // New returns an unguessable id such as "wh_01j9…". Later ids sort after
 // earlier ones, to the millisecond, which keeps indexes on them compact.
 func New(prefix string) string {

@@ -18,9 +18,10 @@ type Topic string
 
 // The topics, each with the message that its rows hold.
 const (
-	Matches Topic = "matches" // MatchBatch
-	Audit   Topic = "audit"   // AuditRecords
-	Counts  Topic = "counts"  // DeliveryCounts, as JSON
+	Matches   Topic = "matches"   // MatchBatch
+	Audit     Topic = "audit"     // AuditRecords
+	Counts    Topic = "counts"    // DeliveryCounts, as JSON
+	Incidents Topic = "incidents" // IncidentChanges
 )
 
 // urgent topics wake their reader at commit. The others are read in large, cheap batches.

@@ -10,9 +10,11 @@ import (
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/delivery"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/destination"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/ledger"
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/replay"
 	"github.com/postrider-dev/postrider/internal/auth"
 	"github.com/postrider-dev/postrider/internal/fault"
 	"github.com/postrider-dev/postrider/internal/paging"
+	peerv1 "github.com/postrider-dev/postrider/proto/postrider/peer/v1"
 	postriderv1 "github.com/postrider-dev/postrider/proto/postrider/v1"
 )
 
@@ -22,6 +24,8 @@ type Deliveries struct {
 
 	Ledger       ledger.Ledger
 	Destinations *destination.Cache
+	Replayer     replay.Replayer
+	Matcher      peerv1.EventServiceClient
 	Now          func() time.Time
 }
 

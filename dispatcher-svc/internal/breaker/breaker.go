@@ -22,6 +22,8 @@ type Health struct {
 	LastSuccessAt time.Time `db:"last_success_at"`
 	Attempts      int64     `db:"attempts"`
 	Successes     int64     `db:"successes"`
+	// IncidentID is set from the opening of an incident until the next success.
+	IncidentID string `db:"incident_id"`
 }
 
 // Attempt is a result as the breaker sees it.

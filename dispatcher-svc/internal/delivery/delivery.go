@@ -25,6 +25,9 @@ const (
 	CodeEncryption          = "encryption"
 	CodeSubscriptionChanged = "subscription_changed"
 	CodeSubscriptionRemoved = "subscription_removed"
+	CodeSourceExpired       = "source_expired"
+	CodeTestMode            = "test_mode"
+	CodeTooOld              = "too_old"
 )
 
 const (

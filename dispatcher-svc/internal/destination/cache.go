@@ -8,6 +8,7 @@ import (
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 
+	"github.com/postrider-dev/postrider/internal/ident"
 	"github.com/postrider-dev/postrider/internal/keyring"
 	"github.com/postrider-dev/postrider/internal/profile"
 	peerv1 "github.com/postrider-dev/postrider/proto/postrider/peer/v1"
@@ -66,6 +67,15 @@ func (c *Cache) Current(ctx context.Context, ids ...string) (map[string]*Destina
 		}
 	}
 	return found, nil
+}
+
+// One is Current for a single subscription, and takes any text for its id.
+func (c *Cache) One(ctx context.Context, id string) (*Destination, error) {
+	if !ident.Valid(id) {
+		return &Destination{Removed: true}, nil
+	}
+	found, err := c.Current(ctx, id)
+	return found[id], err
 }
 
 // catchUp evicts whatever has changed.

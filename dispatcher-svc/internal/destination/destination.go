@@ -57,6 +57,8 @@ func (d *Destination) Cancels(generation int64) string {
 	switch {
 	case d.Removed:
 		return delivery.CodeSubscriptionRemoved
+	case d.TestMode:
+		return delivery.CodeTestMode
 	case generation < d.Generation:
 		return delivery.CodeSubscriptionChanged
 	default:

@@ -34,14 +34,16 @@ func (in Intake) Apply(ctx context.Context, rows []*peerv1.OutboxRow) error {
 			return fmt.Errorf("decode row %d: %w", row.GetId(), err)
 		}
 	}
-	return in.Accept(ctx, &batch)
+	_, err := in.Accept(ctx, &batch)
+	return err
 }
 
-// Accept stores a delivery for each match, and schedules those that are pending once they have committed.
-func (in Intake) Accept(ctx context.Context, batch *peerv1.MatchBatch) error {
+// Accept stores a delivery for each match, and schedules those that are pending once
+// they have committed. It returns how many were new.
+func (in Intake) Accept(ctx context.Context, batch *peerv1.MatchBatch) (int64, error) {
 	events, matches := unpack(batch)
 	if len(matches) == 0 {
-		return nil
+		return 0, nil
 	}
 	subscriptionIDs := make([]string, len(matches))
 	for i, match := range matches {
@@ -49,23 +51,26 @@ func (in Intake) Accept(ctx context.Context, batch *peerv1.MatchBatch) error {
 	}
 	destinations, err := in.Destinations.Current(ctx, subscriptionIDs...)
 	if err != nil {
-		return err
+		return 0, err
 	}
 
 	for i := range matches {
 		match := &matches[i]
-		if code := destinations[match.SubscriptionID].Cancels(match.Generation); code != "" {
+		to := destinations[match.SubscriptionID]
+		match.TestMode = to.TestMode
+		if code := to.Cancels(match.Generation); code != "" {
 			match.Status, match.ErrorCode = delivery.Cancelled, code
 		}
 	}
-	if err := in.Ledger.Insert(ctx, events, matches); err != nil {
-		return err
+	inserted, err := in.Ledger.Insert(ctx, events, matches)
+	if err != nil {
+		return 0, err
 	}
 	in.Ledger.AfterCommit(ctx, func() {
 		in.Payloads.Keep(events)
 		in.schedule(ctx, matches, destinations)
 	})
-	return nil
+	return inserted, nil
 }
 
 func (in Intake) schedule(ctx context.Context, matches []ledger.Match, destinations map[string]*destination.Destination) {
@@ -82,15 +87,7 @@ func (in Intake) schedule(ctx context.Context, matches []ledger.Match, destinati
 
 func unpack(batch *peerv1.MatchBatch) (events []*delivery.Event, matches []ledger.Match) {
 	for _, matched := range batch.GetEvents() {
-		event := &delivery.Event{
-			Key:        matched.GetKey(),
-			ID:         matched.GetId(),
-			Type:       matched.GetType(),
-			Audience:   matched.GetAudience(),
-			Subject:    matched.GetSubject(),
-			OccurredAt: time.UnixMicro(matched.GetOccurredAt()),
-			Data:       matched.GetData(),
-		}
+		event := EventOf(matched)
 		events = append(events, event)
 		for _, match := range matched.GetMatches() {
 			matches = append(matches, ledger.Match{
@@ -107,4 +104,17 @@ func unpack(batch *peerv1.MatchBatch) (events []*delivery.Event, matches []ledge
 		}
 	}
 	return events, matches
+}
+
+// EventOf converts an event from the matcher.
+func EventOf(matched *peerv1.MatchedEvent) *delivery.Event {
+	return &delivery.Event{
+		Key:        matched.GetKey(),
+		ID:         matched.GetId(),
+		Type:       matched.GetType(),
+		Audience:   matched.GetAudience(),
+		Subject:    matched.GetSubject(),
+		OccurredAt: time.UnixMicro(matched.GetOccurredAt()),
+		Data:       matched.GetData(),
+	}
 }

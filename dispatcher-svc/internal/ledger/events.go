@@ -19,3 +19,19 @@ func (l Ledger) Events(ctx context.Context, keys ...int64) ([]*delivery.Event, e
 	}
 	return events, nil
 }
+
+// EventSentTo returns the newest event with an id that has a delivery in the workspace and mode, or nil.
+func (l Ledger) EventSentTo(ctx context.Context, workspaceID string, testMode bool, id string) (*delivery.Event, error) {
+	var events []*delivery.Event
+	err := l.Select(ctx, &events, `
+		SELECT `+eventColumns+` FROM events e
+		WHERE id = $3 AND EXISTS (SELECT FROM deliveries d WHERE d.event_key = e.key AND d.workspace_id = $1 AND d.test_mode = $2)
+		ORDER BY key DESC LIMIT 1`, workspaceID, testMode, id)
+	if err != nil {
+		return nil, fmt.Errorf("find an event: %w", err)
+	}
+	if len(events) == 0 {
+		return nil, nil
+	}
+	return events[0], nil
+}

@@ -21,13 +21,13 @@ type Match struct {
 	ErrorCode string
 }
 
-// Insert stores events and their deliveries, skipping any that are stored already.
-func (l Ledger) Insert(ctx context.Context, events []*delivery.Event, matches []Match) error {
+// Insert stores events and their deliveries, skipping any that are stored already. It returns how many deliveries were new.
+func (l Ledger) Insert(ctx context.Context, events []*delivery.Event, matches []Match) (int64, error) {
 	var data postgres.Packed
 	for _, event := range events {
 		data.Add(event.Data)
 	}
-	_, err := l.Exec(ctx, `
+	inserted, err := l.Exec(ctx, `
 		WITH stored AS (
 			INSERT INTO events (key, occurred_at, id, type, audience, subject, data)
 			SELECT key, occurred_at, id, type, audience, subject, substring($1::bytea FROM start FOR length)
@@ -61,7 +61,7 @@ func (l Ledger) Insert(ctx context.Context, events []*delivery.Event, matches []
 		texts(matches, func(m Match) string { return m.ErrorCode }),
 		times(matches, func(m Match) time.Time { return m.DueAt }))
 	if err != nil {
-		return fmt.Errorf("insert deliveries: %w", err)
+		return 0, fmt.Errorf("insert deliveries: %w", err)
 	}
-	return nil
+	return inserted, nil
 }

@@ -14,6 +14,7 @@ type Abandoned struct {
 	WorkspaceID    string    `db:"workspace_id"`
 	SubscriptionID string    `db:"subscription_id"`
 	EventKey       int64     `db:"event_key"`
+	EventType      string    `db:"event_type"`
 	Weight         int       `db:"weight"`
 	Claim          int64     `db:"claim"`
 	StartedAt      time.Time `db:"started_at"`
@@ -44,7 +45,8 @@ func (l Ledger) TakeAbandoned(ctx context.Context, now time.Time) ([]Abandoned, 
 			DELETE FROM claims WHERE ctid = ANY(ARRAY(SELECT ctid FROM claims WHERE expires_at <= $1 LIMIT 50 FOR UPDATE SKIP LOCKED))
 			RETURNING *
 		)
-		SELECT d.workspace_id, d.subscription_id, d.event_key, d.weight, d.claim, d.started_at, `+claimedColumns+`
+		SELECT d.workspace_id, d.subscription_id, d.event_key, d.weight, d.claim, d.started_at, `+claimedColumns+`,
+			coalesce((SELECT type FROM events WHERE key = d.event_key), '') AS event_type
 		FROM expired c, unnest(c.workspace_ids, c.keys) AS r (workspace_id, key)
 		JOIN deliveries d USING (workspace_id, key)
 		WHERE d.status = 'sending' AND d.claim = c.id`, now)

@@ -16,6 +16,7 @@ type Record struct {
 	Generation int64           `db:"generation"`
 	Status     delivery.Status `db:"status"`
 	Attempts   int             `db:"attempts"`
+	Replays    int             `db:"replays"`
 	HTTPStatus int             `db:"http_status"`
 	ErrorCode  string          `db:"error_code"`
 	CreatedAt  time.Time       `db:"created_at"`
@@ -82,7 +83,7 @@ func (l Ledger) List(ctx context.Context, q Query) ([]Record, error) {
 
 	var records []Record
 	err := l.Select(ctx, &records, `
-		SELECT workspace_id, key, d.subscription_id, d.event_key, d.weight, or_zero(d.due_at) AS due_at, d.generation, d.status, d.attempts,
+		SELECT workspace_id, key, d.subscription_id, d.event_key, d.weight, or_zero(d.due_at) AS due_at, d.generation, d.status, d.attempts, d.replays,
 			d.http_status, d.error_code, d.created_at, or_zero(d.started_at) AS started_at, or_zero(d.finished_at) AS finished_at,
 			array_to_json(d.history) AS history, e.event_id, e.event_type, e.subject
 		FROM `+source+` JOIN (SELECT key AS event_key, id AS event_id, type AS event_type, subject FROM events) e ON e.event_key = d.event_key

@@ -3,6 +3,7 @@ package ledger
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/lib/pq"
 
@@ -67,4 +68,21 @@ func (l Ledger) Heads(ctx context.Context, after string, limit int) ([]delivery.
 		return nil, fmt.Errorf("read the heads of the queue: %w", err)
 	}
 	return heads, nil
+}
+
+// Backlog is what waits for one subscription.
+type Backlog struct {
+	Pending  int64     `db:"pending"`
+	OldestAt time.Time `db:"oldest_at"`
+}
+
+// Backlog counts a subscription's pending deliveries.
+func (l Ledger) Backlog(ctx context.Context, workspaceID, subscriptionID string) (backlog Backlog, err error) {
+	err = l.Get(ctx, &backlog, `
+		SELECT pending, or_zero((SELECT created_at FROM deliveries WHERE workspace_id = $1 AND key = oldest)) AS oldest_at
+		FROM (SELECT count(*) AS pending, min(key) AS oldest FROM queue WHERE subscription_id = $2) q`, workspaceID, subscriptionID)
+	if err != nil {
+		return backlog, fmt.Errorf("count a backlog: %w", err)
+	}
+	return backlog, nil
 }

@@ -65,17 +65,23 @@ func (r Recorder) updateHealth(ctx context.Context, settled []Report) (map[strin
 	if err != nil {
 		return nil, err
 	}
+	var alarms alarms
 	for _, report := range settled {
-		if report.Presumed { // our failure, not the receiver's
-			continue
+		state := health[report.SubscriptionID]
+		if !report.Presumed { // that is our failure, not the receiver's
+			state = state.After(breaker.Attempt{
+				Epoch:     report.To.Epoch,
+				EndedAt:   report.EndedAt,
+				Succeeded: report.Verdict.Status == delivery.Delivered,
+				Permanent: report.Verdict.Permanent,
+				Probe:     report.Probe,
+			}, report.To.Profile.Breaker)
 		}
-		health[report.SubscriptionID] = health[report.SubscriptionID].After(breaker.Attempt{
-			Epoch:     report.To.Epoch,
-			EndedAt:   report.EndedAt,
-			Succeeded: report.Verdict.Status == delivery.Delivered,
-			Permanent: report.Verdict.Permanent,
-			Probe:     report.Probe,
-		}, report.To.Profile.Breaker)
+		state.IncidentID = alarms.consider(report, state)
+		health[report.SubscriptionID] = state
+	}
+	if err := r.raise(ctx, &alarms); err != nil {
+		return nil, err
 	}
 	return health, r.Ledger.SaveHealth(ctx, slices.Collect(maps.Values(health)))
 }

@@ -26,6 +26,7 @@ type Report struct {
 	// To is the subscription as it was when the delivery was claimed, in Generation.
 	To         *destination.Destination
 	Generation int64
+	EventType  string
 	Probe      bool
 	// Unsent gives the delivery back without spending an attempt. Only Queued, Claim, Probe and LeaseUntil count then.
 	Unsent     bool
@@ -41,8 +42,10 @@ type Recorder struct {
 	Ledger       ledger.Ledger
 	Destinations *destination.Cache
 	Schedule     *schedule.Schedule
-	Now          func() time.Time
-	Log          *zap.Logger
+	// PauseWanted is rung when a pause intent has committed.
+	PauseWanted loop.Bell
+	Now         func() time.Time
+	Log         *zap.Logger
 }
 
 // Run records reports until the channel is closed and empty. It outlasts an

@@ -75,5 +75,6 @@ func presume(row ledger.Abandoned, to *destination.Destination, now time.Time) r
 		},
 		To:         to,
 		Generation: row.Generation,
+		EventType:  row.EventType,
 	}
 }

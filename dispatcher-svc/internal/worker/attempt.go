@@ -41,6 +41,7 @@ func (w *Worker) attempt(ctx context.Context, c claim, j job, row ledger.Claimed
 		},
 		To:          j.to,
 		Generation:  row.Generation,
+		EventType:   j.event.Type,
 		Probe:       c.probe,
 		Outstanding: c.outstanding,
 	}

@@ -25,7 +25,7 @@ type obstacle int
 
 const (
 	gone        obstacle = iota // its delivery is no longer pending
-	unwanted                    // its subscription was removed or changed
+	unwanted                    // its subscription was removed or changed, or its event is no longer kept
 	waiting                     // its subscription is paused, or the plan has lapsed
 	unusable                    // we cannot send to the subscription, by our own fault
 	early                       // it is not due yet
@@ -38,11 +38,11 @@ func diagnose(j job, row ledger.Waiting, pending bool, health breaker.Health, no
 	switch {
 	case !pending:
 		return gone
-	case j.to.Cancels(row.Generation) != "":
+	case cancellation(j, row) != "":
 		return unwanted
 	case j.to.Waiting():
 		return waiting
-	case j.to.Unusable != nil, j.event == nil:
+	case j.to.Unusable != nil:
 		return unusable
 	case row.DueAt.After(now):
 		return early
@@ -53,6 +53,13 @@ func diagnose(j job, row ledger.Waiting, pending bool, health breaker.Health, no
 	default:
 		return outdated
 	}
+}
+
+func cancellation(j job, row ledger.Waiting) string {
+	if j.event == nil {
+		return delivery.CodeSourceExpired
+	}
+	return j.to.Cancels(row.Generation)
 }
 
 // sortOut finds why tickets were refused, and sets the schedule right so that they are not offered in vain again.
@@ -87,7 +94,7 @@ func (w *Worker) sortOut(ctx context.Context, refused []job) error {
 			w.Schedule.Release(j.Ticket, schedule.Unused)
 			continue
 		case unwanted:
-			cancellations = append(cancellations, ledger.Reason{Ref: j.Ref, Code: j.to.Cancels(row.Generation)})
+			cancellations = append(cancellations, ledger.Reason{Ref: j.Ref, Code: cancellation(j, row)})
 			update, ending = update.Holding(time.Time{}), schedule.Unused
 		case waiting:
 			update, ending = schedule.Clear(j.WorkspaceID, j.to), schedule.Unused
@@ -135,7 +142,7 @@ func (w *Worker) probe(ctx context.Context, j job) (bool, error) {
 
 func (w *Worker) explainUnusable(ctx context.Context, j job) error {
 	w.Log.Error("a subscription cannot be sent to, and its deliveries wait",
-		zap.String("subscription", j.SubscriptionID), zap.Bool("event_missing", j.event == nil), zap.Error(j.to.Unusable))
+		zap.String("subscription", j.SubscriptionID), zap.Error(j.to.Unusable))
 	if errors.Is(j.to.Unusable, keyring.ErrUnreadable) {
 		return w.Ledger.Explain(ctx, ledger.Reason{Ref: j.Ref, Code: delivery.CodeEncryption})
 	}

@@ -483,6 +483,233 @@ func (x *GetDeliveryRequest) GetId() string {
 	return ""
 }
 
+type RetryDeliveryRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RetryDeliveryRequest) Reset() {
+	*x = RetryDeliveryRequest{}
+	mi := &file_postrider_v1_deliveries_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RetryDeliveryRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RetryDeliveryRequest) ProtoMessage() {}
+
+func (x *RetryDeliveryRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_postrider_v1_deliveries_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RetryDeliveryRequest.ProtoReflect.Descriptor instead.
+func (*RetryDeliveryRequest) Descriptor() ([]byte, []int) {
+	return file_postrider_v1_deliveries_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *RetryDeliveryRequest) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+type ResolveDeliveryRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// `delivered`, `failed`, or `retry` to send it again.
+	Outcome       string `protobuf:"bytes,2,opt,name=outcome,proto3" json:"outcome,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ResolveDeliveryRequest) Reset() {
+	*x = ResolveDeliveryRequest{}
+	mi := &file_postrider_v1_deliveries_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ResolveDeliveryRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ResolveDeliveryRequest) ProtoMessage() {}
+
+func (x *ResolveDeliveryRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_postrider_v1_deliveries_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ResolveDeliveryRequest.ProtoReflect.Descriptor instead.
+func (*ResolveDeliveryRequest) Descriptor() ([]byte, []int) {
+	return file_postrider_v1_deliveries_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *ResolveDeliveryRequest) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *ResolveDeliveryRequest) GetOutcome() string {
+	if x != nil {
+		return x.Outcome
+	}
+	return ""
+}
+
+// Something that happened, as the operator published it.
+type Event struct {
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	Id         string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Type       string                 `protobuf:"bytes,2,opt,name=type,proto3" json:"type,omitempty"`
+	Data       []byte                 `protobuf:"bytes,3,opt,name=data,proto3" json:"data,omitempty"`
+	Subject    *string                `protobuf:"bytes,4,opt,name=subject,proto3,oneof" json:"subject,omitempty"`
+	OccurredAt *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=occurred_at,json=occurredAt,proto3" json:"occurred_at,omitempty"`
+	// True if it was offered to every workspace.
+	Broadcast     bool `protobuf:"varint,6,opt,name=broadcast,proto3" json:"broadcast,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Event) Reset() {
+	*x = Event{}
+	mi := &file_postrider_v1_deliveries_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Event) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Event) ProtoMessage() {}
+
+func (x *Event) ProtoReflect() protoreflect.Message {
+	mi := &file_postrider_v1_deliveries_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Event.ProtoReflect.Descriptor instead.
+func (*Event) Descriptor() ([]byte, []int) {
+	return file_postrider_v1_deliveries_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Event) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *Event) GetType() string {
+	if x != nil {
+		return x.Type
+	}
+	return ""
+}
+
+func (x *Event) GetData() []byte {
+	if x != nil {
+		return x.Data
+	}
+	return nil
+}
+
+func (x *Event) GetSubject() string {
+	if x != nil && x.Subject != nil {
+		return *x.Subject
+	}
+	return ""
+}
+
+func (x *Event) GetOccurredAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.OccurredAt
+	}
+	return nil
+}
+
+func (x *Event) GetBroadcast() bool {
+	if x != nil {
+		return x.Broadcast
+	}
+	return false
+}
+
+type GetEventRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetEventRequest) Reset() {
+	*x = GetEventRequest{}
+	mi := &file_postrider_v1_deliveries_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetEventRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetEventRequest) ProtoMessage() {}
+
+func (x *GetEventRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_postrider_v1_deliveries_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetEventRequest.ProtoReflect.Descriptor instead.
+func (*GetEventRequest) Descriptor() ([]byte, []int) {
+	return file_postrider_v1_deliveries_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *GetEventRequest) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
 var File_postrider_v1_deliveries_proto protoreflect.FileDescriptor
 
 const file_postrider_v1_deliveries_proto_rawDesc = "" +
@@ -549,10 +776,30 @@ const file_postrider_v1_deliveries_proto_rawDesc = "" +
 	"nextOffset\x88\x01\x01B\x0e\n" +
 	"\f_next_offset\"$\n" +
 	"\x12GetDeliveryRequest\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\tR\x02id2\xa8\x02\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\"&\n" +
+	"\x14RetryDeliveryRequest\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\"c\n" +
+	"\x16ResolveDeliveryRequest\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x129\n" +
+	"\aoutcome\x18\x02 \x01(\tB\x1f\xbaH\x1cr\x1aR\tdeliveredR\x06failedR\x05retryR\aoutcome\"\xcb\x01\n" +
+	"\x05Event\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
+	"\x04type\x18\x02 \x01(\tR\x04type\x12\x18\n" +
+	"\x04data\x18\x03 \x01(\fB\x04\x88\xb2\x19\x01R\x04data\x12\x1d\n" +
+	"\asubject\x18\x04 \x01(\tH\x00R\asubject\x88\x01\x01\x12;\n" +
+	"\voccurred_at\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
+	"occurredAt\x12\x1c\n" +
+	"\tbroadcast\x18\x06 \x01(\bR\tbroadcastB\n" +
+	"\n" +
+	"\b_subject\"!\n" +
+	"\x0fGetEventRequest\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id2\xc5\x05\n" +
 	"\x0fDeliveryService\x12\x90\x01\n" +
 	"\x0eListDeliveries\x12#.postrider.v1.ListDeliveriesRequest\x1a$.postrider.v1.ListDeliveriesResponse\"3\x8a\xb2\x19\x11\b\x03\x12\rwebhooks:read\x82\xd3\xe4\x93\x02\x18\x12\x16/v1/webhook-deliveries\x12\x81\x01\n" +
-	"\vGetDelivery\x12 .postrider.v1.GetDeliveryRequest\x1a\x16.postrider.v1.Delivery\"8\x8a\xb2\x19\x11\b\x03\x12\rwebhooks:read\x82\xd3\xe4\x93\x02\x1d\x12\x1b/v1/webhook-deliveries/{id}BCZAgithub.com/postrider-dev/postrider/proto/postrider/v1;postriderv1b\x06proto3"
+	"\vGetDelivery\x12 .postrider.v1.GetDeliveryRequest\x1a\x16.postrider.v1.Delivery\"8\x8a\xb2\x19\x11\b\x03\x12\rwebhooks:read\x82\xd3\xe4\x93\x02\x1d\x12\x1b/v1/webhook-deliveries/{id}\x12\x94\x01\n" +
+	"\rRetryDelivery\x12\".postrider.v1.RetryDeliveryRequest\x1a\x16.postrider.v1.Delivery\"G\x8a\xb2\x19\x12\b\x03\x12\x0ewebhooks:write\x90\xb2\x19\xca\x01\x82\xd3\xe4\x93\x02&:\x01*\"!/v1/webhook-deliveries/{id}/retry\x12\x95\x01\n" +
+	"\x0fResolveDelivery\x12$.postrider.v1.ResolveDeliveryRequest\x1a\x16.postrider.v1.Delivery\"D\x8a\xb2\x19\x12\b\x03\x12\x0ewebhooks:write\x82\xd3\xe4\x93\x02(:\x01*\"#/v1/webhook-deliveries/{id}/resolve\x12l\n" +
+	"\bGetEvent\x12\x1d.postrider.v1.GetEventRequest\x1a\x13.postrider.v1.Event\",\x8a\xb2\x19\x11\b\x03\x12\rwebhooks:read\x82\xd3\xe4\x93\x02\x11\x12\x0f/v1/events/{id}BCZAgithub.com/postrider-dev/postrider/proto/postrider/v1;postriderv1b\x06proto3"
 
 var (
 	file_postrider_v1_deliveries_proto_rawDescOnce sync.Once
@@ -566,34 +813,45 @@ func file_postrider_v1_deliveries_proto_rawDescGZIP() []byte {
 	return file_postrider_v1_deliveries_proto_rawDescData
 }
 
-var file_postrider_v1_deliveries_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
+var file_postrider_v1_deliveries_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_postrider_v1_deliveries_proto_goTypes = []any{
 	(*Delivery)(nil),               // 0: postrider.v1.Delivery
 	(*Attempt)(nil),                // 1: postrider.v1.Attempt
 	(*ListDeliveriesRequest)(nil),  // 2: postrider.v1.ListDeliveriesRequest
 	(*ListDeliveriesResponse)(nil), // 3: postrider.v1.ListDeliveriesResponse
 	(*GetDeliveryRequest)(nil),     // 4: postrider.v1.GetDeliveryRequest
-	(*timestamppb.Timestamp)(nil),  // 5: google.protobuf.Timestamp
+	(*RetryDeliveryRequest)(nil),   // 5: postrider.v1.RetryDeliveryRequest
+	(*ResolveDeliveryRequest)(nil), // 6: postrider.v1.ResolveDeliveryRequest
+	(*Event)(nil),                  // 7: postrider.v1.Event
+	(*GetEventRequest)(nil),        // 8: postrider.v1.GetEventRequest
+	(*timestamppb.Timestamp)(nil),  // 9: google.protobuf.Timestamp
 }
 var file_postrider_v1_deliveries_proto_depIdxs = []int32{
-	5,  // 0: postrider.v1.Delivery.next_attempt_at:type_name -> google.protobuf.Timestamp
-	5,  // 1: postrider.v1.Delivery.created_at:type_name -> google.protobuf.Timestamp
+	9,  // 0: postrider.v1.Delivery.next_attempt_at:type_name -> google.protobuf.Timestamp
+	9,  // 1: postrider.v1.Delivery.created_at:type_name -> google.protobuf.Timestamp
 	1,  // 2: postrider.v1.Delivery.attempt_history:type_name -> postrider.v1.Attempt
-	5,  // 3: postrider.v1.Attempt.started_at:type_name -> google.protobuf.Timestamp
-	5,  // 4: postrider.v1.Attempt.finished_at:type_name -> google.protobuf.Timestamp
-	5,  // 5: postrider.v1.Attempt.next_attempt_at:type_name -> google.protobuf.Timestamp
-	5,  // 6: postrider.v1.ListDeliveriesRequest.since:type_name -> google.protobuf.Timestamp
-	5,  // 7: postrider.v1.ListDeliveriesRequest.until:type_name -> google.protobuf.Timestamp
+	9,  // 3: postrider.v1.Attempt.started_at:type_name -> google.protobuf.Timestamp
+	9,  // 4: postrider.v1.Attempt.finished_at:type_name -> google.protobuf.Timestamp
+	9,  // 5: postrider.v1.Attempt.next_attempt_at:type_name -> google.protobuf.Timestamp
+	9,  // 6: postrider.v1.ListDeliveriesRequest.since:type_name -> google.protobuf.Timestamp
+	9,  // 7: postrider.v1.ListDeliveriesRequest.until:type_name -> google.protobuf.Timestamp
 	0,  // 8: postrider.v1.ListDeliveriesResponse.deliveries:type_name -> postrider.v1.Delivery
-	2,  // 9: postrider.v1.DeliveryService.ListDeliveries:input_type -> postrider.v1.ListDeliveriesRequest
-	4,  // 10: postrider.v1.DeliveryService.GetDelivery:input_type -> postrider.v1.GetDeliveryRequest
-	3,  // 11: postrider.v1.DeliveryService.ListDeliveries:output_type -> postrider.v1.ListDeliveriesResponse
-	0,  // 12: postrider.v1.DeliveryService.GetDelivery:output_type -> postrider.v1.Delivery
-	11, // [11:13] is the sub-list for method output_type
-	9,  // [9:11] is the sub-list for method input_type
-	9,  // [9:9] is the sub-list for extension type_name
-	9,  // [9:9] is the sub-list for extension extendee
-	0,  // [0:9] is the sub-list for field type_name
+	9,  // 9: postrider.v1.Event.occurred_at:type_name -> google.protobuf.Timestamp
+	2,  // 10: postrider.v1.DeliveryService.ListDeliveries:input_type -> postrider.v1.ListDeliveriesRequest
+	4,  // 11: postrider.v1.DeliveryService.GetDelivery:input_type -> postrider.v1.GetDeliveryRequest
+	5,  // 12: postrider.v1.DeliveryService.RetryDelivery:input_type -> postrider.v1.RetryDeliveryRequest
+	6,  // 13: postrider.v1.DeliveryService.ResolveDelivery:input_type -> postrider.v1.ResolveDeliveryRequest
+	8,  // 14: postrider.v1.DeliveryService.GetEvent:input_type -> postrider.v1.GetEventRequest
+	3,  // 15: postrider.v1.DeliveryService.ListDeliveries:output_type -> postrider.v1.ListDeliveriesResponse
+	0,  // 16: postrider.v1.DeliveryService.GetDelivery:output_type -> postrider.v1.Delivery
+	0,  // 17: postrider.v1.DeliveryService.RetryDelivery:output_type -> postrider.v1.Delivery
+	0,  // 18: postrider.v1.DeliveryService.ResolveDelivery:output_type -> postrider.v1.Delivery
+	7,  // 19: postrider.v1.DeliveryService.GetEvent:output_type -> postrider.v1.Event
+	15, // [15:20] is the sub-list for method output_type
+	10, // [10:15] is the sub-list for method input_type
+	10, // [10:10] is the sub-list for extension type_name
+	10, // [10:10] is the sub-list for extension extendee
+	0,  // [0:10] is the sub-list for field type_name
 }
 
 func init() { file_postrider_v1_deliveries_proto_init() }
@@ -606,13 +864,14 @@ func file_postrider_v1_deliveries_proto_init() {
 	file_postrider_v1_deliveries_proto_msgTypes[1].OneofWrappers = []any{}
 	file_postrider_v1_deliveries_proto_msgTypes[2].OneofWrappers = []any{}
 	file_postrider_v1_deliveries_proto_msgTypes[3].OneofWrappers = []any{}
+	file_postrider_v1_deliveries_proto_msgTypes[7].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_postrider_v1_deliveries_proto_rawDesc), len(file_postrider_v1_deliveries_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   5,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -11,6 +11,7 @@ import (
 	_ "google.golang.org/genproto/googleapis/api/annotations"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	fieldmaskpb "google.golang.org/protobuf/types/known/fieldmaskpb"
 	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
@@ -422,11 +423,215 @@ func (x *GetWebhookRequest) GetId() string {
 	return ""
 }
 
+type UpdateWebhookRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// The fields to change, for gRPC callers; one that is named but unset is cleared.
+	// Without a mask, the fields that are set change.
+	UpdateMask *fieldmaskpb.FieldMask `protobuf:"bytes,2,opt,name=update_mask,json=updateMask,proto3" json:"update_mask,omitempty"`
+	// Queued deliveries follow the new URL, unless the profile cancels them on a change. It also ends a cooldown.
+	Url         *string  `protobuf:"bytes,3,opt,name=url,proto3,oneof" json:"url,omitempty"`
+	Events      []string `protobuf:"bytes,4,rep,name=events,proto3" json:"events,omitempty"`
+	Description *string  `protobuf:"bytes,5,opt,name=description,proto3,oneof" json:"description,omitempty"`
+	// Replaces all the custom headers.
+	Headers map[string]string `protobuf:"bytes,6,rep,name=headers,proto3" json:"headers,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Null removes the limit.
+	RateLimit *int32 `protobuf:"varint,7,opt,name=rate_limit,json=rateLimit,proto3,oneof" json:"rate_limit,omitempty"`
+	// Null restores the default.
+	MaxConcurrency *int32 `protobuf:"varint,8,opt,name=max_concurrency,json=maxConcurrency,proto3,oneof" json:"max_concurrency,omitempty"`
+	// False pauses: nothing new is queued, and what is queued waits. True resumes, and ends a cooldown.
+	Enabled       *bool `protobuf:"varint,9,opt,name=enabled,proto3,oneof" json:"enabled,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UpdateWebhookRequest) Reset() {
+	*x = UpdateWebhookRequest{}
+	mi := &file_postrider_v1_webhooks_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UpdateWebhookRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UpdateWebhookRequest) ProtoMessage() {}
+
+func (x *UpdateWebhookRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_postrider_v1_webhooks_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UpdateWebhookRequest.ProtoReflect.Descriptor instead.
+func (*UpdateWebhookRequest) Descriptor() ([]byte, []int) {
+	return file_postrider_v1_webhooks_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *UpdateWebhookRequest) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *UpdateWebhookRequest) GetUpdateMask() *fieldmaskpb.FieldMask {
+	if x != nil {
+		return x.UpdateMask
+	}
+	return nil
+}
+
+func (x *UpdateWebhookRequest) GetUrl() string {
+	if x != nil && x.Url != nil {
+		return *x.Url
+	}
+	return ""
+}
+
+func (x *UpdateWebhookRequest) GetEvents() []string {
+	if x != nil {
+		return x.Events
+	}
+	return nil
+}
+
+func (x *UpdateWebhookRequest) GetDescription() string {
+	if x != nil && x.Description != nil {
+		return *x.Description
+	}
+	return ""
+}
+
+func (x *UpdateWebhookRequest) GetHeaders() map[string]string {
+	if x != nil {
+		return x.Headers
+	}
+	return nil
+}
+
+func (x *UpdateWebhookRequest) GetRateLimit() int32 {
+	if x != nil && x.RateLimit != nil {
+		return *x.RateLimit
+	}
+	return 0
+}
+
+func (x *UpdateWebhookRequest) GetMaxConcurrency() int32 {
+	if x != nil && x.MaxConcurrency != nil {
+		return *x.MaxConcurrency
+	}
+	return 0
+}
+
+func (x *UpdateWebhookRequest) GetEnabled() bool {
+	if x != nil && x.Enabled != nil {
+		return *x.Enabled
+	}
+	return false
+}
+
+type DeleteWebhookRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DeleteWebhookRequest) Reset() {
+	*x = DeleteWebhookRequest{}
+	mi := &file_postrider_v1_webhooks_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DeleteWebhookRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DeleteWebhookRequest) ProtoMessage() {}
+
+func (x *DeleteWebhookRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_postrider_v1_webhooks_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DeleteWebhookRequest.ProtoReflect.Descriptor instead.
+func (*DeleteWebhookRequest) Descriptor() ([]byte, []int) {
+	return file_postrider_v1_webhooks_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *DeleteWebhookRequest) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+type DeleteWebhookResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The id of the removed subscription.
+	Deleted       string `protobuf:"bytes,1,opt,name=deleted,proto3" json:"deleted,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DeleteWebhookResponse) Reset() {
+	*x = DeleteWebhookResponse{}
+	mi := &file_postrider_v1_webhooks_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DeleteWebhookResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DeleteWebhookResponse) ProtoMessage() {}
+
+func (x *DeleteWebhookResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_postrider_v1_webhooks_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DeleteWebhookResponse.ProtoReflect.Descriptor instead.
+func (*DeleteWebhookResponse) Descriptor() ([]byte, []int) {
+	return file_postrider_v1_webhooks_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *DeleteWebhookResponse) GetDeleted() string {
+	if x != nil {
+		return x.Deleted
+	}
+	return ""
+}
+
 var File_postrider_v1_webhooks_proto protoreflect.FileDescriptor
 
 const file_postrider_v1_webhooks_proto_rawDesc = "" +
 	"\n" +
-	"\x1bpostrider/v1/webhooks.proto\x12\fpostrider.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1apostrider/v1/options.proto\"\x8c\x04\n" +
+	"\x1bpostrider/v1/webhooks.proto\x12\fpostrider.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/api/annotations.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1apostrider/v1/options.proto\"\x8c\x04\n" +
 	"\aWebhook\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x10\n" +
 	"\x03url\x18\x02 \x01(\tR\x03url\x12\x16\n" +
@@ -478,12 +683,40 @@ const file_postrider_v1_webhooks_proto_rawDesc = "" +
 	"nextOffset\x88\x01\x01B\x0e\n" +
 	"\f_next_offset\"#\n" +
 	"\x11GetWebhookRequest\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\tR\x02id2\x89\x03\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\"\xba\x04\n" +
+	"\x14UpdateWebhookRequest\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12;\n" +
+	"\vupdate_mask\x18\x02 \x01(\v2\x1a.google.protobuf.FieldMaskR\n" +
+	"updateMask\x12\x15\n" +
+	"\x03url\x18\x03 \x01(\tH\x00R\x03url\x88\x01\x01\x12!\n" +
+	"\x06events\x18\x04 \x03(\tB\t\xbaH\x06\x92\x01\x03\x10\xe8\aR\x06events\x12/\n" +
+	"\vdescription\x18\x05 \x01(\tB\b\xbaH\x05r\x03\x18\x80\bH\x01R\vdescription\x88\x01\x01\x12a\n" +
+	"\aheaders\x18\x06 \x03(\v2/.postrider.v1.UpdateWebhookRequest.HeadersEntryB\x16\xbaH\x13\x9a\x01\x10\x10 \"\x05r\x03(\x80\x01*\x05r\x03(\x80 R\aheaders\x12+\n" +
+	"\n" +
+	"rate_limit\x18\a \x01(\x05B\a\xbaH\x04\x1a\x02(\x01H\x02R\trateLimit\x88\x01\x01\x128\n" +
+	"\x0fmax_concurrency\x18\b \x01(\x05B\n" +
+	"\xbaH\a\x1a\x05\x18\x80\x02(\x01H\x03R\x0emaxConcurrency\x88\x01\x01\x12\x1d\n" +
+	"\aenabled\x18\t \x01(\bH\x04R\aenabled\x88\x01\x01\x1a:\n" +
+	"\fHeadersEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\x06\n" +
+	"\x04_urlB\x0e\n" +
+	"\f_descriptionB\r\n" +
+	"\v_rate_limitB\x12\n" +
+	"\x10_max_concurrencyB\n" +
+	"\n" +
+	"\b_enabled\"&\n" +
+	"\x14DeleteWebhookRequest\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\"1\n" +
+	"\x15DeleteWebhookResponse\x12\x18\n" +
+	"\adeleted\x18\x01 \x01(\tR\adeleted2\x95\x05\n" +
 	"\x0eWebhookService\x12~\n" +
 	"\rCreateWebhook\x12\".postrider.v1.CreateWebhookRequest\x1a\x15.postrider.v1.Webhook\"2\x8a\xb2\x19\x12\b\x03\x12\x0ewebhooks:write\x90\xb2\x19\xc9\x01\x82\xd3\xe4\x93\x02\x11:\x01*\"\f/v1/webhooks\x12\x80\x01\n" +
 	"\fListWebhooks\x12!.postrider.v1.ListWebhooksRequest\x1a\".postrider.v1.ListWebhooksResponse\")\x8a\xb2\x19\x11\b\x03\x12\rwebhooks:read\x82\xd3\xe4\x93\x02\x0e\x12\f/v1/webhooks\x12t\n" +
 	"\n" +
-	"GetWebhook\x12\x1f.postrider.v1.GetWebhookRequest\x1a\x15.postrider.v1.Webhook\".\x8a\xb2\x19\x11\b\x03\x12\rwebhooks:read\x82\xd3\xe4\x93\x02\x13\x12\x11/v1/webhooks/{id}BCZAgithub.com/postrider-dev/postrider/proto/postrider/v1;postriderv1b\x06proto3"
+	"GetWebhook\x12\x1f.postrider.v1.GetWebhookRequest\x1a\x15.postrider.v1.Webhook\".\x8a\xb2\x19\x11\b\x03\x12\rwebhooks:read\x82\xd3\xe4\x93\x02\x13\x12\x11/v1/webhooks/{id}\x12~\n" +
+	"\rUpdateWebhook\x12\".postrider.v1.UpdateWebhookRequest\x1a\x15.postrider.v1.Webhook\"2\x8a\xb2\x19\x12\b\x03\x12\x0ewebhooks:write\x82\xd3\xe4\x93\x02\x16:\x01*2\x11/v1/webhooks/{id}\x12\x89\x01\n" +
+	"\rDeleteWebhook\x12\".postrider.v1.DeleteWebhookRequest\x1a#.postrider.v1.DeleteWebhookResponse\"/\x8a\xb2\x19\x12\b\x03\x12\x0ewebhooks:write\x82\xd3\xe4\x93\x02\x13*\x11/v1/webhooks/{id}BCZAgithub.com/postrider-dev/postrider/proto/postrider/v1;postriderv1b\x06proto3"
 
 var (
 	file_postrider_v1_webhooks_proto_rawDescOnce sync.Once
@@ -497,31 +730,42 @@ func file_postrider_v1_webhooks_proto_rawDescGZIP() []byte {
 	return file_postrider_v1_webhooks_proto_rawDescData
 }
 
-var file_postrider_v1_webhooks_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_postrider_v1_webhooks_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_postrider_v1_webhooks_proto_goTypes = []any{
 	(*Webhook)(nil),               // 0: postrider.v1.Webhook
 	(*CreateWebhookRequest)(nil),  // 1: postrider.v1.CreateWebhookRequest
 	(*ListWebhooksRequest)(nil),   // 2: postrider.v1.ListWebhooksRequest
 	(*ListWebhooksResponse)(nil),  // 3: postrider.v1.ListWebhooksResponse
 	(*GetWebhookRequest)(nil),     // 4: postrider.v1.GetWebhookRequest
-	nil,                           // 5: postrider.v1.CreateWebhookRequest.HeadersEntry
-	(*timestamppb.Timestamp)(nil), // 6: google.protobuf.Timestamp
+	(*UpdateWebhookRequest)(nil),  // 5: postrider.v1.UpdateWebhookRequest
+	(*DeleteWebhookRequest)(nil),  // 6: postrider.v1.DeleteWebhookRequest
+	(*DeleteWebhookResponse)(nil), // 7: postrider.v1.DeleteWebhookResponse
+	nil,                           // 8: postrider.v1.CreateWebhookRequest.HeadersEntry
+	nil,                           // 9: postrider.v1.UpdateWebhookRequest.HeadersEntry
+	(*timestamppb.Timestamp)(nil), // 10: google.protobuf.Timestamp
+	(*fieldmaskpb.FieldMask)(nil), // 11: google.protobuf.FieldMask
 }
 var file_postrider_v1_webhooks_proto_depIdxs = []int32{
-	6, // 0: postrider.v1.Webhook.created_at:type_name -> google.protobuf.Timestamp
-	5, // 1: postrider.v1.CreateWebhookRequest.headers:type_name -> postrider.v1.CreateWebhookRequest.HeadersEntry
-	0, // 2: postrider.v1.ListWebhooksResponse.webhooks:type_name -> postrider.v1.Webhook
-	1, // 3: postrider.v1.WebhookService.CreateWebhook:input_type -> postrider.v1.CreateWebhookRequest
-	2, // 4: postrider.v1.WebhookService.ListWebhooks:input_type -> postrider.v1.ListWebhooksRequest
-	4, // 5: postrider.v1.WebhookService.GetWebhook:input_type -> postrider.v1.GetWebhookRequest
-	0, // 6: postrider.v1.WebhookService.CreateWebhook:output_type -> postrider.v1.Webhook
-	3, // 7: postrider.v1.WebhookService.ListWebhooks:output_type -> postrider.v1.ListWebhooksResponse
-	0, // 8: postrider.v1.WebhookService.GetWebhook:output_type -> postrider.v1.Webhook
-	6, // [6:9] is the sub-list for method output_type
-	3, // [3:6] is the sub-list for method input_type
-	3, // [3:3] is the sub-list for extension type_name
-	3, // [3:3] is the sub-list for extension extendee
-	0, // [0:3] is the sub-list for field type_name
+	10, // 0: postrider.v1.Webhook.created_at:type_name -> google.protobuf.Timestamp
+	8,  // 1: postrider.v1.CreateWebhookRequest.headers:type_name -> postrider.v1.CreateWebhookRequest.HeadersEntry
+	0,  // 2: postrider.v1.ListWebhooksResponse.webhooks:type_name -> postrider.v1.Webhook
+	11, // 3: postrider.v1.UpdateWebhookRequest.update_mask:type_name -> google.protobuf.FieldMask
+	9,  // 4: postrider.v1.UpdateWebhookRequest.headers:type_name -> postrider.v1.UpdateWebhookRequest.HeadersEntry
+	1,  // 5: postrider.v1.WebhookService.CreateWebhook:input_type -> postrider.v1.CreateWebhookRequest
+	2,  // 6: postrider.v1.WebhookService.ListWebhooks:input_type -> postrider.v1.ListWebhooksRequest
+	4,  // 7: postrider.v1.WebhookService.GetWebhook:input_type -> postrider.v1.GetWebhookRequest
+	5,  // 8: postrider.v1.WebhookService.UpdateWebhook:input_type -> postrider.v1.UpdateWebhookRequest
+	6,  // 9: postrider.v1.WebhookService.DeleteWebhook:input_type -> postrider.v1.DeleteWebhookRequest
+	0,  // 10: postrider.v1.WebhookService.CreateWebhook:output_type -> postrider.v1.Webhook
+	3,  // 11: postrider.v1.WebhookService.ListWebhooks:output_type -> postrider.v1.ListWebhooksResponse
+	0,  // 12: postrider.v1.WebhookService.GetWebhook:output_type -> postrider.v1.Webhook
+	0,  // 13: postrider.v1.WebhookService.UpdateWebhook:output_type -> postrider.v1.Webhook
+	7,  // 14: postrider.v1.WebhookService.DeleteWebhook:output_type -> postrider.v1.DeleteWebhookResponse
+	10, // [10:15] is the sub-list for method output_type
+	5,  // [5:10] is the sub-list for method input_type
+	5,  // [5:5] is the sub-list for extension type_name
+	5,  // [5:5] is the sub-list for extension extendee
+	0,  // [0:5] is the sub-list for field type_name
 }
 
 func init() { file_postrider_v1_webhooks_proto_init() }
@@ -534,13 +778,14 @@ func file_postrider_v1_webhooks_proto_init() {
 	file_postrider_v1_webhooks_proto_msgTypes[1].OneofWrappers = []any{}
 	file_postrider_v1_webhooks_proto_msgTypes[2].OneofWrappers = []any{}
 	file_postrider_v1_webhooks_proto_msgTypes[3].OneofWrappers = []any{}
+	file_postrider_v1_webhooks_proto_msgTypes[5].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_postrider_v1_webhooks_proto_rawDesc), len(file_postrider_v1_webhooks_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   6,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -45,6 +45,7 @@ CREATE TABLE deliveries (
     attempts        integer NOT NULL DEFAULT 0,
     -- The attempts made before the latest replay.
     earlier_attempts integer NOT NULL DEFAULT 0,
+    replays         integer NOT NULL DEFAULT 0,
     http_status     integer NOT NULL DEFAULT 0,
     latency_ms      integer NOT NULL DEFAULT 0,
     weight          smallint NOT NULL,
@@ -100,7 +101,9 @@ CREATE TABLE health (
     last_attempt_at      timestamptz,
     last_success_at      timestamptz,
     attempts             bigint NOT NULL DEFAULT 0,
-    successes            bigint NOT NULL DEFAULT 0
+    successes            bigint NOT NULL DEFAULT 0,
+    incident_id          text NOT NULL DEFAULT '',
+    last_test_at         timestamptz
 ) WITH (fillfactor = 50);
 
 -- How far the change feed has been applied to queued deliveries.

@@ -85,6 +85,7 @@ type ChangesResponse struct {
 	Workspaces []*Workspace `protobuf:"bytes,3,rep,name=workspaces,proto3" json:"workspaces,omitempty"`
 	// A subscription may come on an earlier page than its workspace.
 	Subscriptions []*Subscription `protobuf:"bytes,4,rep,name=subscriptions,proto3" json:"subscriptions,omitempty"`
+	EventTypes    []*EventType    `protobuf:"bytes,5,rep,name=event_types,json=eventTypes,proto3" json:"event_types,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -147,19 +148,135 @@ func (x *ChangesResponse) GetSubscriptions() []*Subscription {
 	return nil
 }
 
+func (x *ChangesResponse) GetEventTypes() []*EventType {
+	if x != nil {
+		return x.EventTypes
+	}
+	return nil
+}
+
+type EventType struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// A JSON Schema, or empty for none.
+	Schema        []byte `protobuf:"bytes,2,opt,name=schema,proto3" json:"schema,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EventType) Reset() {
+	*x = EventType{}
+	mi := &file_postrider_peer_v1_feed_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EventType) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EventType) ProtoMessage() {}
+
+func (x *EventType) ProtoReflect() protoreflect.Message {
+	mi := &file_postrider_peer_v1_feed_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EventType.ProtoReflect.Descriptor instead.
+func (*EventType) Descriptor() ([]byte, []int) {
+	return file_postrider_peer_v1_feed_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *EventType) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *EventType) GetSchema() []byte {
+	if x != nil {
+		return x.Schema
+	}
+	return nil
+}
+
+// Interval is a span of time in Unix microseconds, from `start` up to but not including `end`.
+type Interval struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Start int64                  `protobuf:"varint,1,opt,name=start,proto3" json:"start,omitempty"`
+	// Zero while it lasts.
+	End           int64 `protobuf:"varint,2,opt,name=end,proto3" json:"end,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Interval) Reset() {
+	*x = Interval{}
+	mi := &file_postrider_peer_v1_feed_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Interval) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Interval) ProtoMessage() {}
+
+func (x *Interval) ProtoReflect() protoreflect.Message {
+	mi := &file_postrider_peer_v1_feed_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Interval.ProtoReflect.Descriptor instead.
+func (*Interval) Descriptor() ([]byte, []int) {
+	return file_postrider_peer_v1_feed_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Interval) GetStart() int64 {
+	if x != nil {
+		return x.Start
+	}
+	return 0
+}
+
+func (x *Interval) GetEnd() int64 {
+	if x != nil {
+		return x.End
+	}
+	return 0
+}
+
 type Workspace struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
-	Position      int64                  `protobuf:"varint,2,opt,name=position,proto3" json:"position,omitempty"`
-	Profile       string                 `protobuf:"bytes,3,opt,name=profile,proto3" json:"profile,omitempty"`
-	Lapsed        bool                   `protobuf:"varint,4,opt,name=lapsed,proto3" json:"lapsed,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Id       string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Position int64                  `protobuf:"varint,2,opt,name=position,proto3" json:"position,omitempty"`
+	Profile  string                 `protobuf:"bytes,3,opt,name=profile,proto3" json:"profile,omitempty"`
+	Lapsed   bool                   `protobuf:"varint,4,opt,name=lapsed,proto3" json:"lapsed,omitempty"`
+	// The recent spells of being lapsed, oldest first.
+	Lapses        []*Interval `protobuf:"bytes,5,rep,name=lapses,proto3" json:"lapses,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Workspace) Reset() {
 	*x = Workspace{}
-	mi := &file_postrider_peer_v1_feed_proto_msgTypes[2]
+	mi := &file_postrider_peer_v1_feed_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -171,7 +288,7 @@ func (x *Workspace) String() string {
 func (*Workspace) ProtoMessage() {}
 
 func (x *Workspace) ProtoReflect() protoreflect.Message {
-	mi := &file_postrider_peer_v1_feed_proto_msgTypes[2]
+	mi := &file_postrider_peer_v1_feed_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -184,7 +301,7 @@ func (x *Workspace) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Workspace.ProtoReflect.Descriptor instead.
 func (*Workspace) Descriptor() ([]byte, []int) {
-	return file_postrider_peer_v1_feed_proto_rawDescGZIP(), []int{2}
+	return file_postrider_peer_v1_feed_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Workspace) GetId() string {
@@ -215,6 +332,13 @@ func (x *Workspace) GetLapsed() bool {
 	return false
 }
 
+func (x *Workspace) GetLapses() []*Interval {
+	if x != nil {
+		return x.Lapses
+	}
+	return nil
+}
+
 type Subscription struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
 	Id          string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -225,15 +349,17 @@ type Subscription struct {
 	// A tombstone: what is queued is cancelled, and nothing more is sent.
 	Removed bool `protobuf:"varint,6,opt,name=removed,proto3" json:"removed,omitempty"`
 	// The position of the creation, or of the last change that cancelled what was queued.
-	Generation    int64    `protobuf:"varint,7,opt,name=generation,proto3" json:"generation,omitempty"`
-	Events        []string `protobuf:"bytes,8,rep,name=events,proto3" json:"events,omitempty"`
+	Generation int64    `protobuf:"varint,7,opt,name=generation,proto3" json:"generation,omitempty"`
+	Events     []string `protobuf:"bytes,8,rep,name=events,proto3" json:"events,omitempty"`
+	// The recent spells of being paused, oldest first.
+	Pauses        []*Interval `protobuf:"bytes,9,rep,name=pauses,proto3" json:"pauses,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Subscription) Reset() {
 	*x = Subscription{}
-	mi := &file_postrider_peer_v1_feed_proto_msgTypes[3]
+	mi := &file_postrider_peer_v1_feed_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -245,7 +371,7 @@ func (x *Subscription) String() string {
 func (*Subscription) ProtoMessage() {}
 
 func (x *Subscription) ProtoReflect() protoreflect.Message {
-	mi := &file_postrider_peer_v1_feed_proto_msgTypes[3]
+	mi := &file_postrider_peer_v1_feed_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -258,7 +384,7 @@ func (x *Subscription) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Subscription.ProtoReflect.Descriptor instead.
 func (*Subscription) Descriptor() ([]byte, []int) {
-	return file_postrider_peer_v1_feed_proto_rawDescGZIP(), []int{3}
+	return file_postrider_peer_v1_feed_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Subscription) GetId() string {
@@ -317,6 +443,13 @@ func (x *Subscription) GetEvents() []string {
 	return nil
 }
 
+func (x *Subscription) GetPauses() []*Interval {
+	if x != nil {
+		return x.Pauses
+	}
+	return nil
+}
+
 type DestinationsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// At most 1,000.
@@ -327,7 +460,7 @@ type DestinationsRequest struct {
 
 func (x *DestinationsRequest) Reset() {
 	*x = DestinationsRequest{}
-	mi := &file_postrider_peer_v1_feed_proto_msgTypes[4]
+	mi := &file_postrider_peer_v1_feed_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -339,7 +472,7 @@ func (x *DestinationsRequest) String() string {
 func (*DestinationsRequest) ProtoMessage() {}
 
 func (x *DestinationsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_postrider_peer_v1_feed_proto_msgTypes[4]
+	mi := &file_postrider_peer_v1_feed_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -352,7 +485,7 @@ func (x *DestinationsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DestinationsRequest.ProtoReflect.Descriptor instead.
 func (*DestinationsRequest) Descriptor() ([]byte, []int) {
-	return file_postrider_peer_v1_feed_proto_rawDescGZIP(), []int{4}
+	return file_postrider_peer_v1_feed_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *DestinationsRequest) GetSubscriptionIds() []string {
@@ -374,7 +507,7 @@ type DestinationsResponse struct {
 
 func (x *DestinationsResponse) Reset() {
 	*x = DestinationsResponse{}
-	mi := &file_postrider_peer_v1_feed_proto_msgTypes[5]
+	mi := &file_postrider_peer_v1_feed_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -386,7 +519,7 @@ func (x *DestinationsResponse) String() string {
 func (*DestinationsResponse) ProtoMessage() {}
 
 func (x *DestinationsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_postrider_peer_v1_feed_proto_msgTypes[5]
+	mi := &file_postrider_peer_v1_feed_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -399,7 +532,7 @@ func (x *DestinationsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DestinationsResponse.ProtoReflect.Descriptor instead.
 func (*DestinationsResponse) Descriptor() ([]byte, []int) {
-	return file_postrider_peer_v1_feed_proto_rawDescGZIP(), []int{5}
+	return file_postrider_peer_v1_feed_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *DestinationsResponse) GetPosition() int64 {
@@ -434,7 +567,7 @@ type Destination struct {
 
 func (x *Destination) Reset() {
 	*x = Destination{}
-	mi := &file_postrider_peer_v1_feed_proto_msgTypes[6]
+	mi := &file_postrider_peer_v1_feed_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -446,7 +579,7 @@ func (x *Destination) String() string {
 func (*Destination) ProtoMessage() {}
 
 func (x *Destination) ProtoReflect() protoreflect.Message {
-	mi := &file_postrider_peer_v1_feed_proto_msgTypes[6]
+	mi := &file_postrider_peer_v1_feed_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -459,7 +592,7 @@ func (x *Destination) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Destination.ProtoReflect.Descriptor instead.
 func (*Destination) Descriptor() ([]byte, []int) {
-	return file_postrider_peer_v1_feed_proto_rawDescGZIP(), []int{6}
+	return file_postrider_peer_v1_feed_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Destination) GetSubscription() *Subscription {
@@ -526,7 +659,7 @@ type Credentials struct {
 
 func (x *Credentials) Reset() {
 	*x = Credentials{}
-	mi := &file_postrider_peer_v1_feed_proto_msgTypes[7]
+	mi := &file_postrider_peer_v1_feed_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -538,7 +671,7 @@ func (x *Credentials) String() string {
 func (*Credentials) ProtoMessage() {}
 
 func (x *Credentials) ProtoReflect() protoreflect.Message {
-	mi := &file_postrider_peer_v1_feed_proto_msgTypes[7]
+	mi := &file_postrider_peer_v1_feed_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -551,7 +684,7 @@ func (x *Credentials) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Credentials.ProtoReflect.Descriptor instead.
 func (*Credentials) Descriptor() ([]byte, []int) {
-	return file_postrider_peer_v1_feed_proto_rawDescGZIP(), []int{7}
+	return file_postrider_peer_v1_feed_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Credentials) GetCurrent() *SigningKey {
@@ -595,7 +728,7 @@ type SigningKey struct {
 
 func (x *SigningKey) Reset() {
 	*x = SigningKey{}
-	mi := &file_postrider_peer_v1_feed_proto_msgTypes[8]
+	mi := &file_postrider_peer_v1_feed_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -607,7 +740,7 @@ func (x *SigningKey) String() string {
 func (*SigningKey) ProtoMessage() {}
 
 func (x *SigningKey) ProtoReflect() protoreflect.Message {
-	mi := &file_postrider_peer_v1_feed_proto_msgTypes[8]
+	mi := &file_postrider_peer_v1_feed_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -620,7 +753,7 @@ func (x *SigningKey) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SigningKey.ProtoReflect.Descriptor instead.
 func (*SigningKey) Descriptor() ([]byte, []int) {
-	return file_postrider_peer_v1_feed_proto_rawDescGZIP(), []int{8}
+	return file_postrider_peer_v1_feed_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *SigningKey) GetKind() isSigningKey_Kind {
@@ -671,19 +804,28 @@ const file_postrider_peer_v1_feed_proto_rawDesc = "" +
 	"\x1cpostrider/peer/v1/feed.proto\x12\x11postrider.peer.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1apostrider/v1/options.proto\"<\n" +
 	"\x0eChangesRequest\x12\x14\n" +
 	"\x05since\x18\x01 \x01(\x03R\x05since\x12\x14\n" +
-	"\x05limit\x18\x02 \x01(\x05R\x05limit\"\xc6\x01\n" +
+	"\x05limit\x18\x02 \x01(\x05R\x05limit\"\x85\x02\n" +
 	"\x0fChangesResponse\x12\x1a\n" +
 	"\bposition\x18\x01 \x01(\x03R\bposition\x12\x12\n" +
 	"\x04more\x18\x02 \x01(\bR\x04more\x12<\n" +
 	"\n" +
 	"workspaces\x18\x03 \x03(\v2\x1c.postrider.peer.v1.WorkspaceR\n" +
 	"workspaces\x12E\n" +
-	"\rsubscriptions\x18\x04 \x03(\v2\x1f.postrider.peer.v1.SubscriptionR\rsubscriptions\"i\n" +
+	"\rsubscriptions\x18\x04 \x03(\v2\x1f.postrider.peer.v1.SubscriptionR\rsubscriptions\x12=\n" +
+	"\vevent_types\x18\x05 \x03(\v2\x1c.postrider.peer.v1.EventTypeR\n" +
+	"eventTypes\"7\n" +
+	"\tEventType\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
+	"\x06schema\x18\x02 \x01(\fR\x06schema\"2\n" +
+	"\bInterval\x12\x14\n" +
+	"\x05start\x18\x01 \x01(\x03R\x05start\x12\x10\n" +
+	"\x03end\x18\x02 \x01(\x03R\x03end\"\x9e\x01\n" +
 	"\tWorkspace\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1a\n" +
 	"\bposition\x18\x02 \x01(\x03R\bposition\x12\x18\n" +
 	"\aprofile\x18\x03 \x01(\tR\aprofile\x12\x16\n" +
-	"\x06lapsed\x18\x04 \x01(\bR\x06lapsed\"\xe6\x01\n" +
+	"\x06lapsed\x18\x04 \x01(\bR\x06lapsed\x123\n" +
+	"\x06lapses\x18\x05 \x03(\v2\x1b.postrider.peer.v1.IntervalR\x06lapses\"\x9b\x02\n" +
 	"\fSubscription\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1a\n" +
 	"\bposition\x18\x02 \x01(\x03R\bposition\x12!\n" +
@@ -694,7 +836,8 @@ const file_postrider_peer_v1_feed_proto_rawDesc = "" +
 	"\n" +
 	"generation\x18\a \x01(\x03R\n" +
 	"generation\x12\x16\n" +
-	"\x06events\x18\b \x03(\tR\x06events\"@\n" +
+	"\x06events\x18\b \x03(\tR\x06events\x123\n" +
+	"\x06pauses\x18\t \x03(\v2\x1b.postrider.peer.v1.IntervalR\x06pauses\"@\n" +
 	"\x13DestinationsRequest\x12)\n" +
 	"\x10subscription_ids\x18\x01 \x03(\tR\x0fsubscriptionIds\"v\n" +
 	"\x14DestinationsResponse\x12\x1a\n" +
@@ -739,39 +882,44 @@ func file_postrider_peer_v1_feed_proto_rawDescGZIP() []byte {
 	return file_postrider_peer_v1_feed_proto_rawDescData
 }
 
-var file_postrider_peer_v1_feed_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_postrider_peer_v1_feed_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_postrider_peer_v1_feed_proto_goTypes = []any{
 	(*ChangesRequest)(nil),        // 0: postrider.peer.v1.ChangesRequest
 	(*ChangesResponse)(nil),       // 1: postrider.peer.v1.ChangesResponse
-	(*Workspace)(nil),             // 2: postrider.peer.v1.Workspace
-	(*Subscription)(nil),          // 3: postrider.peer.v1.Subscription
-	(*DestinationsRequest)(nil),   // 4: postrider.peer.v1.DestinationsRequest
-	(*DestinationsResponse)(nil),  // 5: postrider.peer.v1.DestinationsResponse
-	(*Destination)(nil),           // 6: postrider.peer.v1.Destination
-	(*Credentials)(nil),           // 7: postrider.peer.v1.Credentials
-	(*SigningKey)(nil),            // 8: postrider.peer.v1.SigningKey
-	nil,                           // 9: postrider.peer.v1.Credentials.HeadersEntry
-	(*timestamppb.Timestamp)(nil), // 10: google.protobuf.Timestamp
+	(*EventType)(nil),             // 2: postrider.peer.v1.EventType
+	(*Interval)(nil),              // 3: postrider.peer.v1.Interval
+	(*Workspace)(nil),             // 4: postrider.peer.v1.Workspace
+	(*Subscription)(nil),          // 5: postrider.peer.v1.Subscription
+	(*DestinationsRequest)(nil),   // 6: postrider.peer.v1.DestinationsRequest
+	(*DestinationsResponse)(nil),  // 7: postrider.peer.v1.DestinationsResponse
+	(*Destination)(nil),           // 8: postrider.peer.v1.Destination
+	(*Credentials)(nil),           // 9: postrider.peer.v1.Credentials
+	(*SigningKey)(nil),            // 10: postrider.peer.v1.SigningKey
+	nil,                           // 11: postrider.peer.v1.Credentials.HeadersEntry
+	(*timestamppb.Timestamp)(nil), // 12: google.protobuf.Timestamp
 }
 var file_postrider_peer_v1_feed_proto_depIdxs = []int32{
-	2,  // 0: postrider.peer.v1.ChangesResponse.workspaces:type_name -> postrider.peer.v1.Workspace
-	3,  // 1: postrider.peer.v1.ChangesResponse.subscriptions:type_name -> postrider.peer.v1.Subscription
-	6,  // 2: postrider.peer.v1.DestinationsResponse.destinations:type_name -> postrider.peer.v1.Destination
-	3,  // 3: postrider.peer.v1.Destination.subscription:type_name -> postrider.peer.v1.Subscription
-	2,  // 4: postrider.peer.v1.Destination.workspace:type_name -> postrider.peer.v1.Workspace
-	8,  // 5: postrider.peer.v1.Credentials.current:type_name -> postrider.peer.v1.SigningKey
-	8,  // 6: postrider.peer.v1.Credentials.previous:type_name -> postrider.peer.v1.SigningKey
-	10, // 7: postrider.peer.v1.Credentials.previous_until:type_name -> google.protobuf.Timestamp
-	9,  // 8: postrider.peer.v1.Credentials.headers:type_name -> postrider.peer.v1.Credentials.HeadersEntry
-	0,  // 9: postrider.peer.v1.FeedService.Changes:input_type -> postrider.peer.v1.ChangesRequest
-	4,  // 10: postrider.peer.v1.FeedService.Destinations:input_type -> postrider.peer.v1.DestinationsRequest
-	1,  // 11: postrider.peer.v1.FeedService.Changes:output_type -> postrider.peer.v1.ChangesResponse
-	5,  // 12: postrider.peer.v1.FeedService.Destinations:output_type -> postrider.peer.v1.DestinationsResponse
-	11, // [11:13] is the sub-list for method output_type
-	9,  // [9:11] is the sub-list for method input_type
-	9,  // [9:9] is the sub-list for extension type_name
-	9,  // [9:9] is the sub-list for extension extendee
-	0,  // [0:9] is the sub-list for field type_name
+	4,  // 0: postrider.peer.v1.ChangesResponse.workspaces:type_name -> postrider.peer.v1.Workspace
+	5,  // 1: postrider.peer.v1.ChangesResponse.subscriptions:type_name -> postrider.peer.v1.Subscription
+	2,  // 2: postrider.peer.v1.ChangesResponse.event_types:type_name -> postrider.peer.v1.EventType
+	3,  // 3: postrider.peer.v1.Workspace.lapses:type_name -> postrider.peer.v1.Interval
+	3,  // 4: postrider.peer.v1.Subscription.pauses:type_name -> postrider.peer.v1.Interval
+	8,  // 5: postrider.peer.v1.DestinationsResponse.destinations:type_name -> postrider.peer.v1.Destination
+	5,  // 6: postrider.peer.v1.Destination.subscription:type_name -> postrider.peer.v1.Subscription
+	4,  // 7: postrider.peer.v1.Destination.workspace:type_name -> postrider.peer.v1.Workspace
+	10, // 8: postrider.peer.v1.Credentials.current:type_name -> postrider.peer.v1.SigningKey
+	10, // 9: postrider.peer.v1.Credentials.previous:type_name -> postrider.peer.v1.SigningKey
+	12, // 10: postrider.peer.v1.Credentials.previous_until:type_name -> google.protobuf.Timestamp
+	11, // 11: postrider.peer.v1.Credentials.headers:type_name -> postrider.peer.v1.Credentials.HeadersEntry
+	0,  // 12: postrider.peer.v1.FeedService.Changes:input_type -> postrider.peer.v1.ChangesRequest
+	6,  // 13: postrider.peer.v1.FeedService.Destinations:input_type -> postrider.peer.v1.DestinationsRequest
+	1,  // 14: postrider.peer.v1.FeedService.Changes:output_type -> postrider.peer.v1.ChangesResponse
+	7,  // 15: postrider.peer.v1.FeedService.Destinations:output_type -> postrider.peer.v1.DestinationsResponse
+	14, // [14:16] is the sub-list for method output_type
+	12, // [12:14] is the sub-list for method input_type
+	12, // [12:12] is the sub-list for extension type_name
+	12, // [12:12] is the sub-list for extension extendee
+	0,  // [0:12] is the sub-list for field type_name
 }
 
 func init() { file_postrider_peer_v1_feed_proto_init() }
@@ -779,7 +927,7 @@ func file_postrider_peer_v1_feed_proto_init() {
 	if File_postrider_peer_v1_feed_proto != nil {
 		return
 	}
-	file_postrider_peer_v1_feed_proto_msgTypes[8].OneofWrappers = []any{
+	file_postrider_peer_v1_feed_proto_msgTypes[10].OneofWrappers = []any{
 		(*SigningKey_HmacSecret)(nil),
 		(*SigningKey_Ed25519PrivateKey)(nil),
 	}
@@ -789,7 +937,7 @@ func file_postrider_peer_v1_feed_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_postrider_peer_v1_feed_proto_rawDesc), len(file_postrider_peer_v1_feed_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   10,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -301,6 +301,153 @@ func (x *DeliveryCount) GetDelta() int64 {
 	return 0
 }
 
+// IncidentChanges is a row of the dispatcher's `incidents` topic.
+type IncidentChanges struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Changes       []*IncidentChange      `protobuf:"bytes,1,rep,name=changes,proto3" json:"changes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *IncidentChanges) Reset() {
+	*x = IncidentChanges{}
+	mi := &file_postrider_peer_v1_reports_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *IncidentChanges) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*IncidentChanges) ProtoMessage() {}
+
+func (x *IncidentChanges) ProtoReflect() protoreflect.Message {
+	mi := &file_postrider_peer_v1_reports_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use IncidentChanges.ProtoReflect.Descriptor instead.
+func (*IncidentChanges) Descriptor() ([]byte, []int) {
+	return file_postrider_peer_v1_reports_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *IncidentChanges) GetChanges() []*IncidentChange {
+	if x != nil {
+		return x.Changes
+	}
+	return nil
+}
+
+// IncidentChange opens or resolves an incident. With several readers, the resolution may be applied first.
+type IncidentChange struct {
+	state          protoimpl.MessageState `protogen:"open.v1"`
+	IncidentId     string                 `protobuf:"bytes,1,opt,name=incident_id,json=incidentId,proto3" json:"incident_id,omitempty"`
+	WorkspaceId    string                 `protobuf:"bytes,2,opt,name=workspace_id,json=workspaceId,proto3" json:"workspace_id,omitempty"`
+	SubscriptionId string                 `protobuf:"bytes,3,opt,name=subscription_id,json=subscriptionId,proto3" json:"subscription_id,omitempty"`
+	At             *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=at,proto3" json:"at,omitempty"`
+	Resolved       bool                   `protobuf:"varint,5,opt,name=resolved,proto3" json:"resolved,omitempty"`
+	// These are set on opening. The cause is `failed`, `held`, `cooldown`, `gone` or `failing`.
+	Cause         string `protobuf:"bytes,6,opt,name=cause,proto3" json:"cause,omitempty"`
+	ErrorCode     string `protobuf:"bytes,7,opt,name=error_code,json=errorCode,proto3" json:"error_code,omitempty"`
+	HttpStatus    int32  `protobuf:"varint,8,opt,name=http_status,json=httpStatus,proto3" json:"http_status,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *IncidentChange) Reset() {
+	*x = IncidentChange{}
+	mi := &file_postrider_peer_v1_reports_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *IncidentChange) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*IncidentChange) ProtoMessage() {}
+
+func (x *IncidentChange) ProtoReflect() protoreflect.Message {
+	mi := &file_postrider_peer_v1_reports_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use IncidentChange.ProtoReflect.Descriptor instead.
+func (*IncidentChange) Descriptor() ([]byte, []int) {
+	return file_postrider_peer_v1_reports_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *IncidentChange) GetIncidentId() string {
+	if x != nil {
+		return x.IncidentId
+	}
+	return ""
+}
+
+func (x *IncidentChange) GetWorkspaceId() string {
+	if x != nil {
+		return x.WorkspaceId
+	}
+	return ""
+}
+
+func (x *IncidentChange) GetSubscriptionId() string {
+	if x != nil {
+		return x.SubscriptionId
+	}
+	return ""
+}
+
+func (x *IncidentChange) GetAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.At
+	}
+	return nil
+}
+
+func (x *IncidentChange) GetResolved() bool {
+	if x != nil {
+		return x.Resolved
+	}
+	return false
+}
+
+func (x *IncidentChange) GetCause() string {
+	if x != nil {
+		return x.Cause
+	}
+	return ""
+}
+
+func (x *IncidentChange) GetErrorCode() string {
+	if x != nil {
+		return x.ErrorCode
+	}
+	return ""
+}
+
+func (x *IncidentChange) GetHttpStatus() int32 {
+	if x != nil {
+		return x.HttpStatus
+	}
+	return 0
+}
+
 var File_postrider_peer_v1_reports_proto protoreflect.FileDescriptor
 
 const file_postrider_peer_v1_reports_proto_rawDesc = "" +
@@ -327,7 +474,21 @@ const file_postrider_peer_v1_reports_proto_rawDesc = "" +
 	"error_code\x18\x06 \x01(\tR\terrorCode\x12\x1d\n" +
 	"\n" +
 	"latency_ms\x18\a \x01(\x05R\tlatencyMs\x12\x14\n" +
-	"\x05delta\x18\b \x01(\x03R\x05deltaBCZAgithub.com/postrider-dev/postrider/proto/postrider/peer/v1;peerv1b\x06proto3"
+	"\x05delta\x18\b \x01(\x03R\x05delta\"N\n" +
+	"\x0fIncidentChanges\x12;\n" +
+	"\achanges\x18\x01 \x03(\v2!.postrider.peer.v1.IncidentChangeR\achanges\"\x9b\x02\n" +
+	"\x0eIncidentChange\x12\x1f\n" +
+	"\vincident_id\x18\x01 \x01(\tR\n" +
+	"incidentId\x12!\n" +
+	"\fworkspace_id\x18\x02 \x01(\tR\vworkspaceId\x12'\n" +
+	"\x0fsubscription_id\x18\x03 \x01(\tR\x0esubscriptionId\x12*\n" +
+	"\x02at\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x02at\x12\x1a\n" +
+	"\bresolved\x18\x05 \x01(\bR\bresolved\x12\x14\n" +
+	"\x05cause\x18\x06 \x01(\tR\x05cause\x12\x1d\n" +
+	"\n" +
+	"error_code\x18\a \x01(\tR\terrorCode\x12\x1f\n" +
+	"\vhttp_status\x18\b \x01(\x05R\n" +
+	"httpStatusBCZAgithub.com/postrider-dev/postrider/proto/postrider/peer/v1;peerv1b\x06proto3"
 
 var (
 	file_postrider_peer_v1_reports_proto_rawDescOnce sync.Once
@@ -341,23 +502,27 @@ func file_postrider_peer_v1_reports_proto_rawDescGZIP() []byte {
 	return file_postrider_peer_v1_reports_proto_rawDescData
 }
 
-var file_postrider_peer_v1_reports_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
+var file_postrider_peer_v1_reports_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
 var file_postrider_peer_v1_reports_proto_goTypes = []any{
 	(*AuditRecords)(nil),          // 0: postrider.peer.v1.AuditRecords
 	(*AuditRecord)(nil),           // 1: postrider.peer.v1.AuditRecord
 	(*DeliveryCounts)(nil),        // 2: postrider.peer.v1.DeliveryCounts
 	(*DeliveryCount)(nil),         // 3: postrider.peer.v1.DeliveryCount
-	(*timestamppb.Timestamp)(nil), // 4: google.protobuf.Timestamp
+	(*IncidentChanges)(nil),       // 4: postrider.peer.v1.IncidentChanges
+	(*IncidentChange)(nil),        // 5: postrider.peer.v1.IncidentChange
+	(*timestamppb.Timestamp)(nil), // 6: google.protobuf.Timestamp
 }
 var file_postrider_peer_v1_reports_proto_depIdxs = []int32{
 	1, // 0: postrider.peer.v1.AuditRecords.records:type_name -> postrider.peer.v1.AuditRecord
-	4, // 1: postrider.peer.v1.AuditRecord.at:type_name -> google.protobuf.Timestamp
+	6, // 1: postrider.peer.v1.AuditRecord.at:type_name -> google.protobuf.Timestamp
 	3, // 2: postrider.peer.v1.DeliveryCounts.counts:type_name -> postrider.peer.v1.DeliveryCount
-	3, // [3:3] is the sub-list for method output_type
-	3, // [3:3] is the sub-list for method input_type
-	3, // [3:3] is the sub-list for extension type_name
-	3, // [3:3] is the sub-list for extension extendee
-	0, // [0:3] is the sub-list for field type_name
+	5, // 3: postrider.peer.v1.IncidentChanges.changes:type_name -> postrider.peer.v1.IncidentChange
+	6, // 4: postrider.peer.v1.IncidentChange.at:type_name -> google.protobuf.Timestamp
+	5, // [5:5] is the sub-list for method output_type
+	5, // [5:5] is the sub-list for method input_type
+	5, // [5:5] is the sub-list for extension type_name
+	5, // [5:5] is the sub-list for extension extendee
+	0, // [0:5] is the sub-list for field type_name
 }
 
 func init() { file_postrider_peer_v1_reports_proto_init() }
@@ -371,7 +536,7 @@ func file_postrider_peer_v1_reports_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_postrider_peer_v1_reports_proto_rawDesc), len(file_postrider_peer_v1_reports_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   4,
+			NumMessages:   6,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -1,0 +1,48 @@
+package api
+
+import (
+	"context"
+	"fmt"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/delivery"
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/intake"
+	"github.com/postrider-dev/postrider/internal/auth"
+	"github.com/postrider-dev/postrider/internal/fault"
+	peerv1 "github.com/postrider-dev/postrider/proto/postrider/peer/v1"
+	postriderv1 "github.com/postrider-dev/postrider/proto/postrider/v1"
+)
+
+// GetEvent implements postriderv1.DeliveryServiceServer.
+func (s *Deliveries) GetEvent(ctx context.Context, req *postriderv1.GetEventRequest) (*postriderv1.Event, error) {
+	caller := auth.CallerOf(ctx)
+	if !caller.TestMode { // the workspace's own events are the matcher's, whether or not they matched
+		own, err := s.Matcher.FindEvent(ctx, &peerv1.FindEventRequest{Audience: caller.WorkspaceID, Id: req.GetId()})
+		if err != nil {
+			return nil, fmt.Errorf("ask the matcher for an event: %w", err)
+		}
+		if own.GetEvent() != nil {
+			return presentEvent(intake.EventOf(own.GetEvent())), nil
+		}
+	}
+	sent, err := s.Ledger.EventSentTo(ctx, caller.WorkspaceID, caller.TestMode, req.GetId())
+	if err != nil {
+		return nil, err
+	}
+	if sent == nil {
+		return nil, fault.Missing("event", req.GetId())
+	}
+	return presentEvent(sent), nil
+}
+
+func presentEvent(event *delivery.Event) *postriderv1.Event {
+	return &postriderv1.Event{
+		Id:         event.ID,
+		Type:       event.Type,
+		Data:       event.Data,
+		Subject:    orNull(event.Subject),
+		OccurredAt: timestamppb.New(event.OccurredAt),
+		Broadcast:  event.Audience == "",
+	}
+}

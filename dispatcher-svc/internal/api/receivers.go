@@ -1,0 +1,97 @@
+package api
+
+import (
+	"context"
+	"time"
+
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/delivery"
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/destination"
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/intake"
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/ledger"
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/replay"
+	"github.com/postrider-dev/postrider/internal/audittrail"
+	"github.com/postrider-dev/postrider/internal/auth"
+	"github.com/postrider-dev/postrider/internal/fault"
+	peerv1 "github.com/postrider-dev/postrider/proto/postrider/peer/v1"
+	postriderv1 "github.com/postrider-dev/postrider/proto/postrider/v1"
+)
+
+// Receivers implements postriderv1.ReceiverServiceServer.
+type Receivers struct {
+	postriderv1.UnimplementedReceiverServiceServer
+
+	Ledger       ledger.Ledger
+	Destinations *destination.Cache
+	Intake       intake.Intake
+	Replayer     replay.Replayer
+	Matcher      peerv1.EventServiceClient
+	Now          func() time.Time
+}
+
+// Recover implements postriderv1.ReceiverServiceServer.
+func (s *Receivers) Recover(ctx context.Context, req *postriderv1.RecoverRequest) (*postriderv1.RecoverResponse, error) {
+	job := replay.Recovery{SubscriptionID: req.GetId(), Since: req.GetSince().AsTime(), Until: s.Now(), Missing: req.GetMissing()}
+	if req.GetUntil() != nil {
+		if job.Until = req.GetUntil().AsTime(); job.Until.Before(job.Since) {
+			return nil, fault.Invalid("until: must not be before since")
+		}
+	}
+	for _, status := range req.GetStatuses() {
+		job.Statuses = append(job.Statuses, delivery.Status(status))
+	}
+	if len(job.Statuses) == 0 {
+		job.Statuses = []delivery.Status{delivery.Failed}
+	}
+
+	to, err := findSubscription(ctx, s.Destinations, req.GetId())
+	if err != nil {
+		return nil, err
+	}
+	var reply postriderv1.RecoverResponse
+	err = s.Ledger.InTx(ctx, func(ctx context.Context) (err error) {
+		if reply.Queued, reply.Continuing, err = s.Replayer.Recover(ctx, to, job); err != nil {
+			return err
+		}
+		return audittrail.Record(ctx, s.Ledger.DB, auth.CallerOf(ctx), s.Now(), "webhook.recovered", req.GetId())
+	})
+	return &reply, err
+}
+
+// GetHealth implements postriderv1.ReceiverServiceServer.
+func (s *Receivers) GetHealth(ctx context.Context, req *postriderv1.GetHealthRequest) (*postriderv1.Health, error) {
+	to, err := findSubscription(ctx, s.Destinations, req.GetId())
+	if err != nil {
+		return nil, err
+	}
+	stored, err := s.Ledger.Health(ctx, to.SubscriptionID)
+	if err != nil {
+		return nil, err
+	}
+	backlog, err := s.Ledger.Backlog(ctx, to.WorkspaceID, to.SubscriptionID)
+	if err != nil {
+		return nil, err
+	}
+	health := stored[to.SubscriptionID].In(to.Epoch)
+	shown := &postriderv1.Health{
+		ConsecutiveFailures: int32(health.ConsecutiveFailures),
+		Pending:             backlog.Pending,
+		OldestPendingAt:     stampOrNull(backlog.OldestAt),
+		LastSuccessAt:       stampOrNull(health.LastSuccessAt),
+	}
+	if health.CooldownUntil.After(s.Now()) {
+		shown.CooldownUntil = stampOrNull(health.CooldownUntil)
+	}
+	return shown, nil
+}
+
+// findSubscription returns one of the caller's subscriptions.
+func findSubscription(ctx context.Context, destinations *destination.Cache, id string) (*destination.Destination, error) {
+	to, err := destinations.One(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	if caller := auth.CallerOf(ctx); to.Removed || to.WorkspaceID != caller.WorkspaceID || to.TestMode != caller.TestMode {
+		return nil, fault.Missing("webhook", id)
+	}
+	return to, nil
+}

@@ -1,0 +1,99 @@
+package recorder
+
+import (
+	"context"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/breaker"
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/delivery"
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/ledger"
+	"github.com/postrider-dev/postrider/internal/ident"
+	"github.com/postrider-dev/postrider/internal/outbox"
+	peerv1 "github.com/postrider-dev/postrider/proto/postrider/peer/v1"
+)
+
+// Why an incident opens. The first two also pause the subscription.
+const (
+	causeGone     = "gone"
+	causeFailing  = "failing"
+	causeFailed   = "failed"
+	causeHeld     = "held"
+	causeCooldown = "cooldown"
+)
+
+// alarms are what a batch of reports means for people: incidents, and subscriptions to pause.
+type alarms struct {
+	incidents peerv1.IncidentChanges
+	pauses    []ledger.PauseIntent
+}
+
+// consider takes a report and the health after it, and returns the id of the incident that is then open, or "".
+func (a *alarms) consider(report Report, health breaker.Health) string {
+	if report.Verdict.Status == delivery.Delivered {
+		if health.IncidentID != "" {
+			a.change(report, health.IncidentID).Resolved = true
+		}
+		return ""
+	}
+
+	cause := causeOf(report, health)
+	if cause == causeGone || cause == causeFailing {
+		a.pauses = append(a.pauses, ledger.PauseIntent{SubscriptionID: report.SubscriptionID, Epoch: report.To.Epoch, Reason: cause})
+	}
+	if cause == "" || health.IncidentID != "" {
+		return health.IncidentID
+	}
+	opened := a.change(report, ident.New("wi"))
+	opened.Cause, opened.ErrorCode, opened.HttpStatus = cause, report.Result.Code, int32(report.Result.Status)
+	return opened.GetIncidentId()
+}
+
+// causeOf returns the gravest thing that a failure amounts to, or "".
+func causeOf(report Report, health breaker.Health) string {
+	// Only an answer from the subscription's present destination can pause it.
+	if rules := report.To.Profile; !report.Presumed && health.Epoch == report.To.Epoch {
+		if rules.Retry.Disable.Has(report.Result.Status) {
+			return causeGone
+		}
+		if rules.DisableAfter > 0 && report.EndedAt.Sub(health.FailingSince) >= rules.DisableAfter {
+			return causeFailing
+		}
+	}
+	switch {
+	case ident.IsIncidentEvent(report.EventType): // or two failing receivers would tell each other without end
+		return ""
+	case report.Verdict.Status == delivery.Failed:
+		return causeFailed
+	case report.Verdict.Status == delivery.Held:
+		return causeHeld
+	case health.Open() && !report.Presumed:
+		return causeCooldown
+	default:
+		return ""
+	}
+}
+
+func (a *alarms) change(report Report, incidentID string) *peerv1.IncidentChange {
+	change := &peerv1.IncidentChange{
+		IncidentId:     incidentID,
+		WorkspaceId:    report.WorkspaceID,
+		SubscriptionId: report.SubscriptionID,
+		At:             timestamppb.New(report.EndedAt),
+	}
+	a.incidents.Changes = append(a.incidents.Changes, change)
+	return change
+}
+
+func (r Recorder) raise(ctx context.Context, a *alarms) error {
+	if len(a.pauses) > 0 {
+		if err := r.Ledger.AddPauseIntents(ctx, a.pauses); err != nil {
+			return err
+		}
+		r.Ledger.AfterCommit(ctx, r.PauseWanted.Ring)
+	}
+	if len(a.incidents.GetChanges()) == 0 {
+		return nil
+	}
+	return outbox.Write(ctx, r.Ledger.DB, outbox.Incidents, &a.incidents)
+}

@@ -1,0 +1,63 @@
+package replay
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/postrider-dev/postrider/internal/loop"
+)
+
+const recoveryPoll = 2 * time.Second
+
+// postpone stores a recovery behind the others that are waiting.
+func (r Replayer) postpone(ctx context.Context, job Recovery) error {
+	progress, err := json.Marshal(job)
+	if err != nil {
+		return err
+	}
+	return r.Ledger.InTx(ctx, func(ctx context.Context) error {
+		if _, err := r.Ledger.Exec(ctx, `INSERT INTO recoveries (progress) VALUES ($1)`, string(progress)); err != nil {
+			return fmt.Errorf("store a recovery: %w", err)
+		}
+		return nil
+	})
+}
+
+// Run continues stored recoveries, a step of each in turn, until ctx ends.
+func (r Replayer) Run(ctx context.Context) error {
+	return loop.Every(recoveryPoll, r.Log, "continue recoveries", func(ctx context.Context) error {
+		for {
+			if err := r.Ledger.InTx(ctx, r.continueOne); errors.Is(err, sql.ErrNoRows) {
+				return nil
+			} else if err != nil {
+				return err
+			}
+		}
+	})(ctx)
+}
+
+// continueOne commits a step together with the progress that it made.
+func (r Replayer) continueOne(ctx context.Context) error {
+	var progress []byte
+	err := r.Ledger.Get(ctx, &progress, `
+		DELETE FROM recoveries WHERE id = (SELECT id FROM recoveries ORDER BY id LIMIT 1 FOR UPDATE SKIP LOCKED) RETURNING progress`)
+	if err != nil {
+		return fmt.Errorf("take a recovery: %w", err)
+	}
+	var job Recovery
+	if err := json.Unmarshal(progress, &job); err != nil {
+		return fmt.Errorf("decode a recovery: %w", err)
+	}
+	to, err := r.Destinations.One(ctx, job.SubscriptionID)
+	if err != nil || to.Removed || to.Paused {
+		return err
+	}
+	if _, err := r.step(ctx, to, &job); err != nil || job.done() {
+		return err
+	}
+	return r.postpone(ctx, job)
+}

@@ -1,0 +1,57 @@
+// Package replay owns sending again by hand: retrying one delivery, and recovering many.
+package replay
+
+import (
+	"context"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/destination"
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/intake"
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/ledger"
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/schedule"
+	"github.com/postrider-dev/postrider/internal/fault"
+	peerv1 "github.com/postrider-dev/postrider/proto/postrider/peer/v1"
+)
+
+// Replayer makes deliveries due again. They then take the same path as any other.
+type Replayer struct {
+	Ledger       ledger.Ledger
+	Destinations *destination.Cache
+	Schedule     *schedule.Schedule
+	Intake       intake.Intake
+	Matcher      peerv1.EventServiceClient
+	Now          func() time.Time
+	Log          *zap.Logger
+}
+
+// Retry makes one delivery due now, or says why it may not be.
+func (r Replayer) Retry(ctx context.Context, record ledger.Record) error {
+	to, err := r.Destinations.One(ctx, record.SubscriptionID)
+	if err != nil {
+		return err
+	}
+	now := r.Now()
+	if err := check(record, to, now); err != nil {
+		return err
+	}
+	queued, err := r.requeue(ctx, to, now, []ledger.Record{record})
+	if err == nil && queued == 0 {
+		return fault.New(fault.NotRetryable, "the delivery is no longer %s", record.Status)
+	}
+	return err
+}
+
+func (r Replayer) requeue(ctx context.Context, to *destination.Destination, dueAt time.Time, records []ledger.Record) (int64, error) {
+	queued, err := r.Ledger.Requeue(ctx, dueAt, records)
+	if err != nil || len(queued) == 0 {
+		return 0, err
+	}
+	r.Ledger.AfterCommit(ctx, func() {
+		if err := r.Schedule.Apply(ctx, schedule.Add(to.WorkspaceID, to, queued...)); err != nil {
+			r.Log.Debug("replays are left to the sweep", zap.Error(err))
+		}
+	})
+	return int64(len(queued)), nil
+}

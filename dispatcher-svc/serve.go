@@ -1,0 +1,108 @@
+package dispatcher
+
+import (
+	"context"
+
+	"google.golang.org/grpc"
+
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/api"
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/destination"
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/intake"
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/ledger"
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/payload"
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/recorder"
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/repair"
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/replay"
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/retention"
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/schedule"
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/send"
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/worker"
+	"github.com/postrider-dev/postrider/internal/auth"
+	"github.com/postrider-dev/postrider/internal/idempotency"
+	"github.com/postrider-dev/postrider/internal/loop"
+	"github.com/postrider-dev/postrider/internal/outbox"
+	"github.com/postrider-dev/postrider/internal/profile"
+	"github.com/postrider-dev/postrider/internal/service"
+	peerv1 "github.com/postrider-dev/postrider/proto/postrider/peer/v1"
+	postriderv1 "github.com/postrider-dev/postrider/proto/postrider/v1"
+)
+
+// resources are what Run opens, and closes after serve returns.
+type resources struct {
+	catalog                *profile.Catalog
+	ledger, requestLedger  ledger.Ledger
+	schedule               *schedule.Schedule
+	client                 *send.Client
+	subscriptions, matcher grpc.ClientConnInterface
+}
+
+// parts is the dispatcher, being put together.
+type parts struct {
+	resources
+	env          service.Env
+	destinations *destination.Cache
+	payloads     *payload.Cache
+}
+
+type component = func(context.Context) error
+
+func serve(ctx context.Context, cfg Config, env service.Env, r resources) error {
+	destinations, err := destination.NewCache(peerv1.NewFeedServiceClient(r.subscriptions), r.catalog, cfg.Keys)
+	if err != nil {
+		return err
+	}
+	p := parts{resources: r, env: env, destinations: destinations, payloads: payload.NewCache(r.ledger)}
+
+	replies := idempotency.New(r.requestLedger.DB, nil, env.Now, env.Log)
+	server, err := service.NewServer(env, cfg.Config, auth.Remote(r.subscriptions), replies.Intercept)
+	if err != nil {
+		return err
+	}
+	peerv1.RegisterOutboxServiceServer(server, outbox.NewServer(r.ledger.DB, env.Now))
+	pruner := retention.Pruner{DB: r.ledger.DB, Keep: cfg.Retention, Now: env.Now, Log: env.Log}
+	return server.Run(ctx, append(p.sending(), p.handleRequests(server), replies.Run, pruner.Run)...)
+}
+
+func (p parts) intake(l ledger.Ledger) intake.Intake {
+	return intake.Intake{Ledger: l, Destinations: p.destinations, Payloads: p.payloads, Schedule: p.schedule, Log: p.env.Log}
+}
+
+// sending returns the components that take a match to its last attempt.
+func (p parts) sending() []component {
+	now, log := p.env.Now, p.env.Log
+	matches := outbox.Reader{Client: peerv1.NewOutboxServiceClient(p.matcher), Topic: outbox.Matches, Apply: p.intake(p.ledger).Apply, Log: log}
+	refiller := repair.NewRefiller(p.ledger, p.destinations, p.schedule, log)
+	sweeper := repair.NewSweeper(refiller)
+	follower := &repair.Follower{Feed: peerv1.NewFeedServiceClient(p.subscriptions), Refiller: refiller, Sweeper: sweeper, Now: now}
+	recording := recorder.Recorder{Ledger: p.ledger, Destinations: p.destinations, Schedule: p.schedule, PauseWanted: loop.NewBell(), Now: now, Log: log}
+	attempts := &worker.Worker{
+		Ledger:       p.ledger,
+		Destinations: p.destinations,
+		Payloads:     p.payloads,
+		Schedule:     p.schedule,
+		Recorder:     recording,
+		Client:       p.client,
+		Refill:       refiller.Request,
+		Now:          now,
+		Log:          log,
+	}
+	return []component{
+		matches.Run, attempts.Run, refiller.Run, sweeper.Run, follower.Run,
+		repair.ExpireLeases(recording), recording.CarryOutPauses(peerv1.NewCareServiceClient(p.subscriptions)),
+	}
+}
+
+// handleRequests registers the public services, and returns the component that finishes their long work.
+func (p parts) handleRequests(server grpc.ServiceRegistrar) component {
+	l, now, matcher := p.requestLedger, p.env.Now, peerv1.NewEventServiceClient(p.matcher)
+	replayer := replay.Replayer{
+		Ledger: l, Destinations: p.destinations, Schedule: p.schedule, Intake: p.intake(l), Matcher: matcher, Now: now, Log: p.env.Log,
+	}
+	postriderv1.RegisterDeliveryServiceServer(server, &api.Deliveries{
+		Ledger: l, Destinations: p.destinations, Replayer: replayer, Matcher: matcher, Now: now,
+	})
+	postriderv1.RegisterReceiverServiceServer(server, &api.Receivers{
+		Ledger: l, Destinations: p.destinations, Intake: p.intake(l), Replayer: replayer, Matcher: matcher, Now: now,
+	})
+	return replayer.Run
+}
