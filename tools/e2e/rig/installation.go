@@ -71,7 +71,7 @@ func install(settings Settings) (*installation, error) {
 		PostgresURL: postgresURL,
 		RedisURL:    i.redis.URL,
 		ConfigFile:  configFile,
-		Allow:       cmp.Or(settings.Allow, "127.0.0.0/8,::1/128"),
+		Allow:       settings.Allow,
 		Secrets:     i.secrets,
 		Variables:   settings.Variables,
 		Dispatchers: settings.Dispatchers,
