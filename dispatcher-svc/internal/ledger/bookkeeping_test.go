@@ -70,7 +70,8 @@ func TestTheBooksBalanceAfterRandomOperations(t *testing.T) {
 			if match.TestMode = random.IntN(4) == 0; random.IntN(8) == 0 {
 				match.Status, match.ErrorCode = delivery.Cancelled, delivery.CodeSubscriptionChanged
 			}
-			all, err = append(all, match.Queued), r.Insert(t.Context(), []*delivery.Event{event}, []Match{match})
+			all = append(all, match.Queued)
+			r.mustInsert([]*delivery.Event{event}, []Match{match})
 		case 3, 4, 5:
 			for _, row := range r.claim(step, r.candidate(recent()), r.candidate(recent()), r.candidate(recent())) {
 				claimOf[row.Key] = step
@@ -102,7 +103,7 @@ func TestAChangeCancelsABacklogButNotWhatMatchedAfterIt(t *testing.T) {
 		events[i], matches[i] = r.match("sub")
 	}
 	matches[5].Generation = 2
-	require.NoError(t, r.Insert(t.Context(), events, matches))
+	r.mustInsert(events, matches)
 	bystander := r.insert("unchanged")
 
 	require.NoError(t, r.CancelOutdated(t.Context(), r.now, &destination.Destination{SubscriptionID: "sub", Generation: 2}))

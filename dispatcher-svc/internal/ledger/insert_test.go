@@ -18,9 +18,9 @@ func TestAMatchMakesOneDeliveryHoweverOftenItComes(t *testing.T) {
 	underAnotherKey.Key += 100
 	events := []*delivery.Event{event, event}
 
-	require.NoError(t, r.Insert(t.Context(), events, []Match{match, match, underAnotherKey}))
+	r.mustInsert(events, []Match{match, match, underAnotherKey})
 	require.Len(t, r.claim(1, r.candidate(match.Queued)), 1)
-	require.NoError(t, r.Insert(t.Context(), events, []Match{underAnotherKey, match}))
+	r.mustInsert(events, []Match{underAnotherKey, match})
 
 	assert.Equal(t, 1, r.count(`deliveries`))
 	assert.Equal(t, delivery.Sending, r.record(match.Queued).Status)
@@ -34,7 +34,7 @@ func TestEventsComeBackAsTheyWentIn(t *testing.T) {
 		{Key: 1, ID: `a"b\,{}`, Subject: "NULL", OccurredAt: time.Date(1, 1, 1, 0, 0, 1, 0, time.UTC), Data: []byte(`{"z":1.0, "u":"\u0000é"}`)},
 		{Key: 2, Audience: "ws", OccurredAt: time.Date(9999, 12, 31, 23, 59, 59, 999999e3, time.UTC), Data: []byte("{ }")},
 	}
-	require.NoError(t, r.Insert(t.Context(), events, nil))
+	r.mustInsert(events, nil)
 
 	stored, err := r.Events(t.Context(), 1, 2, 3)
 	require.NoError(t, err)

@@ -48,7 +48,7 @@ func (r *rig) match(subscriptionID string) (*delivery.Event, Match) {
 func (r *rig) insert(subscriptionID string) delivery.Queued {
 	r.t.Helper()
 	event, match := r.match(subscriptionID)
-	require.NoError(r.t, r.Insert(r.t.Context(), []*delivery.Event{event}, []Match{match}))
+	r.mustInsert([]*delivery.Event{event}, []Match{match})
 	return match.Queued
 }
 
@@ -104,4 +104,10 @@ func (r *rig) count(query string) (n int) {
 	r.t.Helper()
 	require.NoError(r.t, r.Get(r.t.Context(), &n, `SELECT count(*) FROM `+query))
 	return n
+}
+
+func (r *rig) mustInsert(events []*delivery.Event, matches []Match) {
+	r.t.Helper()
+	_, err := r.Insert(r.t.Context(), events, matches)
+	require.NoError(r.t, err)
 }

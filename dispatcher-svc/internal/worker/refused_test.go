@@ -35,7 +35,7 @@ func TestDiagnoseNamesWhatStoppedATicket(t *testing.T) {
 		"paused":                  {func(f *facts) { f.to.Paused, f.health.CooldownUntil = true, now }, waiting},
 		"lapsed":                  {func(f *facts) { f.to.Lapsed = true }, waiting},
 		"an unreadable secret":    {func(f *facts) { f.to.Unusable = keyring.ErrUnreadable }, unusable},
-		"a missing event":         {func(f *facts) { f.event = nil }, unusable},
+		"a missing event":         {func(f *facts) { f.event = nil }, unwanted},
 		"not due, so no probe":    {func(f *facts) { f.row.DueAt, f.health.CooldownUntil = later, now }, early},
 		"in a cooldown":           {func(f *facts) { f.health.CooldownUntil = later }, coolingDown},
 		"another holds the probe": {func(f *facts) { f.health.CooldownUntil, f.health.ProbeUntil = now, later }, coolingDown},
