@@ -19,6 +19,11 @@ type Config struct {
 	AuditEntries int `env:"AUDIT_ENTRIES" envDefault:"1000"`
 	// AuditRetention is how long an entry is kept.
 	AuditRetention time.Duration `env:"AUDIT_RETENTION" envDefault:"720h"`
+
+	// SMTPURL names the mail server. Without it no mail is sent or kept.
+	SMTPURL string `env:"SMTP_URL"`
+	// MailFrom is the sender of every mail.
+	MailFrom string `env:"MAIL_FROM" envDefault:"Postrider <postrider@localhost>"`
 }
 
 func (c Config) check() error {

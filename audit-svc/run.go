@@ -1,5 +1,5 @@
-// Package audit is the service that owns the audit trail and the delivery
-// metrics. It learns everything from the other services' outboxes.
+// Package audit is the service that owns the audit trail, the delivery metrics,
+// incidents and all mail. It learns everything from the other services' outboxes.
 package audit
 
 import (
@@ -7,16 +7,23 @@ import (
 	"time"
 
 	"github.com/postrider-dev/postrider/audit-svc/internal/inbox"
+	"github.com/postrider-dev/postrider/audit-svc/internal/incident"
+	"github.com/postrider-dev/postrider/audit-svc/internal/mail"
 	"github.com/postrider-dev/postrider/audit-svc/internal/metrics"
 	"github.com/postrider-dev/postrider/audit-svc/internal/trail"
 	"github.com/postrider-dev/postrider/internal/auth"
+	"github.com/postrider-dev/postrider/internal/idempotency"
 	"github.com/postrider-dev/postrider/internal/loop"
 	"github.com/postrider-dev/postrider/internal/outbox"
 	"github.com/postrider-dev/postrider/internal/service"
+	peerv1 "github.com/postrider-dev/postrider/proto/postrider/peer/v1"
 	postriderv1 "github.com/postrider-dev/postrider/proto/postrider/v1"
 )
 
-const pruneEvery = time.Minute
+const (
+	pruneEvery  = time.Minute
+	remindEvery = time.Second
+)
 
 // Run serves until ctx ends.
 func Run(ctx context.Context, cfg Config, env service.Env) error {
@@ -24,7 +31,12 @@ func Run(ctx context.Context, cfg Config, env service.Env) error {
 	if err := cfg.check(); err != nil {
 		return err
 	}
-	db, err := service.OpenDatabase(ctx, env, cfg.Config, "audit", inbox.Migrations(), trail.Migrations(), metrics.Migrations())
+	smtp, err := mail.ParseServer(cfg.SMTPURL, cfg.MailFrom)
+	if err != nil {
+		return err
+	}
+	db, err := service.OpenDatabase(ctx, env, cfg.Config, "audit",
+		inbox.Migrations(), trail.Migrations(), metrics.Migrations(), incident.Migrations(), mail.Migrations(), idempotency.Migrations())
 	if err != nil {
 		return err
 	}
@@ -46,12 +58,24 @@ func Run(ctx context.Context, cfg Config, env service.Env) error {
 	}
 	defer dispatcher.Close()
 
-	server, err := service.NewServer(env, cfg.Config, auth.Remote(subscriptions))
+	replies := idempotency.New(db, nil, env.Now, env.Log)
+	server, err := service.NewServer(env, cfg.Config, auth.Remote(subscriptions), replies.Intercept)
 	if err != nil {
 		return err
 	}
 	entries := trail.New(db, env.Now, trail.Limits{Entries: cfg.AuditEntries, Retention: cfg.AuditRetention})
 	counts := metrics.New(db)
+	mailQueue := mail.NewQueue(db, smtp, env.Now, env.Log)
+	incidents := incident.NewDesk(incident.Needs{
+		DB:     db,
+		Care:   peerv1.NewCareServiceClient(subscriptions),
+		Events: peerv1.NewEventServiceClient(matcher),
+		Trail:  entries,
+		Mail:   mailQueue,
+		Now:    env.Now,
+		Log:    env.Log,
+	})
+	postriderv1.RegisterIncidentServiceServer(server, incidents)
 	postriderv1.RegisterAuditServiceServer(server, entries)
 	postriderv1.RegisterMetricsServiceServer(server, counts)
 
@@ -61,6 +85,10 @@ func Run(ctx context.Context, cfg Config, env service.Env) error {
 		inbox.Follow(in, "matcher", matcher, outbox.Audit, trail.Decode, entries.Append),
 		inbox.Follow(in, "dispatcher", dispatcher, outbox.Audit, trail.Decode, entries.Append),
 		inbox.Follow(in, "dispatcher", dispatcher, outbox.Counts, metrics.Decode, counts.Add),
+		inbox.Follow(in, "dispatcher", dispatcher, outbox.Incidents, incident.Decode, incidents.Apply),
+		incidents.RunEvents, incidents.RunMail, mailQueue.Run, replies.Run,
+		loop.Every(remindEvery, env.Log, "remind of incidents", incidents.Remind),
+		loop.Every(pruneEvery, env.Log, "prune incidents", incidents.Prune),
 		loop.Every(pruneEvery, env.Log, "prune outbox receipts", in.Prune),
 		loop.Every(pruneEvery, env.Log, "prune the audit trail", entries.Prune),
 	)

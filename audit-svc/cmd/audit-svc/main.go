@@ -1,4 +1,4 @@
-// Command audit-svc serves the audit trail and the delivery metrics.
+// Command audit-svc serves the audit trail, the delivery metrics and incidents, and sends mail.
 package main
 
 import (

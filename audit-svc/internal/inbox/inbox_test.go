@@ -105,7 +105,7 @@ func TestAnUnreadableRowIsLoggedAndSparesItsBatchMates(t *testing.T) {
 	assert.Equal(t, 1, logs.FilterField(zap.Int64("row", 2)).Len())
 }
 
-func TestReceiptsOutlastAnOutageAndGoADayAfterReadingResumes(t *testing.T) {
+func TestReceiptsOutlastAnOutageAndGoHoursAfterReadingResumes(t *testing.T) {
 	t.Parallel()
 	var (
 		clock storetest.Clock

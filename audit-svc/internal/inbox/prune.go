@@ -7,7 +7,7 @@ import (
 )
 
 const (
-	receiptLife = 24 * time.Hour
+	receiptLife = 3 * time.Hour
 	pruneStep   = 5000
 )
 

@@ -1,0 +1,60 @@
+package incident
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/postrider-dev/postrider/internal/auth"
+	"github.com/postrider-dev/postrider/internal/fault"
+	peerv1 "github.com/postrider-dev/postrider/proto/postrider/peer/v1"
+	postriderv1 "github.com/postrider-dev/postrider/proto/postrider/v1"
+)
+
+// AcknowledgeIncident implements postriderv1.IncidentServiceServer.
+func (d *Desk) AcknowledgeIncident(ctx context.Context, req *postriderv1.AcknowledgeIncidentRequest) (*postriderv1.Incident, error) {
+	if err := d.checkOwner(ctx, req.GetId()); err != nil {
+		return nil, err
+	}
+	var found incident
+	err := d.DB.InTx(ctx, func(ctx context.Context) error {
+		err := d.DB.Get(ctx, &found, `
+			SELECT `+columns+` FROM incidents WHERE id = $1 AND subscription_id = $2 AND opened_at IS NOT NULL FOR UPDATE`,
+			req.GetIncidentId(), req.GetId())
+		switch {
+		case errors.Is(err, sql.ErrNoRows):
+			return fault.Missing("incident", req.GetIncidentId())
+		case err != nil:
+			return fmt.Errorf("find the incident: %w", err)
+		case found.ResolvedAt != nil:
+			return fault.New(fault.Conflict, "incident_id: the incident is resolved, so it has no reminders to stop")
+		case found.AcknowledgedAt != nil:
+			return nil
+		}
+		found.AcknowledgedAt = new(d.Now().Truncate(time.Microsecond)) // as Postgres keeps it
+		return d.acknowledge(ctx, found.ID, *found.AcknowledgedAt)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return found.public(), nil
+}
+
+// acknowledge also withdraws the reminders that are still waiting for a peer.
+func (d *Desk) acknowledge(ctx context.Context, id string, at time.Time) error {
+	_, err := d.DB.Exec(ctx, `
+		WITH withdrawn AS (DELETE FROM notices WHERE incident_id = $1 AND kind = $3)
+		UPDATE incidents SET acknowledged_at = $2 WHERE id = $1`, id, at, reminder)
+	if err != nil {
+		return fmt.Errorf("acknowledge the incident: %w", err)
+	}
+	caller := auth.CallerOf(ctx)
+	return d.Trail.Append(ctx, []*peerv1.AuditRecord{{
+		WorkspaceId: caller.WorkspaceID, TestMode: caller.TestMode, Actor: caller.Actor,
+		Action: "incident.acknowledged", Target: id, At: timestamppb.New(at),
+	}})
+}

@@ -1,0 +1,78 @@
+package incident
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/postrider-dev/postrider/internal/request"
+	peerv1 "github.com/postrider-dev/postrider/proto/postrider/peer/v1"
+)
+
+// Decode reads a row of the incidents topic, and refuses one that Postgres could not store.
+func Decode(payload []byte) ([]*peerv1.IncidentChange, error) {
+	var row peerv1.IncidentChanges
+	if err := proto.Unmarshal(payload, &row); err != nil {
+		return nil, err
+	}
+	return row.GetChanges(), request.CheckValues(&row)
+}
+
+// Apply stores changes together with their notices. Changes may come in any order, and more than once.
+func (d *Desk) Apply(ctx context.Context, changes []*peerv1.IncidentChange) error {
+	// Every transaction locks incidents in the order of their ids, which is also that of their age.
+	slices.SortStableFunc(changes, func(a, b *peerv1.IncidentChange) int { return strings.Compare(a.GetIncidentId(), b.GetIncidentId()) })
+	return d.DB.InTx(ctx, func(ctx context.Context) error {
+		for _, change := range changes {
+			apply := d.open
+			if change.GetResolved() {
+				apply = d.resolve
+			}
+			// No row means that the change was known already.
+			if err := apply(ctx, change); err != nil && !errors.Is(err, sql.ErrNoRows) {
+				return fmt.Errorf("change incident %s: %w", change.GetIncidentId(), err)
+			}
+		}
+		return nil
+	})
+}
+
+func (d *Desk) open(ctx context.Context, change *peerv1.IncidentChange) error {
+	id, at := change.GetIncidentId(), change.GetAt().AsTime()
+	var resolvedAt sql.NullTime
+	err := d.DB.Get(ctx, &resolvedAt, `
+		INSERT INTO incidents AS i (id, workspace_id, subscription_id, cause, error_code, http_status, opened_at, review_at)
+		VALUES ($1, $2, $3, $4, nullif($5, ''), nullif($6, 0), $7, $8)
+		ON CONFLICT (id) DO UPDATE SET (cause, error_code, http_status, opened_at) =
+			(excluded.cause, excluded.error_code, excluded.http_status, excluded.opened_at)
+		WHERE i.opened_at IS NULL
+		RETURNING resolved_at`,
+		id, change.GetWorkspaceId(), change.GetSubscriptionId(), change.GetCause(), change.GetErrorCode(), change.GetHttpStatus(), at, at.Add(day))
+	if err != nil {
+		return err
+	}
+	if err := d.notify(ctx, id, opened, at); err != nil || !resolvedAt.Valid {
+		return err
+	}
+	return d.notify(ctx, id, resolved, resolvedAt.Time)
+}
+
+// resolve leaves the notice to open if the opening has not arrived, so that the opening is always told first.
+func (d *Desk) resolve(ctx context.Context, change *peerv1.IncidentChange) error {
+	id, at := change.GetIncidentId(), change.GetAt().AsTime()
+	var hasOpened bool
+	err := d.DB.Get(ctx, &hasOpened, `
+		INSERT INTO incidents AS i (id, workspace_id, subscription_id, resolved_at, ended_at) VALUES ($1, $2, $3, $4, $4)
+		ON CONFLICT (id) DO UPDATE SET resolved_at = $4, ended_at = $4 WHERE i.resolved_at IS NULL
+		RETURNING opened_at IS NOT NULL`,
+		id, change.GetWorkspaceId(), change.GetSubscriptionId(), at)
+	if err != nil || !hasOpened {
+		return err
+	}
+	return d.notify(ctx, id, resolved, at)
+}

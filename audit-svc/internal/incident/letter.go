@@ -1,0 +1,124 @@
+package incident
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/postrider-dev/postrider/audit-svc/internal/mail"
+	peerv1 "github.com/postrider-dev/postrider/proto/postrider/peer/v1"
+)
+
+const timeLayout = "2 Jan 2006 15:04 MST"
+
+// letter words a notice for the workspace's contact.
+func letter(n notice, to *peerv1.Contact) mail.Message {
+	origin := mail.OneLine(to.GetOrigin())
+	var (
+		subject    string
+		paragraphs []string
+	)
+	switch n.Kind {
+	case opened:
+		subject = "Webhooks to " + origin + " are failing"
+		paragraphs = []string{subject + ".", whatHappened(n.Cause), facts(n, to), whatToDo(n.incident)}
+	case reminder:
+		subject = "Webhooks to " + origin + " are still failing"
+		lead := fmt.Sprintf("No webhook to %s has succeeded since %s.", origin, n.OpenedAt.UTC().Format(timeLayout))
+		paragraphs = []string{lead, whatHappened(n.Cause), facts(n, to), whatToDo(n.incident)}
+	case resolved:
+		subject = "Webhooks to " + origin + " are working again"
+		paragraphs = []string{
+			"A delivery to " + origin + " succeeded, so this incident is resolved.",
+			facts(n, to),
+			"Deliveries that failed for good are not sent again by themselves. To list them:\n" +
+				"  GET /v1/webhook-deliveries?subscription_id=" + n.SubscriptionID + "&status=failed\n" +
+				"To send them again, with a time before the trouble began:\n" +
+				"  POST /v1/webhooks/" + n.SubscriptionID + `/recover {"since": "<time>"}` + "\n" +
+				`If the webhook was paused, add "missing": true for the events of that time.`,
+		}
+	}
+	return mail.Message{
+		ID: n.name(), Thread: n.SubscriptionID, To: to.GetEmail(), Subject: subject, Body: strings.Join(paragraphs, "\n\n") + "\n",
+	}
+}
+
+func whatHappened(cause string) string {
+	switch cause {
+	case "held":
+		return "We could not tell whether a delivery arrived, so we held it rather than risk sending it twice."
+	case "cooldown":
+		return "Several attempts failed, so we began to leave time between them. Waiting deliveries are kept."
+	case "gone":
+		return "Your receiver answered that it is gone, so we paused the webhook."
+	case "failing":
+		return "Every attempt had failed for a long time, so we paused the webhook."
+	default:
+		return "A delivery failed, and we will not try it again unless you ask."
+	}
+}
+
+func facts(n notice, to *peerv1.Contact) string {
+	var lines []string
+	add := func(label, value string) {
+		if value = mail.OneLine(value); value != "" {
+			lines = append(lines, fmt.Sprintf("  %-12s %s", label+":", value))
+		}
+	}
+	add("Workspace", to.GetWorkspaceName())
+	add("Webhook", n.SubscriptionID)
+	add("Description", to.GetDescription())
+	add("Incident", n.ID)
+	add("Problem", problem(n.incident))
+	add("Opened", n.OpenedAt.UTC().Format(timeLayout))
+	if n.Kind == resolved {
+		add("Resolved", n.At.UTC().Format(timeLayout))
+	}
+	return strings.Join(lines, "\n")
+}
+
+func problem(i incident) string {
+	if i.HTTPStatus != nil {
+		return fmt.Sprintf("the receiver answered with HTTP status %d", *i.HTTPStatus)
+	}
+	if i.ErrorCode == nil {
+		return ""
+	}
+	switch *i.ErrorCode {
+	case "dns":
+		return "the host name did not resolve; check its DNS records"
+	case "tls":
+		return "the TLS handshake failed; check the certificate's name, chain and expiry"
+	case "timeout":
+		return "the receiver did not answer in time; answer first, and do slow work afterwards"
+	case "transport":
+		return "the connection was refused or broke; check that the receiver is running and reachable"
+	case "destination_denied":
+		return "the URL leads to an address that we may not send to; use a public one"
+	case "encryption":
+		return "we could not read the signing secret; the fault is ours, so please tell us"
+	default:
+		return *i.ErrorCode
+	}
+}
+
+func whatToDo(i incident) string {
+	webhook := "/v1/webhooks/" + i.SubscriptionID
+	steps := []string{"Repair the receiver, or change the webhook's URL."}
+	switch i.Cause {
+	case "gone", "failing":
+		steps = append(steps, "Resume the webhook:\n   PATCH "+webhook+` {"enabled": true}`)
+	case "held":
+		steps = append(steps, "Find the held deliveries, check whether they arrived, and settle each:\n"+
+			"   GET /v1/webhook-deliveries?subscription_id="+i.SubscriptionID+"&status=held\n"+
+			`   POST /v1/webhook-deliveries/<id>/resolve {"outcome": "delivered"} (or "retry", or "failed")`)
+	}
+	steps = append(steps, "Send a test. Any successful delivery resolves the incident:\n   POST "+webhook+`/test {"confirm": true}`)
+
+	var text strings.Builder
+	text.WriteString("What to do:\n")
+	for number, step := range steps {
+		fmt.Fprintf(&text, "%d. %s\n", number+1, step)
+	}
+	fmt.Fprintf(&text, "\nUntil then we will remind you once a day. To stop the reminders:\n   POST %s/incidents/acknowledge {\"incident_id\": %q}", webhook, i.ID)
+	return text.String()
+}

@@ -1,0 +1,90 @@
+package mail
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/postrider-dev/postrider/internal/loop"
+)
+
+const (
+	poll = time.Second
+	// lease is how long a dead replica delays the message that it was sending.
+	lease         = sendTimeout + 15*time.Second
+	longestWait   = 5 * time.Minute
+	recordTimeout = 5 * time.Second
+)
+
+type queued struct {
+	Message
+
+	Seq       int64
+	Tries     int
+	CreatedAt time.Time `db:"created_at"`
+}
+
+// Run sends what is due until ctx ends.
+func (q *Queue) Run(ctx context.Context) error {
+	for q.server != nil && loop.Persist(ctx, q.log, "send mail", q.drain) && q.enqueued.Wait(ctx, poll) {
+	}
+	return nil
+}
+
+// drain stops at the first failure of the server itself, which the other messages would only repeat.
+func (q *Queue) drain(ctx context.Context) error {
+	for {
+		m, err := q.claim(ctx)
+		if errors.Is(err, sql.ErrNoRows) {
+			return nil
+		}
+		if err != nil {
+			return fmt.Errorf("claim mail: %w", err)
+		}
+		result, cause := q.server.send(ctx, m)
+		if err := q.record(ctx, m, result, cause); err != nil {
+			return fmt.Errorf("record a try of mail %s: %w", m.ID, err)
+		}
+		if result == unavailable {
+			return nil
+		}
+	}
+}
+
+func (q *Queue) claim(ctx context.Context) (m queued, err error) {
+	now := q.now()
+	err = q.db.Get(ctx, &m, `
+		UPDATE messages SET due_at = $2, tries = tries + 1 WHERE seq = (
+			SELECT seq FROM messages AS m
+			WHERE due_at <= $1
+				AND NOT EXISTS (SELECT FROM messages WHERE thread = m.thread AND recipient = m.recipient AND seq < m.seq)
+			ORDER BY due_at, seq LIMIT 1 FOR UPDATE SKIP LOCKED)
+		RETURNING seq, id, recipient, subject, body, created_at, tries`,
+		now, now.Add(lease))
+	return m, err
+}
+
+// record outlasts a stop, or a message that has just left would leave again.
+func (q *Queue) record(ctx context.Context, m queued, result outcome, cause error) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), recordTimeout)
+	defer cancel()
+	switch result {
+	case deferred, unavailable:
+		q.log.Warn("mail was not taken and will be retried", zap.String("id", m.ID), zap.Int("tries", m.Tries), zap.Error(cause))
+		_, err := q.db.Exec(ctx, `UPDATE messages SET due_at = $2 WHERE seq = $1 AND tries = $3`, m.Seq, q.now().Add(waitAfter(m.Tries)), m.Tries)
+		return err
+	case refused:
+		q.log.Warn("mail was refused for good and is dropped", zap.String("id", m.ID), zap.Error(cause))
+	}
+	_, err := q.db.Exec(ctx, `DELETE FROM messages WHERE seq = $1`, m.Seq)
+	return err
+}
+
+// waitAfter doubles from a second.
+func waitAfter(tries int) time.Duration {
+	return min(time.Second<<min(tries-1, 16), longestWait)
+}

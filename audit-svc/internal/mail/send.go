@@ -1,0 +1,92 @@
+package mail
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"net"
+	"time"
+
+	gomail "github.com/wneessen/go-mail"
+)
+
+// sendTimeout bounds the whole conversation about one message.
+const sendTimeout = 30 * time.Second
+
+// outcome is how a try ended.
+type outcome int
+
+const (
+	sent        outcome = iota
+	refused             // this message will never be taken
+	deferred            // this message may be taken later
+	unavailable         // no message would be taken now
+)
+
+// send tries a message once. The error is the reason for any outcome but sent.
+func (s *Server) send(ctx context.Context, m queued) (outcome, error) {
+	msg, err := s.compose(m)
+	if err != nil {
+		return refused, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, sendTimeout)
+	defer cancel()
+	client, err := s.client(ctx)
+	if err != nil {
+		return unavailable, err
+	}
+	err = client.DialAndSendWithContext(ctx, msg)
+	if msg.IsDelivered() { // even if the goodbye failed
+		return sent, nil
+	}
+	if failure, ok := errors.AsType[*gomail.SendError](err); ok {
+		return judge(failure.Reason, failure.ErrorCode()), err
+	}
+	return unavailable, err
+}
+
+// judge reads a reply code, or zero for none. Only an answer about the address or
+// the content condemns a message: a refused login or sender is the operator's to mend.
+func judge(step gomail.SendErrReason, code int) outcome {
+	const closing, loginRequired = 421, 530
+	aboutMessage := step == gomail.ErrSMTPRcptTo || step == gomail.ErrSMTPData || step == gomail.ErrSMTPDataClose
+	switch {
+	case !aboutMessage || code == 0 || code == closing || code == loginRequired:
+		return unavailable
+	case code >= 500:
+		return refused
+	default:
+		return deferred
+	}
+}
+
+// client returns a client whose connection closes when ctx ends. Left to itself, go-mail
+// ignores the context once it has connected, and leaks the connection after a failed greeting or login.
+func (s *Server) client(ctx context.Context) (*gomail.Client, error) {
+	options := []gomail.Option{
+		gomail.WithTimeout(sendTimeout),
+		gomail.WithTLSConfig(s.tls),
+		gomail.WithTLSPolicy(gomail.TLSOpportunistic),
+		gomail.WithDialContextFunc(func(dialing context.Context, network, _ string) (net.Conn, error) {
+			conn, err := new(net.Dialer).DialContext(dialing, network, s.address)
+			if err != nil {
+				return nil, err
+			}
+			context.AfterFunc(ctx, func() { _ = conn.Close() })
+			if s.implicitTLS {
+				return tls.Client(conn, s.tls), nil
+			}
+			return conn, nil
+		}),
+	}
+	if s.implicitTLS {
+		options = append(options, gomail.WithSSL())
+	}
+	if s.user != nil {
+		// PLAIN and LOGIN refuse to give the password away without TLS, except on loopback.
+		password, _ := s.user.Password()
+		options = append(options, gomail.WithUsername(s.user.Username()), gomail.WithPassword(password),
+			gomail.WithOpportunisticSMTPAuth(gomail.SMTPAuthPlain, gomail.SMTPAuthLogin))
+	}
+	return gomail.NewClient(s.tls.ServerName, options...)
+}
