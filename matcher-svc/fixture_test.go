@@ -6,6 +6,7 @@ import (
 	"net"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	"go.uber.org/zap/zaptest"
@@ -30,6 +31,7 @@ const (
 	serviceToken = "service-token"
 	publisherKey = "publisher-key"
 	workspaceKey = "workspace-key"
+	retention    = 7 * 24 * time.Hour
 )
 
 func TestMain(m *testing.M) { storetest.Main(m) }
@@ -69,6 +71,27 @@ func (f *fakeSubscriptions) Changes(_ context.Context, req *peerv1.ChangesReques
 	return page, nil
 }
 
+func (f *fakeSubscriptions) Destinations(_ context.Context, req *peerv1.DestinationsRequest) (*peerv1.DestinationsResponse, error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	workspaces, subscriptions := map[string]*peerv1.Workspace{}, map[string]*peerv1.Subscription{}
+	for _, change := range f.changes {
+		for _, row := range change.GetWorkspaces() {
+			workspaces[row.GetId()] = row
+		}
+		for _, row := range change.GetSubscriptions() {
+			subscriptions[row.GetId()] = row
+		}
+	}
+	reply := &peerv1.DestinationsResponse{}
+	for _, id := range req.GetSubscriptionIds() {
+		if row, known := subscriptions[id]; known {
+			reply.Destinations = append(reply.Destinations, &peerv1.Destination{Subscription: row, Workspace: workspaces[row.GetWorkspaceId()]})
+		}
+	}
+	return reply, nil
+}
+
 func (f *fakeSubscriptions) setDown(down bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -99,6 +122,7 @@ type fixture struct {
 
 	address string
 	client  postriderv1.PublishServiceClient
+	events  peerv1.EventServiceClient
 }
 
 func newFixture(t testing.TB) *fixture {
@@ -115,6 +139,7 @@ func newFixture(t testing.TB) *fixture {
 	f.config = matcher.Config{
 		Config:            service.Config{PostgresURL: storetest.PostgresURL(t), ServiceToken: serviceToken},
 		SubscriptionsAddr: listener.Addr().String(),
+		Retention:         retention,
 	}
 	var err error
 	f.db, err = postgres.Open(f.config.PostgresURL, "matcher")
@@ -123,6 +148,7 @@ func newFixture(t testing.TB) *fixture {
 
 	f.address = f.startReplica()
 	f.client = postriderv1.NewPublishServiceClient(f.dial(f.address, publisherKey))
+	f.events = peerv1.NewEventServiceClient(f.dial(f.address, serviceToken))
 	return f
 }
 

@@ -4,10 +4,15 @@ package matcher
 
 import (
 	"context"
+	"errors"
+	"time"
 
 	"github.com/postrider-dev/postrider/internal/auth"
 	"github.com/postrider-dev/postrider/internal/outbox"
 	"github.com/postrider-dev/postrider/internal/service"
+	"github.com/postrider-dev/postrider/matcher-svc/internal/history"
+	"github.com/postrider-dev/postrider/matcher-svc/internal/missed"
+	"github.com/postrider-dev/postrider/matcher-svc/internal/peer"
 	"github.com/postrider-dev/postrider/matcher-svc/internal/publish"
 	"github.com/postrider-dev/postrider/matcher-svc/internal/schema"
 	"github.com/postrider-dev/postrider/matcher-svc/internal/view"
@@ -20,11 +25,16 @@ type Config struct {
 	service.Config
 
 	SubscriptionsAddr string `env:"SUBSCRIPTIONS_ADDR,notEmpty"`
+	// Retention is how long events are kept.
+	Retention time.Duration `env:"RETENTION" envDefault:"168h"`
 }
 
 // Run serves until ctx ends.
 func Run(ctx context.Context, cfg Config, env service.Env) error {
 	defer env.Listener.Close()
+	if cfg.Retention <= 0 {
+		return errors.New("POSTRIDER_RETENTION must be a positive duration, such as 168h")
+	}
 
 	db, err := service.OpenDatabase(ctx, env, cfg.Config, schema.Name, schema.Migrations(), outbox.Migrations())
 	if err != nil {
@@ -42,9 +52,12 @@ func Run(ctx context.Context, cfg Config, env service.Env) error {
 	if err != nil {
 		return err
 	}
-	batcher := publish.NewBatcher(db, view.New(peerv1.NewFeedServiceClient(subscriptions)), env.Now, env.Log)
+	feed := peerv1.NewFeedServiceClient(subscriptions)
+	events := history.History{DB: db, Keep: cfg.Retention, Now: env.Now}
+	batcher := publish.NewBatcher(db, view.New(feed), env.Now, env.Log)
 	matches := outbox.NewServer(db, env.Now)
 	postriderv1.RegisterPublishServiceServer(server, publish.NewService(batcher))
+	peerv1.RegisterEventServiceServer(server, &peer.Events{History: events, Missed: missed.Finder{History: events, Feed: feed}, Batcher: batcher})
 	peerv1.RegisterOutboxServiceServer(server, matches)
-	return server.Run(ctx, batcher.Run, matches.Run)
+	return server.Run(ctx, batcher.Run, matches.Run, events.Pruner(env.Log))
 }

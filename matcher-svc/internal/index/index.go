@@ -19,6 +19,7 @@ type Event struct {
 	// Audience is a workspace id, or Broadcast.
 	Audience string
 	Type     string
+	Subject  string
 }
 
 // shelf names the subscriptions that one audience reaches through one pattern.
@@ -67,7 +68,9 @@ func (x *Index) Match(event Event) []*Subscription {
 	var matched []*Subscription
 	for pattern := event.Type; pattern != ""; pattern = wider(pattern) {
 		for subscription := range x.shelves[shelf{event.Audience, pattern}] {
-			matched = append(matched, subscription)
+			if subscription.accepts(event) {
+				matched = append(matched, subscription)
+			}
 		}
 	}
 	return matched

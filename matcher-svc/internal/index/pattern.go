@@ -3,12 +3,15 @@ package index
 import (
 	"slices"
 	"strings"
+
+	"github.com/postrider-dev/postrider/internal/ident"
 )
 
 // wider returns the narrowest pattern that covers another: "a.b.c" gives
-// "a.b.*", which gives "a.*", which gives "*", which gives "".
+// "a.b.*", which gives "a.*", which gives "*", which gives "". Nothing covers
+// the type of an incident, which a subscription gets only by naming it.
 func wider(pattern string) string {
-	if pattern == "*" {
+	if pattern == "*" || ident.IsIncidentEvent(pattern) {
 		return ""
 	}
 	name := strings.TrimSuffix(pattern, ".*")

@@ -3,6 +3,7 @@ package publish
 import (
 	"github.com/postrider-dev/postrider/internal/fault"
 	"github.com/postrider-dev/postrider/matcher-svc/internal/index"
+	"github.com/postrider-dev/postrider/matcher-svc/internal/view"
 	postriderv1 "github.com/postrider-dev/postrider/proto/postrider/v1"
 )
 
@@ -18,6 +19,7 @@ type accepted struct {
 // admission decides, call by call, which events of a batch are new.
 type admission struct {
 	hasAudience func(audience string) bool
+	schemas     view.Schemas
 	// taken holds the batch's identities that are stored, or belong to an event in fresh.
 	taken map[identity]fingerprint
 	fresh []*accepted
@@ -28,7 +30,7 @@ func (a *admission) admit(c *call) answer {
 	before := len(a.fresh)
 	results := make([]*postriderv1.PublishResponse, len(c.events))
 	for i, e := range c.events {
-		duplicate, refusal := a.judge(e)
+		duplicate, refusal := a.judge(c.route, e)
 		if refusal != nil {
 			for _, withdrawn := range a.fresh[before:] {
 				delete(a.taken, withdrawn.identity)
@@ -45,13 +47,18 @@ func (a *admission) admit(c *call) answer {
 	return answer{results: results}
 }
 
-func (a *admission) judge(e *event) (duplicate bool, refusal *fault.Error) {
+func (a *admission) judge(via route, e *event) (duplicate bool, refusal *fault.Error) {
 	earlier, taken := a.taken[e.identity]
 	switch {
 	case !a.hasAudience(e.audience):
 		return false, fault.New(fault.NotFound, "workspace_id: there is no workspace %q", e.audience)
-	case !taken || earlier == e.fingerprint:
+	case via == announceRoute:
 		return taken, nil
+	case !taken:
+		e.conform(a.schemas)
+		return false, e.verdict.refusal(e.sent.GetType())
+	case earlier == e.fingerprint:
+		return true, nil
 	case e.sent.Id == nil:
 		return false, fault.New(fault.Conflict, "id: the Idempotency-Key gives %q, which a different event has; use a new key for a new event", e.id)
 	default:

@@ -26,7 +26,7 @@ const (
 // during the last commit, so a lone event waits for nothing and load makes batches larger.
 type Batcher struct {
 	db *postgres.DB
-	// view is touched only by Run's goroutine.
+	// view is touched only by Run's goroutine, but for its schemas.
 	view *view.View
 	now  func() time.Time
 	log  *zap.Logger

@@ -11,8 +11,9 @@ import (
 type route string
 
 const (
-	singleRoute route = "events"
-	batchRoute  route = "events/batch"
+	singleRoute   route = "events"
+	batchRoute    route = "events/batch"
+	announceRoute route = "announce"
 )
 
 // refuse puts the place of the call's i-th event before a refusal that starts with one of its fields.

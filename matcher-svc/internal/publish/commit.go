@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/postrider-dev/postrider/internal/postgres"
-	"github.com/postrider-dev/postrider/matcher-svc/internal/index"
 	"github.com/postrider-dev/postrider/matcher-svc/internal/keys"
 )
 
@@ -37,7 +36,7 @@ func (b *Batcher) accept(ctx context.Context, batch []*call) ([]answer, error) {
 		return nil, err
 	}
 
-	gate := admission{hasAudience: b.view.HasAudience, taken: stored}
+	gate := admission{hasAudience: b.view.HasAudience, schemas: b.view.Schemas(), taken: stored}
 	answers := make([]answer, len(batch))
 	for i, c := range batch {
 		answers[i] = gate.admit(c)
@@ -47,7 +46,7 @@ func (b *Batcher) accept(ctx context.Context, batch []*call) ([]answer, error) {
 	}
 
 	for _, e := range gate.fresh {
-		e.matches = b.view.Match(index.Event{Audience: e.audience, Type: e.sent.GetType()})
+		e.matches = b.view.Match(e.forMatching())
 		e.result.Matched = int32(len(e.matches))
 	}
 	now := b.now()

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/postrider-dev/postrider/internal/ident"
+	"github.com/postrider-dev/postrider/matcher-svc/internal/index"
 	postriderv1 "github.com/postrider-dev/postrider/proto/postrider/v1"
 )
 
@@ -24,13 +25,14 @@ func (a identity) compare(b identity) int {
 // fingerprint stands for the fields that were sent with an identity.
 type fingerprint [sha256.Size]byte
 
-// event is a valid event as it was sent. It never changes, so a batch can be tried again.
+// event is a valid event as it was sent. Trying a batch changes nothing that was sent, so it can be tried again.
 type event struct {
 	identity
 	// randomID says that the id was made for this call, and so cannot be stored already.
 	randomID    bool
 	fingerprint fingerprint
 	sent        *postriderv1.PublishRequest
+	verdict     verdict
 }
 
 // newEvent gives the event a random id if id is empty.
@@ -40,6 +42,10 @@ func newEvent(req *postriderv1.PublishRequest, id string) *event {
 		e.id, e.randomID = ident.New(idPrefix), true
 	}
 	return e
+}
+
+func (e *event) forMatching() index.Event {
+	return index.Event{Audience: e.audience, Type: e.sent.GetType(), Subject: e.sent.GetSubject()}
 }
 
 // occurredAt is the time that was sent, or else the given one, as exactly as Postgres keeps it.

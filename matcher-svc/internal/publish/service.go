@@ -66,5 +66,11 @@ func (s *Service) publish(ctx context.Context, via route, requests []*postriderv
 	if err != nil {
 		return nil, err
 	}
+	// This spares the batcher the work, but refuses nothing: only the batcher
+	// knows whether the schema still stands, and whether the event is a repeat.
+	schemas := s.batcher.view.Schemas()
+	for _, e := range c.events {
+		e.conform(schemas)
+	}
 	return s.batcher.submit(ctx, c)
 }

@@ -1,4 +1,4 @@
-// Package view owns the matcher's copy of the workspaces and subscriptions,
+// Package view owns the matcher's copy of the workspaces, subscriptions and schemas,
 // which it keeps current by following the change feed.
 package view
 
@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync/atomic"
 
 	"github.com/postrider-dev/postrider/matcher-svc/internal/index"
 	peerv1 "github.com/postrider-dev/postrider/proto/postrider/peer/v1"
@@ -13,15 +14,16 @@ import (
 
 const pageSize = 1000
 
-// View is the state of subscriptions-svc at one position of its feed. It is
-// not safe for concurrent use, so no caller can join another's catching up.
+// View is the state of subscriptions-svc at one position of its feed. But for Schemas,
+// it is not safe for concurrent use, so no caller can join another's catching up.
 type View struct {
 	feed     peerv1.FeedServiceClient
 	position int64
 	// lapsed has an entry for every workspace.
 	lapsed map[string]bool
 	// active holds the subscriptions that are enabled and in live mode.
-	active *index.Index
+	active  *index.Index
+	schemas atomic.Pointer[Schemas]
 }
 
 // New returns an empty view, which the first CatchUp fills.
@@ -49,18 +51,34 @@ func (v *View) apply(page *peerv1.ChangesResponse) {
 		v.lapsed[workspace.GetId()] = workspace.GetLapsed()
 	}
 	for _, subscription := range page.GetSubscriptions() {
-		if !subscription.GetEnabled() || subscription.GetRemoved() || subscription.GetTestMode() {
+		if matchable, live := Matchable(subscription); live && subscription.GetEnabled() {
+			v.active.Put(matchable)
+		} else {
 			v.active.Remove(subscription.GetId())
-			continue
 		}
-		v.active.Put(&index.Subscription{
-			ID:          subscription.GetId(),
-			WorkspaceID: subscription.GetWorkspaceId(),
-			Generation:  subscription.GetGeneration(),
-			Events:      subscription.GetEvents(),
-		})
+	}
+	if changes := page.GetEventTypes(); len(changes) > 0 {
+		schemas := v.Schemas().with(changes)
+		v.schemas.Store(&schemas)
 	}
 	v.position = page.GetPosition()
+}
+
+// Matchable returns what matching needs of a row of the feed, paused or not.
+// It reports false for a subscription that no published event reaches.
+func Matchable(row *peerv1.Subscription) (*index.Subscription, bool) {
+	if row.GetRemoved() || row.GetTestMode() {
+		return nil, false
+	}
+	return &index.Subscription{ID: row.GetId(), WorkspaceID: row.GetWorkspaceId(), Generation: row.GetGeneration(), Events: row.GetEvents()}, true
+}
+
+// Schemas returns the schemas as of the last change applied. Any goroutine may call it.
+func (v *View) Schemas() Schemas {
+	if schemas := v.schemas.Load(); schemas != nil {
+		return *schemas
+	}
+	return nil
 }
 
 // HasAudience reports whether audience is the broadcast or a workspace that exists.

@@ -1,0 +1,52 @@
+// Package history owns the events once they are stored: finding one, scanning
+// a workspace's, and pruning them. An event past the retention is gone for every
+// reader, whether or not it has been pruned yet.
+package history
+
+import (
+	"time"
+
+	"github.com/postrider-dev/postrider/internal/postgres"
+	"github.com/postrider-dev/postrider/matcher-svc/internal/index"
+	peerv1 "github.com/postrider-dev/postrider/proto/postrider/peer/v1"
+)
+
+// History is the events that were accepted in the last Keep.
+type History struct {
+	DB   *postgres.DB
+	Keep time.Duration
+	Now  func() time.Time
+}
+
+func (h History) horizon() time.Time { return h.Now().Add(-h.Keep) }
+
+// Event is a stored event.
+type Event struct {
+	// Key is never below AcceptedAt in Unix microseconds, but may run ahead of it.
+	Key                         int64
+	Audience, ID, Type, Subject string
+	OccurredAt                  time.Time `db:"occurred_at"`
+	AcceptedAt                  time.Time `db:"accepted_at"`
+	Data                        []byte
+}
+
+const eventColumns = `key, audience, id, type, coalesce(subject, '') AS subject, occurred_at, accepted_at, data`
+
+// ForMatching returns what decides who wants the event.
+func (e *Event) ForMatching() index.Event {
+	return index.Event{Audience: e.Audience, Type: e.Type, Subject: e.Subject}
+}
+
+// Message returns the event as other services get it, without matches.
+func (e *Event) Message() *peerv1.MatchedEvent {
+	return &peerv1.MatchedEvent{
+		Key:        e.Key,
+		Id:         e.ID,
+		Type:       e.Type,
+		Data:       e.Data,
+		Audience:   e.Audience,
+		Subject:    e.Subject,
+		OccurredAt: e.OccurredAt.UnixMicro(),
+		MatchedAt:  e.AcceptedAt.UnixMicro(),
+	}
+}
