@@ -1,4 +1,4 @@
-// Package spine tests the main job through all five services: an event goes in and a signed webhook comes out.
+// Package spine tests how published events are kept apart by workspace: in their audience and in their turn.
 package spine
 
 import (
