@@ -1,11 +1,12 @@
-// Package subscriptions is the service that owns workspaces, keys and
-// subscriptions, and tells the other services when they change.
+// Package subscriptions is the service that owns workspaces, keys, event types
+// and subscriptions, and tells the other services when they change.
 package subscriptions
 
 import (
 	"context"
 
 	"github.com/postrider-dev/postrider/internal/egress"
+	"github.com/postrider-dev/postrider/internal/idempotency"
 	"github.com/postrider-dev/postrider/internal/outbox"
 	"github.com/postrider-dev/postrider/internal/postgres"
 	"github.com/postrider-dev/postrider/internal/profile"
@@ -13,6 +14,8 @@ import (
 	peerv1 "github.com/postrider-dev/postrider/proto/postrider/peer/v1"
 	postriderv1 "github.com/postrider-dev/postrider/proto/postrider/v1"
 	"github.com/postrider-dev/postrider/subscriptions-svc/internal/apikey"
+	"github.com/postrider-dev/postrider/subscriptions-svc/internal/care"
+	"github.com/postrider-dev/postrider/subscriptions-svc/internal/eventtype"
 	"github.com/postrider-dev/postrider/subscriptions-svc/internal/feed"
 	"github.com/postrider-dev/postrider/subscriptions-svc/internal/schema"
 	"github.com/postrider-dev/postrider/subscriptions-svc/internal/subscription"
@@ -31,18 +34,18 @@ func Run(ctx context.Context, cfg Config, env service.Env) error {
 		return err
 	}
 
-	db, err := service.OpenDatabase(ctx, env, cfg.Config, schema.Name, schema.Migrations(), outbox.Migrations())
+	db, err := service.OpenDatabase(ctx, env, cfg.Config, schema.Name, schema.Migrations(), outbox.Migrations(), idempotency.Migrations())
 	if err != nil {
 		return err
 	}
 	defer db.Close()
-	// Writers hold a connection while they queue for the feed's head. With a
-	// pool of their own, its readers are never stuck behind them.
-	feedDB, err := postgres.Open(cfg.PostgresURL, schema.Name)
+	// Writers hold a connection while they queue for the feed's head, or for a twin with
+	// their Idempotency-Key. With a pool of their own, other services' reads are never stuck behind them.
+	readDB, err := postgres.Open(cfg.PostgresURL, schema.Name)
 	if err != nil {
 		return err
 	}
-	defer feedDB.Close()
+	defer readDB.Close()
 
 	workspaces := workspace.NewDirectory(db, catalog)
 	if err := workspaces.CheckCatalog(ctx); err != nil {
@@ -50,17 +53,21 @@ func Run(ctx context.Context, cfg Config, env service.Env) error {
 	}
 	guard := &egress.Guard{Allow: cfg.Allow, Resolver: cfg.Resolver}
 	registry := subscription.NewRegistry(db, workspaces, guard, cfg.Keys, env.Now)
-	identity := apikey.NewIdentityServer(db, cfg.OperatorKey)
+	identity := apikey.NewIdentityServer(readDB, cfg.OperatorKey)
+	replies := idempotency.New(db, &cfg.Keys, env.Now, env.Log)
 
-	server, err := service.NewServer(env, cfg.Config, identity.Identify)
+	server, err := service.NewServer(env, cfg.Config, identity.Identify, replies.Intercept)
 	if err != nil {
 		return err
 	}
 	postriderv1.RegisterWorkspaceServiceServer(server, workspace.NewServer(workspaces, env.Now))
 	postriderv1.RegisterKeyServiceServer(server, apikey.NewServer(db, env.Now, cfg.OperatorKey, cfg.ServiceToken))
 	postriderv1.RegisterWebhookServiceServer(server, webhook.NewServer(registry))
+	postriderv1.RegisterRotationServiceServer(server, webhook.NewRotationServer(registry))
+	postriderv1.RegisterEventTypeServiceServer(server, eventtype.NewServer(db, env.Now))
+	peerv1.RegisterCareServiceServer(server, care.NewServer(readDB, registry))
 	peerv1.RegisterIdentityServiceServer(server, identity)
-	peerv1.RegisterFeedServiceServer(server, feed.NewServer(feedDB))
+	peerv1.RegisterFeedServiceServer(server, feed.NewServer(readDB))
 	peerv1.RegisterOutboxServiceServer(server, outbox.NewServer(db, env.Now))
-	return server.Run(ctx)
+	return server.Run(ctx, replies.Run)
 }

@@ -36,7 +36,7 @@ func TestEveryFieldOfAWebhookReachesItsRecordAndItsDestination(t *testing.T) {
 			Id: created.GetId(), Position: 2, Generation: 2, WorkspaceId: "acme", Enabled: true, Events: got.GetEvents(),
 		},
 		Workspace: &peerv1.Workspace{Id: "acme", Position: 1, Profile: "standard"},
-		Url:       publicURL, RateLimit: 5, MaxConcurrency: 7, SealedCredentials: destination.GetSealedCredentials(),
+		Url:       publicURL, RateLimit: 5, MaxConcurrency: 7, Epoch: 2, SealedCredentials: destination.GetSealedCredentials(),
 	}, destination)
 	require.Equal(t, created.GetSecret(), credentials.GetCurrent().GetHmacSecret())
 	require.Equal(t, map[string]string{"X-Team": "billing", "Authorization": "Bearer hunter2"}, credentials.GetHeaders())

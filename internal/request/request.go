@@ -44,7 +44,7 @@ func explain(err error) error {
 	const shown = 10
 	var reasons []string
 	for _, violation := range invalid.Violations[:min(shown, len(invalid.Violations))] {
-		reasons = append(reasons, fmt.Sprintf("%.200s: %s", protovalidate.FieldPathString(violation.Proto.GetField()), violation.Proto.GetMessage()))
+		reasons = append(reasons, fmt.Sprintf("%.200s: %s", protovalidate.FieldPathString(violation.Proto.GetField()), plainly(violation)))
 	}
 	return fault.Invalid("%s", strings.Join(reasons, "; "))
 }

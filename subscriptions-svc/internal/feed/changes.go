@@ -36,6 +36,9 @@ func (s *Server) Changes(ctx context.Context, req *peerv1.ChangesRequest) (*peer
 		if page.Workspaces, err = s.workspaces(ctx, req.GetSince(), page.GetPosition()); err != nil {
 			return err
 		}
+		if page.EventTypes, err = s.eventTypes(ctx, req.GetSince(), page.GetPosition()); err != nil {
+			return err
+		}
 		page.Subscriptions, err = s.subscriptions(ctx, req.GetSince(), page.GetPosition())
 		return err
 	})
@@ -50,9 +53,11 @@ func (s *Server) pageEnd(ctx context.Context, since int64, limit int32) (end int
 	}
 	err = s.db.Get(ctx, &page, `
 		WITH changed AS (
-			(SELECT position, 0 AS bytes FROM workspaces WHERE position > $1 ORDER BY position LIMIT $2 + 1)
+			(SELECT position, 12 * cardinality(lapses) AS bytes FROM workspaces WHERE position > $1 ORDER BY position LIMIT $2 + 1)
 			UNION ALL
 			(SELECT position, feed_bytes FROM subscriptions WHERE position > $1 ORDER BY position LIMIT $2 + 1)
+			UNION ALL
+			(SELECT position, octet_length(schema) FROM event_types WHERE position > $1 ORDER BY position LIMIT $2 + 1)
 		), measured AS (
 			SELECT position, row_number() OVER so_far AS nth, sum(bytes) OVER so_far - bytes AS bytes_before
 			FROM changed WINDOW so_far AS (ORDER BY position ROWS UNBOUNDED PRECEDING)
@@ -90,6 +95,16 @@ func (s *Server) subscriptions(ctx context.Context, since, end int64) ([]*peerv1
 	changed := make([]*peerv1.Subscription, len(rows))
 	for i, row := range rows {
 		changed[i] = row.message()
+	}
+	return changed, nil
+}
+
+func (s *Server) eventTypes(ctx context.Context, since, end int64) ([]*peerv1.EventType, error) {
+	var changed []*peerv1.EventType
+	err := s.db.Select(ctx, &changed, `
+		SELECT name, schema FROM event_types WHERE position > $1 AND position <= $2 ORDER BY position`, since, end)
+	if err != nil {
+		return nil, fmt.Errorf("read changed event types: %w", err)
 	}
 	return changed, nil
 }

@@ -20,6 +20,7 @@ type destinationRow struct {
 	SealedCredentials []byte `db:"sealed_credentials"`
 	RateLimit         int32  `db:"rate_limit"`
 	MaxConcurrency    int32  `db:"max_concurrency"`
+	Epoch             int64
 }
 
 // Destinations implements peerv1.FeedServiceServer.
@@ -37,7 +38,7 @@ func (s *Server) Destinations(ctx context.Context, req *peerv1.DestinationsReque
 		}
 		return s.db.Select(ctx, &rows, `
 			SELECT `+subscriptionColumns+`, `+workspaceColumns+`,
-				s.url, s.sealed_credentials, coalesce(s.rate_limit, 0) AS rate_limit, s.max_concurrency
+				s.url, s.sealed_credentials, coalesce(s.rate_limit, 0) AS rate_limit, s.max_concurrency, s.epoch
 			FROM subscriptions s JOIN workspaces w ON w.id = s.workspace_id
 			WHERE s.id = ANY($1)`,
 			pq.Array(req.GetSubscriptionIds()))
@@ -53,6 +54,7 @@ func (s *Server) Destinations(ctx context.Context, req *peerv1.DestinationsReque
 			SealedCredentials: row.SealedCredentials,
 			RateLimit:         row.RateLimit,
 			MaxConcurrency:    row.MaxConcurrency,
+			Epoch:             row.Epoch,
 		})
 	}
 	return &reply, nil

@@ -45,9 +45,9 @@ func putWorkspace(ctx context.Context, db *postgres.DB, id string) error {
 func addSubscriptions(ctx context.Context, db *postgres.DB, count, eventsBytes int) error {
 	return feed.Write(ctx, db, count, func(ctx context.Context, first int64) error {
 		_, err := db.Exec(ctx, `
-			INSERT INTO subscriptions (id, workspace_id, test_mode, ordinal, position, generation, url, events,
+			INSERT INTO subscriptions (id, workspace_id, test_mode, ordinal, position, generation, epoch, url, events,
 				max_concurrency, signature, sealed_credentials, header_names, created_at)
-			SELECT 'wh_' || p, 'acme', false, p, p, p, 'https://hooks.example', ARRAY[repeat('e', $3)], 32, 'hmac', '', '{}', now()
+			SELECT 'wh_' || p, 'acme', false, p, p, p, p, 'https://hooks.example', ARRAY[repeat('e', $3)], 32, 'hmac', '', '{}', now()
 			FROM generate_series($1::bigint, $1 + $2 - 1) p`, first, count, eventsBytes)
 		return err
 	})

@@ -29,21 +29,22 @@ func (s *Server) head(ctx context.Context) (int64, error) {
 }
 
 const workspaceColumns = `w.id AS "workspace.id", w.position AS "workspace.position",
-	w.profile AS "workspace.profile", w.lapsed AS "workspace.lapsed"`
+	w.profile AS "workspace.profile", w.lapsed AS "workspace.lapsed", w.lapses AS "workspace.lapses"`
 
 type workspaceRow struct {
 	ID       string
 	Position int64
 	Profile  string
 	Lapsed   bool
+	Lapses   Spells
 }
 
 func (r workspaceRow) message() *peerv1.Workspace {
-	return &peerv1.Workspace{Id: r.ID, Position: r.Position, Profile: r.Profile, Lapsed: r.Lapsed}
+	return &peerv1.Workspace{Id: r.ID, Position: r.Position, Profile: r.Profile, Lapsed: r.Lapsed, Lapses: r.Lapses.message()}
 }
 
 const subscriptionColumns = `s.id, s.position, s.workspace_id, s.test_mode, s.enabled,
-	s.removed_at IS NOT NULL AS removed, s.generation, s.events`
+	s.removed_at IS NOT NULL AS removed, s.generation, s.events, s.pauses`
 
 type subscriptionRow struct {
 	ID          string
@@ -54,6 +55,7 @@ type subscriptionRow struct {
 	Removed     bool
 	Generation  int64
 	Events      pq.StringArray
+	Pauses      Spells
 }
 
 func (r subscriptionRow) message() *peerv1.Subscription {
@@ -66,5 +68,6 @@ func (r subscriptionRow) message() *peerv1.Subscription {
 		Removed:     r.Removed,
 		Generation:  r.Generation,
 		Events:      r.Events,
+		Pauses:      r.Pauses.message(),
 	}
 }

@@ -1,5 +1,5 @@
 // Package feed owns the change feed: the positions that put changes to
-// workspaces and subscriptions in commit order, and the calls that read them.
+// workspaces, subscriptions and event types in commit order, and the calls that read them.
 package feed
 
 import (

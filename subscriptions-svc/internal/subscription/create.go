@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"net/url"
 
 	"github.com/lib/pq"
 
@@ -59,10 +60,14 @@ func (r *Registry) vet(ctx context.Context, caller auth.Caller, draft Draft) (*p
 	if err != nil {
 		return nil, err
 	}
-	if err := r.guard.Check(ctx, destination, terms.Profile.Egress()); err != nil {
-		return nil, fault.New(fault.DestinationDenied, "url: %v", err)
+	return terms.Profile, r.admitDestination(ctx, destination, terms.Profile)
+}
+
+func (r *Registry) admitDestination(ctx context.Context, destination *url.URL, contract *profile.Profile) error {
+	if err := r.guard.Check(ctx, destination, contract.Egress()); err != nil {
+		return fault.New(fault.DestinationDenied, "url: %v", err)
 	}
-	return terms.Profile, nil
+	return nil
 }
 
 func (r *Registry) insert(ctx context.Context, caller auth.Caller, draft Draft, signing signing, position int64) (Subscription, error) {
@@ -73,10 +78,10 @@ func (r *Registry) insert(ctx context.Context, caller auth.Caller, draft Draft, 
 	}
 	var stored Subscription
 	err = r.db.Get(ctx, &stored, `
-		INSERT INTO subscriptions (id, workspace_id, test_mode, ordinal, position, generation,
+		INSERT INTO subscriptions (id, workspace_id, test_mode, ordinal, position, generation, epoch,
 			url, events, description, rate_limit, max_concurrency,
 			signature, sealed_credentials, header_names, public_key, created_at)
-		VALUES ($1, $2, $3, $4, $4, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)
+		VALUES ($1, $2, $3, $4, $4, $4, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)
 		RETURNING `+columns,
 		id, caller.WorkspaceID, caller.TestMode, position,
 		draft.URL, pq.Array(draft.Events), draft.Description, draft.RateLimit, cmp.Or(draft.MaxConcurrency, defaultMaxConcurrency),

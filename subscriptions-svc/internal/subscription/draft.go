@@ -6,10 +6,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/postrider-dev/postrider/internal/egress"
 	"github.com/postrider-dev/postrider/internal/fault"
 	"github.com/postrider-dev/postrider/internal/ident"
 	"github.com/postrider-dev/postrider/internal/profile"
+	"github.com/postrider-dev/postrider/internal/request"
 )
 
 const (
@@ -34,9 +34,9 @@ type Draft struct {
 
 // validate makes every check that needs no network, and returns the URL for the guard to judge.
 func (d Draft) validate(contract *profile.Profile) (*url.URL, error) {
-	destination, err := egress.ParseURL(d.URL)
+	destination, err := request.ParseURL("url", d.URL)
 	if err != nil {
-		return nil, fault.Invalid("url: %v", err)
+		return nil, err
 	}
 	if err := validateEvents(d.Events); err != nil {
 		return nil, err
@@ -51,6 +51,9 @@ func (d Draft) validate(contract *profile.Profile) (*url.URL, error) {
 }
 
 func validateEvents(patterns []string) error {
+	if len(patterns) == 0 {
+		return fault.Invalid("events: must have at least 1 item")
+	}
 	size := 0
 	for i, pattern := range patterns {
 		if !ident.ValidEventPattern(pattern) {

@@ -7,8 +7,10 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/postrider-dev/postrider/internal/auth"
+	"github.com/postrider-dev/postrider/internal/fault"
 	"github.com/postrider-dev/postrider/internal/paging"
 	postriderv1 "github.com/postrider-dev/postrider/proto/postrider/v1"
+	"github.com/postrider-dev/postrider/subscriptions-svc/internal/patch"
 	"github.com/postrider-dev/postrider/subscriptions-svc/internal/subscription"
 )
 
@@ -65,6 +67,41 @@ func (s *Server) GetWebhook(ctx context.Context, req *postriderv1.GetWebhookRequ
 		return nil, err
 	}
 	return message(sub), nil
+}
+
+// UpdateWebhook implements postriderv1.WebhookServiceServer.
+func (s *Server) UpdateWebhook(ctx context.Context, req *postriderv1.UpdateWebhookRequest) (*postriderv1.Webhook, error) {
+	fields, err := patch.Of(req)
+	if err != nil {
+		return nil, err
+	}
+	if fields.Has("enabled") && req.Enabled == nil {
+		return nil, fault.Invalid("enabled: must be true or false")
+	}
+	sub, err := s.registry.Update(ctx, auth.CallerOf(ctx), req.GetId(), subscription.Change{
+		Fields:  fields,
+		Enabled: req.GetEnabled(),
+		Draft: subscription.Draft{
+			URL:            req.GetUrl(),
+			Events:         req.GetEvents(),
+			Description:    req.Description,
+			Headers:        req.GetHeaders(),
+			RateLimit:      req.RateLimit,
+			MaxConcurrency: req.GetMaxConcurrency(),
+		},
+	})
+	if err != nil {
+		return nil, err
+	}
+	return message(sub), nil
+}
+
+// DeleteWebhook implements postriderv1.WebhookServiceServer.
+func (s *Server) DeleteWebhook(ctx context.Context, req *postriderv1.DeleteWebhookRequest) (*postriderv1.DeleteWebhookResponse, error) {
+	if err := s.registry.Remove(ctx, auth.CallerOf(ctx), req.GetId()); err != nil {
+		return nil, err
+	}
+	return &postriderv1.DeleteWebhookResponse{Deleted: req.GetId()}, nil
 }
 
 func message(sub subscription.Subscription) *postriderv1.Webhook {

@@ -19,11 +19,13 @@ func (d *Directory) update(ctx context.Context, id string, now time.Time, edit f
 		if err := w.validate(d.catalog); err != nil {
 			return err
 		}
+		w.Lapses = w.Lapses.Set(w.Lapsed, now)
 		_, err = d.db.Exec(ctx, `
 			UPDATE workspaces
-			SET position = $2, name = $3, plan = $4, max_endpoints = $5, max_events_per_day = $6, contact_email = $7, lapsed = $8
+			SET position = $2, name = $3, plan = $4, max_endpoints = $5, max_events_per_day = $6, contact_email = $7,
+				lapsed = $8, lapses = $9
 			WHERE id = $1`,
-			id, position, w.Name, w.Plan, w.MaxEndpoints, w.MaxEventsPerDay, w.ContactEmail, w.Lapsed)
+			id, position, w.Name, w.Plan, w.MaxEndpoints, w.MaxEventsPerDay, w.ContactEmail, w.Lapsed, w.Lapses)
 		if err != nil {
 			return fmt.Errorf("change a workspace: %w", err)
 		}

@@ -14,6 +14,7 @@ import (
 	"github.com/postrider-dev/postrider/internal/paging"
 	"github.com/postrider-dev/postrider/internal/postgres"
 	"github.com/postrider-dev/postrider/internal/profile"
+	"github.com/postrider-dev/postrider/subscriptions-svc/internal/feed"
 )
 
 // Workspace is one customer.
@@ -27,6 +28,7 @@ type Workspace struct {
 	Plan         string
 	ContactEmail *string `db:"contact_email"`
 	Lapsed       bool
+	Lapses       feed.Spells
 	CreatedAt    time.Time `db:"created_at"`
 }
 
@@ -36,7 +38,7 @@ type Quota struct {
 	MaxEventsPerDay *int64 `db:"max_events_per_day"`
 }
 
-const columns = `id, ordinal, name, profile, plan, max_endpoints, max_events_per_day, contact_email, lapsed, created_at`
+const columns = `id, ordinal, name, profile, plan, max_endpoints, max_events_per_day, contact_email, lapsed, lapses, created_at`
 
 // Directory holds the workspaces.
 type Directory struct {

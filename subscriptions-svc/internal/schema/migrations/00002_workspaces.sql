@@ -12,5 +12,7 @@ CREATE TABLE workspaces (
     max_events_per_day bigint CHECK (max_events_per_day >= 0),
     contact_email      text,
     lapsed             boolean NOT NULL DEFAULT false,
+    -- When recent lapses began and ended, by turns, in Unix microseconds.
+    lapses             bigint[] NOT NULL DEFAULT '{}',
     created_at         timestamptz NOT NULL
 );

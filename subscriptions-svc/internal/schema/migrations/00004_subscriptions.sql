@@ -8,10 +8,11 @@ CREATE TABLE subscriptions (
     workspace_id       text COLLATE "C" NOT NULL REFERENCES workspaces,
     test_mode          boolean NOT NULL,
     -- Feed positions: of the creation, which orders lists; of the latest change;
-    -- and of the latest change that cancelled what was queued.
+    -- of the latest that cancelled what was queued; and of the latest that ended a cooldown.
     ordinal            bigint NOT NULL,
     position           bigint NOT NULL UNIQUE,
     generation         bigint NOT NULL,
+    epoch              bigint NOT NULL,
     url                text NOT NULL,
     events             text[] NOT NULL,
     description        text,
@@ -25,10 +26,22 @@ CREATE TABLE subscriptions (
     public_key         text CHECK ((public_key IS NOT NULL) = (signature = 'ed25519')),
     enabled            boolean NOT NULL DEFAULT true,
     disabled_reason    text CHECK (disabled_reason IS NULL OR NOT enabled),
+    -- When recent pauses began and ended, by turns, in Unix microseconds.
+    pauses             bigint[] NOT NULL DEFAULT '{}',
     created_at         timestamptz NOT NULL,
     -- A removed subscription stays as a tombstone, which tells the feed's readers.
     removed_at         timestamptz,
     -- The size of what the feed carries without a small bound, so that a page is cut without reading it.
-    feed_bytes         integer NOT NULL GENERATED ALWAYS AS (total_bytes(events)) STORED
+    feed_bytes         integer NOT NULL GENERATED ALWAYS AS (total_bytes(events) + 12 * cardinality(pauses)) STORED
 );
 CREATE INDEX subscriptions_by_workspace ON subscriptions (workspace_id, test_mode, ordinal) WHERE removed_at IS NULL;
+
+-- A prepared key is kept apart from the credentials, so that the dispatcher never sees it.
+CREATE TABLE prepared_rotations (
+    subscription_id text COLLATE "C" PRIMARY KEY REFERENCES subscriptions,
+    id              text COLLATE "C" NOT NULL,
+    -- Sealed under the rotation's id.
+    sealed_key      bytea NOT NULL,
+    public_key      text,
+    expires_at      timestamptz NOT NULL
+);

@@ -1,0 +1,86 @@
+// Package eventtype owns the catalogue of event types, which all workspaces share.
+package eventtype
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/postrider-dev/postrider/internal/paging"
+	"github.com/postrider-dev/postrider/internal/postgres"
+	postriderv1 "github.com/postrider-dev/postrider/proto/postrider/v1"
+	"github.com/postrider-dev/postrider/subscriptions-svc/internal/feed"
+)
+
+// Server implements postriderv1.EventTypeServiceServer.
+type Server struct {
+	postriderv1.UnimplementedEventTypeServiceServer
+
+	db  *postgres.DB
+	now func() time.Time
+}
+
+// NewServer returns a server for the catalogue in db.
+func NewServer(db *postgres.DB, now func() time.Time) *Server { return &Server{db: db, now: now} }
+
+type entry struct {
+	Name, Description string
+	Ordinal           int64
+	Schema, Example   []byte
+	UpdatedAt         time.Time `db:"updated_at"`
+}
+
+const columns = `name, description, ordinal, nullif(schema, '') AS schema, nullif(example, '') AS example, updated_at`
+
+// PutEventType implements postriderv1.EventTypeServiceServer.
+func (s *Server) PutEventType(ctx context.Context, req *postriderv1.PutEventTypeRequest) (*postriderv1.EventType, error) {
+	if err := validate(req); err != nil {
+		return nil, err
+	}
+	var stored entry
+	err := feed.Write(ctx, s.db, 1, func(ctx context.Context, position int64) error {
+		return s.db.Get(ctx, &stored, `
+			INSERT INTO event_types (name, ordinal, position, description, schema, example, updated_at)
+			VALUES ($1, $2, $2, $3, coalesce($4::bytea, ''), coalesce($5::bytea, ''), $6)
+			ON CONFLICT (name) DO UPDATE
+			SET position = $2, description = $3, schema = excluded.schema, example = excluded.example, updated_at = $6
+			RETURNING `+columns,
+			req.GetName(), position, req.GetDescription(), req.GetSchema(), req.GetExample(), s.now())
+	})
+	if err != nil {
+		return nil, fmt.Errorf("store an event type: %w", err)
+	}
+	return stored.message(), nil
+}
+
+// ListEventTypes implements postriderv1.EventTypeServiceServer.
+func (s *Server) ListEventTypes(ctx context.Context, req *postriderv1.ListEventTypesRequest) (*postriderv1.ListEventTypesResponse, error) {
+	page, err := paging.Parse(req.Limit, req.GetOffset(), paging.DefaultLimit)
+	if err != nil {
+		return nil, err
+	}
+	var found []entry
+	err = s.db.Select(ctx, &found, `
+		SELECT `+columns+` FROM event_types WHERE ordinal < $1 ORDER BY ordinal DESC LIMIT $2`, page.Before, page.Fetch())
+	if err != nil {
+		return nil, fmt.Errorf("list event types: %w", err)
+	}
+	found, next := paging.Cut(page, found, func(e entry) int64 { return e.Ordinal })
+	reply := &postriderv1.ListEventTypesResponse{NextOffset: next}
+	for _, e := range found {
+		reply.EventTypes = append(reply.EventTypes, e.message())
+	}
+	return reply, nil
+}
+
+func (e entry) message() *postriderv1.EventType {
+	return &postriderv1.EventType{
+		Name:        e.Name,
+		Description: e.Description,
+		Schema:      e.Schema,
+		Example:     e.Example,
+		UpdatedAt:   timestamppb.New(e.UpdatedAt),
+	}
+}

@@ -1,0 +1,71 @@
+package subscription
+
+import (
+	"cmp"
+	"reflect"
+	"slices"
+	"time"
+
+	"github.com/postrider-dev/postrider/internal/profile"
+	"github.com/postrider-dev/postrider/subscriptions-svc/internal/patch"
+)
+
+// Change is an edit of a subscription. Only the parts that Fields names count.
+type Change struct {
+	Draft
+
+	Enabled bool
+	Fields  patch.Fields
+}
+
+func (c Change) pauses() bool  { return c.Fields.Has("enabled") && !c.Enabled }
+func (c Change) resumes() bool { return c.Fields.Has("enabled") && c.Enabled }
+
+// settings returns s with the change's settings, which are all its parts but Enabled.
+func (c Change) settings(s Subscription) Subscription {
+	patch.Apply(c.Fields, "url", &s.URL, c.URL)
+	patch.Apply(c.Fields, "events", &s.Events, c.Events)
+	patch.Apply(c.Fields, "description", &s.Description, c.Description)
+	patch.Apply(c.Fields, "headers", &s.HeaderNames, namesOf(c.Headers))
+	patch.Apply(c.Fields, "rate_limit", &s.RateLimit, c.RateLimit)
+	patch.Apply(c.Fields, "max_concurrency", &s.MaxConcurrency, cmp.Or(c.MaxConcurrency, defaultMaxConcurrency))
+	return s
+}
+
+// edits reports whether a setting of s changes. Headers' values are sealed, so sending any counts.
+func (c Change) edits(s Subscription) bool {
+	return c.Fields.Has("headers") && len(c.Headers) > 0 || !reflect.DeepEqual(s, c.settings(s))
+}
+
+// needsEntitlement is false of a mere pause: any customer may stop what is sent to it.
+func (c Change) needsEntitlement(s Subscription) bool { return c.resumes() || c.edits(s) }
+
+// apply returns the record after the change, but for its credentials, and the actions to audit.
+func (c Change) apply(old record, contract *profile.Profile, position int64, now time.Time) (s record, actions []string) {
+	s = old
+	s.Subscription = c.settings(old.Subscription)
+	if c.edits(old.Subscription) {
+		actions = append(actions, "webhook.updated")
+	}
+	moved := s.URL != old.URL
+	if contract.CancelOnChange && (moved || !sameSet(s.Events, old.Events)) {
+		s.Generation = position
+	}
+	if moved || c.resumes() {
+		s.Epoch = position
+	}
+	switch {
+	case c.resumes():
+		s.resume(now)
+		actions = append(actions, "webhook.resumed")
+	case c.pauses() && !old.pausedFor(ReasonUser):
+		s.pause(ReasonUser, now)
+		actions = append(actions, "webhook.paused")
+	}
+	return s, actions
+}
+
+func sameSet(a, b []string) bool {
+	members := func(items []string) []string { return slices.Compact(slices.Sorted(slices.Values(items))) }
+	return slices.Equal(members(a), members(b))
+}

@@ -1,0 +1,58 @@
+package subscription
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/postrider-dev/postrider/internal/audittrail"
+	"github.com/postrider-dev/postrider/internal/auth"
+	"github.com/postrider-dev/postrider/subscriptions-svc/internal/feed"
+)
+
+// The reasons for which a subscription is paused.
+const (
+	ReasonUser    = "user"
+	ReasonGone    = "gone"
+	ReasonFailing = "failing"
+)
+
+func (s *record) pause(reason string, now time.Time) {
+	s.Enabled, s.DisabledReason, s.Pauses = false, &reason, s.Pauses.Set(true, now)
+}
+
+func (s *record) resume(now time.Time) {
+	s.Enabled, s.DisabledReason, s.Pauses = true, nil, s.Pauses.Set(false, now)
+}
+
+func (s *record) pausedFor(reason string) bool {
+	return s.DisabledReason != nil && *s.DisabledReason == reason
+}
+
+// PauseFailing pauses a subscription for what its receiver did in an epoch. It does
+// nothing if the subscription is paused or removed, or has had a fresh start since.
+func (r *Registry) PauseFailing(ctx context.Context, id string, epoch int64, reason string) error {
+	return feed.Write(ctx, r.db, 1, func(ctx context.Context, position int64) error {
+		system := auth.Caller{Actor: auth.ActorSystem}
+		err := r.db.Get(ctx, &system, `
+			SELECT workspace_id AS workspaceid, test_mode AS testmode FROM subscriptions
+			WHERE id = $1 AND epoch <= $2 AND enabled AND removed_at IS NULL`, id, epoch)
+		if errors.Is(err, sql.ErrNoRows) {
+			return nil
+		} else if err != nil {
+			return fmt.Errorf("find a failing subscription: %w", err)
+		}
+		s, err := r.lock(ctx, system, id)
+		if err != nil {
+			return err
+		}
+		now := r.now()
+		s.pause(reason, now)
+		if err := r.save(ctx, s, position); err != nil {
+			return err
+		}
+		return audittrail.Record(ctx, r.db, system, now, "webhook.paused", id)
+	})
+}

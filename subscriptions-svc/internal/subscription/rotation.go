@@ -1,0 +1,156 @@
+package subscription
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/postrider-dev/postrider/internal/audittrail"
+	"github.com/postrider-dev/postrider/internal/auth"
+	"github.com/postrider-dev/postrider/internal/fault"
+	"github.com/postrider-dev/postrider/internal/ident"
+	"github.com/postrider-dev/postrider/internal/profile"
+	peerv1 "github.com/postrider-dev/postrider/proto/postrider/peer/v1"
+	"github.com/postrider-dev/postrider/subscriptions-svc/internal/feed"
+)
+
+const rotationLifetime = 24 * time.Hour
+
+// Rotation is a change of a subscription's signing key. At most one is open at a time.
+type Rotation struct {
+	ID string
+	// Secret is set only by PrepareRotation, and not for ed25519.
+	Secret    *string
+	PublicKey *string   `db:"public_key"`
+	ExpiresAt time.Time `db:"expires_at"`
+}
+
+// preparedRotation is a rotation as it is stored while it is open.
+type preparedRotation struct {
+	Rotation
+
+	SealedKey []byte `db:"sealed_key"`
+}
+
+// PrepareRotation makes a key that signs nothing yet, so the feed has nothing to tell.
+func (r *Registry) PrepareRotation(ctx context.Context, caller auth.Caller, id string) (Rotation, error) {
+	var rotation Rotation
+	err := r.db.InTx(ctx, func(ctx context.Context) error {
+		s, contract, err := r.lockForRotation(ctx, caller, id)
+		if err != nil {
+			return err
+		}
+		now := r.now()
+		var open string
+		err = r.db.Get(ctx, &open, `SELECT id FROM prepared_rotations WHERE subscription_id = $1 AND expires_at > $2`, id, now)
+		if err == nil {
+			return fault.New(fault.Conflict, "the rotation %s is open; activate or cancel it first", open)
+		} else if !errors.Is(err, sql.ErrNoRows) {
+			return fmt.Errorf("look for an open rotation: %w", err)
+		}
+
+		next := newSigning(s.Signature, contract)
+		rotation = Rotation{ID: ident.New("wr"), Secret: next.secret, PublicKey: next.publicKey}
+		sealed, err := r.keys.SealMessage(next.key, rotation.ID)
+		if err != nil {
+			return err
+		}
+		err = r.db.Get(ctx, &rotation.ExpiresAt, `
+			INSERT INTO prepared_rotations (subscription_id, id, sealed_key, public_key, expires_at) VALUES ($1, $2, $3, $4, $5)
+			ON CONFLICT (subscription_id) DO UPDATE SET id = $2, sealed_key = $3, public_key = $4, expires_at = $5
+			RETURNING expires_at`,
+			id, rotation.ID, sealed, rotation.PublicKey, now.Add(rotationLifetime))
+		if err != nil {
+			return fmt.Errorf("store a rotation: %w", err)
+		}
+		return audittrail.Record(ctx, r.db, caller, now, "webhook.rotation_prepared", id)
+	})
+	return rotation, err
+}
+
+// ActivateRotation makes the prepared key the one that signs.
+func (r *Registry) ActivateRotation(ctx context.Context, caller auth.Caller, id, rotationID string) (Rotation, error) {
+	var prepared preparedRotation
+	err := feed.Write(ctx, r.db, 1, func(ctx context.Context, position int64) error {
+		s, contract, err := r.lockForRotation(ctx, caller, id)
+		if err != nil {
+			return err
+		}
+		now := r.now()
+		if prepared, err = r.closeRotation(ctx, id, rotationID, now); err != nil {
+			return err
+		}
+		var next peerv1.SigningKey
+		if err := r.keys.OpenMessage(prepared.SealedKey, rotationID, &next); err != nil {
+			return fmt.Errorf("open the key of %s: %w", rotationID, err)
+		}
+		if err := r.reseal(&s, func(c *peerv1.Credentials) { rotate(c, &next, contract.RotationOverlap, now) }); err != nil {
+			return err
+		}
+		// An unsigned subscription is signed from its first rotation on.
+		if s.PublicKey = prepared.PublicKey; s.PublicKey == nil {
+			s.Signature = HMAC
+		}
+		if err := r.save(ctx, s, position); err != nil {
+			return err
+		}
+		return audittrail.Record(ctx, r.db, caller, now, "webhook.rotation_activated", id)
+	})
+	return prepared.Rotation, err
+}
+
+// CancelRotation discards the prepared key.
+func (r *Registry) CancelRotation(ctx context.Context, caller auth.Caller, id, rotationID string) (Rotation, error) {
+	var prepared preparedRotation
+	err := r.db.InTx(ctx, func(ctx context.Context) (err error) {
+		if _, _, err := r.lockForRotation(ctx, caller, id); err != nil {
+			return err
+		}
+		now := r.now()
+		if prepared, err = r.closeRotation(ctx, id, rotationID, now); err != nil {
+			return err
+		}
+		return audittrail.Record(ctx, r.db, caller, now, "webhook.rotation_cancelled", id)
+	})
+	return prepared.Rotation, err
+}
+
+// rotate keeps the outgoing key only if it has something left to sign.
+func rotate(c *peerv1.Credentials, next *peerv1.SigningKey, overlap time.Duration, now time.Time) {
+	c.Previous, c.PreviousUntil = nil, nil
+	if overlap > 0 && c.GetCurrent() != nil {
+		c.Previous, c.PreviousUntil = c.GetCurrent(), timestamppb.New(now.Add(overlap))
+	}
+	c.Current = next
+}
+
+// lockForRotation makes the steps of a subscription's rotations take turns.
+func (r *Registry) lockForRotation(ctx context.Context, caller auth.Caller, id string) (record, *profile.Profile, error) {
+	s, err := r.lock(ctx, caller, id)
+	if err != nil {
+		return s, nil, err
+	}
+	terms, err := r.workspaces.Terms(ctx, caller.WorkspaceID)
+	if err != nil {
+		return s, nil, err
+	}
+	return s, terms.Profile, terms.CheckEntitlement()
+}
+
+func (r *Registry) closeRotation(ctx context.Context, id, rotationID string, now time.Time) (preparedRotation, error) {
+	var prepared preparedRotation
+	err := r.db.Get(ctx, &prepared, `
+		DELETE FROM prepared_rotations WHERE subscription_id = $1 AND id = $2 AND expires_at > $3
+		RETURNING id, sealed_key, public_key, expires_at`, id, rotationID, now)
+	if errors.Is(err, sql.ErrNoRows) {
+		return prepared, fault.New(fault.Conflict,
+			"rotation_id: %.200q is not this webhook's open rotation; if it has expired or been cancelled, prepare a new one", rotationID)
+	} else if err != nil {
+		return prepared, fmt.Errorf("close a rotation: %w", err)
+	}
+	return prepared, nil
+}

@@ -1,0 +1,88 @@
+package subscription
+
+import (
+	"context"
+
+	"github.com/postrider-dev/postrider/internal/audittrail"
+	"github.com/postrider-dev/postrider/internal/auth"
+	"github.com/postrider-dev/postrider/internal/request"
+	peerv1 "github.com/postrider-dev/postrider/proto/postrider/peer/v1"
+	"github.com/postrider-dev/postrider/subscriptions-svc/internal/feed"
+)
+
+// Update changes one of the caller's subscriptions. It edits the locked row, so
+// that concurrent changes to different fields all hold.
+func (r *Registry) Update(ctx context.Context, caller auth.Caller, id string, change Change) (Subscription, error) {
+	if err := r.vetChange(ctx, caller, id, change); err != nil {
+		return Subscription{}, err
+	}
+	var updated Subscription
+	err := feed.Write(ctx, r.db, 1, func(ctx context.Context, position int64) error {
+		old, err := r.lock(ctx, caller, id)
+		if err != nil {
+			return err
+		}
+		terms, err := r.workspaces.LockTerms(ctx, caller.WorkspaceID)
+		if err != nil {
+			return err
+		}
+		if change.resumes() && !old.Enabled {
+			err = r.admitEndpoint(ctx, caller)
+		} else if change.needsEntitlement(old.Subscription) {
+			err = terms.CheckEntitlement()
+		}
+		if err != nil {
+			return err
+		}
+
+		now := r.now()
+		s, actions := change.apply(old, terms.Profile, position, now)
+		if change.Fields.Has("headers") {
+			if err := r.reseal(&s, func(c *peerv1.Credentials) { c.Headers = change.Headers }); err != nil {
+				return err
+			}
+		}
+		for _, action := range actions {
+			if err := audittrail.Record(ctx, r.db, caller, now, action, id); err != nil {
+				return err
+			}
+		}
+		updated = s.Subscription
+		return r.save(ctx, s, position)
+	})
+	return updated, err
+}
+
+// vetChange is vet for the parts that a change names. A URL that stays is not
+// judged again, so a receiver whose DNS has gone wrong can still be paused.
+func (r *Registry) vetChange(ctx context.Context, caller auth.Caller, id string, change Change) error {
+	current, err := r.Get(ctx, caller, id)
+	if err != nil {
+		return err
+	}
+	terms, err := r.workspaces.Terms(ctx, caller.WorkspaceID)
+	if err != nil {
+		return err
+	}
+	if err := terms.CheckEntitlement(); err != nil && change.needsEntitlement(current) {
+		return err
+	}
+	if change.Fields.Has("events") {
+		if err := validateEvents(change.Events); err != nil {
+			return err
+		}
+	}
+	if change.Fields.Has("headers") {
+		if err := validateHeaders(change.Headers, terms.Profile); err != nil {
+			return err
+		}
+	}
+	if !change.Fields.Has("url") || change.URL == current.URL {
+		return nil
+	}
+	destination, err := request.ParseURL("url", change.URL)
+	if err != nil {
+		return err
+	}
+	return r.admitDestination(ctx, destination, terms.Profile)
+}
