@@ -27,3 +27,14 @@ profiles:
   raw:
     extends: quick
     body: raw
+
+  # Hintadata's eight attempts with hardly a wait, and no breaker.
+  quick-hintadata:
+    extends: hintadata
+    retry: {waits: [1ms, 1ms, 1ms, 1ms, 1ms, 1ms, 1ms], jitter: 0}
+    breaker: {failures: 0}
+
+  # The first failure is final.
+  single-attempt:
+    extends: patient
+    retry: {waits: []}
