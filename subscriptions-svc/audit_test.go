@@ -15,6 +15,48 @@ import (
 	postriderv1 "github.com/postrider-dev/postrider/proto/postrider/v1"
 )
 
+// trail takes the audit records from the outbox, oldest first.
+func (r *replica) trail() []string {
+	r.t.Helper()
+	taken, err := r.Take(r.peer(), &peerv1.TakeRequest{Topic: string(outbox.Audit)})
+	require.NoError(r.t, err)
+	var trail []string
+	for _, row := range taken.GetRows() {
+		var records peerv1.AuditRecords
+		require.NoError(r.t, proto.Unmarshal(row.GetPayload(), &records))
+		for _, e := range records.GetRecords() {
+			trail = append(trail, fmt.Sprintf("%s test=%t %s %s %s", e.GetWorkspaceId(), e.GetTestMode(), e.GetActor(), e.GetAction(), e.GetTarget()))
+		}
+	}
+	return trail
+}
+
+func TestEachStepInAWebhooksLifeIsAuditedOnce(t *testing.T) {
+	t.Parallel()
+	r := start(t)
+	r.workspace("acme", "")
+	acme := r.operatorIn("acme")
+	id := r.webhook(acme, "").GetId()
+	for _, fields := range []string{``, `events: "*"`, `description: "a" enabled: false`, `enabled: false`, `enabled: true`} {
+		r.update(acme, id, fields)
+	}
+	require.NoError(t, r.cancel(acme, r.prepare(acme, id)))
+	require.NoError(t, r.activate(acme, r.prepare(acme, id)))
+	r.pause(id, "gone")
+	r.remove(acme, id)
+
+	var want []string
+	for _, step := range []string{
+		"operator webhook.created", "operator webhook.updated", "operator webhook.paused", "operator webhook.resumed",
+		"operator webhook.rotation_prepared", "operator webhook.rotation_cancelled",
+		"operator webhook.rotation_prepared", "operator webhook.rotation_activated",
+		"system webhook.paused", "operator webhook.deleted",
+	} {
+		want = append(want, "acme test=false "+step+" "+id)
+	}
+	require.Equal(t, want, r.trail()[2:])
+}
+
 func TestEachCommittedChangeIsAuditedInItsOwnWorkspaceAndMode(t *testing.T) {
 	t.Parallel()
 	r := start(t)
@@ -32,16 +74,6 @@ func TestEachCommittedChangeIsAuditedInItsOwnWorkspaceAndMode(t *testing.T) {
 	_, err = r.RevokeKey(r.operator(), &postriderv1.RevokeKeyRequest{Id: key.GetId()})
 	require.NoError(t, err)
 
-	taken, err := r.Take(r.peer(), &peerv1.TakeRequest{Topic: string(outbox.Audit)})
-	require.NoError(t, err)
-	var trail []string
-	for _, row := range taken.GetRows() {
-		var records peerv1.AuditRecords
-		require.NoError(t, proto.Unmarshal(row.GetPayload(), &records))
-		for _, e := range records.GetRecords() {
-			trail = append(trail, fmt.Sprintf("%s test=%t %s %s %s", e.GetWorkspaceId(), e.GetTestMode(), e.GetActor(), e.GetAction(), e.GetTarget()))
-		}
-	}
 	require.Equal(t, []string{
 		"other test=false operator workspace.created other",
 		"acme test=false operator workspace.created acme",
@@ -49,7 +81,7 @@ func TestEachCommittedChangeIsAuditedInItsOwnWorkspaceAndMode(t *testing.T) {
 		"acme test=true operator key.created " + key.GetId(),
 		"acme test=true " + actor + " webhook.created " + webhook.GetId(),
 		"acme test=true operator key.revoked " + key.GetId(),
-	}, trail)
+	}, r.trail())
 }
 
 func TestNoTableHoldsASecretOrAKeyInPlainForm(t *testing.T) {
@@ -58,11 +90,12 @@ func TestNoTableHoldsASecretOrAKeyInPlainForm(t *testing.T) {
 	acme := r.workspace("acme", "")
 	publisher, err := r.CreatePublisherKey(r.operator(), &postriderv1.CreatePublisherKeyRequest{})
 	require.NoError(t, err)
-	hmac := r.webhook(acme, `headers: {key: "Authorization" value: "hunter2-hunter2"}`)
+	hmac := r.webhook(once(acme, "create"), `headers: {key: "Authorization" value: "hunter2-hunter2"}`)
 	_, ed25519 := r.destination(r.webhook(acme, `signature: "ed25519"`).GetId())
 	secrets := []string{
 		operatorKey, serviceToken, publisher.GetKey(), r.key("acme", "").GetKey(), r.key("acme", `key: "an-adopted-key"`).GetKey(),
 		"hunter2-hunter2",
+		strings.TrimPrefix(r.prepare(once(acme, "prepare"), hmac.GetId()).GetSecret(), "whsec_"),
 		strings.TrimPrefix(hmac.GetSecret(), "whsec_"),
 		strings.TrimPrefix(ed25519.GetCurrent().GetEd25519PrivateKey(), "whsk_"),
 	}

@@ -72,6 +72,9 @@ type replica struct {
 	postriderv1.WorkspaceServiceClient
 	postriderv1.KeyServiceClient
 	postriderv1.WebhookServiceClient
+	postriderv1.RotationServiceClient
+	postriderv1.EventTypeServiceClient
+	peerv1.CareServiceClient
 	peerv1.FeedServiceClient
 	peerv1.IdentityServiceClient
 	peerv1.OutboxServiceClient
@@ -105,6 +108,9 @@ func startWith(t *testing.T, cfg subscriptions.Config) *replica {
 		WorkspaceServiceClient: postriderv1.NewWorkspaceServiceClient(conn),
 		KeyServiceClient:       postriderv1.NewKeyServiceClient(conn),
 		WebhookServiceClient:   postriderv1.NewWebhookServiceClient(conn),
+		RotationServiceClient:  postriderv1.NewRotationServiceClient(conn),
+		EventTypeServiceClient: postriderv1.NewEventTypeServiceClient(conn),
+		CareServiceClient:      peerv1.NewCareServiceClient(conn),
 		FeedServiceClient:      peerv1.NewFeedServiceClient(conn),
 		IdentityServiceClient:  peerv1.NewIdentityServiceClient(conn),
 		OutboxServiceClient:    peerv1.NewOutboxServiceClient(conn),

@@ -13,6 +13,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/postrider-dev/postrider/internal/fault"
+	"github.com/postrider-dev/postrider/internal/ident"
 	"github.com/postrider-dev/postrider/internal/request"
 	postriderv1 "github.com/postrider-dev/postrider/proto/postrider/v1"
 )
@@ -50,6 +51,32 @@ func TestABadRequestIsRefusedWithThePathOfItsField(t *testing.T) {
 		assert.Equal(t, fault.InvalidRequest, refusal.Code)
 		assert.True(t, strings.HasPrefix(refusal.Detail, want), "%q does not start with %q", refusal.Detail, want)
 	}
+}
+
+func TestABrokenRuleIsExplainedInPlainWords(t *testing.T) {
+	t.Parallel()
+	for want, req := range map[string]proto.Message{
+		"url: is required; events: must have at least 1 item":              &postriderv1.CreateWebhookRequest{},
+		"confirm: must be true":                                            &postriderv1.ActivateRotationRequest{RotationId: "a"},
+		"mode: must be one of live, test":                                  &postriderv1.CreateWorkspaceKeyRequest{Mode: new("a")},
+		"statuses[0]: must be one of failed, pending, held":                &postriderv1.RecoverRequest{Since: timestamppb.Now(), Statuses: []string{"a"}},
+		"rate_limit: must be at least 1":                                   &postriderv1.UpdateWebhookRequest{RateLimit: new(int32(0))},
+		"max_concurrency: must be from 1 to 256":                           &postriderv1.UpdateWebhookRequest{MaxConcurrency: new(int32(257))},
+		"events: must have at most 1000 items":                             &postriderv1.UpdateWebhookRequest{Events: make([]string, 1001)},
+		"description: must have at most 1024 characters":                   &postriderv1.UpdateWebhookRequest{Description: new(strings.Repeat("a", 1025))},
+		"name: must have at least 1 character":                             &postriderv1.UpdateWorkspaceRequest{Name: new("")},
+		"contact_email: must be an email address, such as ops@example.com": &postriderv1.UpdateWorkspaceRequest{ContactEmail: new("a")},
+		"id: " + ident.Rule:                                                &postriderv1.CreateWorkspaceRequest{Name: "a", Id: new("a b")},
+	} {
+		_, err := intercept(t, publicMethod, req)
+		assert.EqualError(t, err, want)
+	}
+}
+
+func TestABadURLIsRefusedInTheNameOfItsField(t *testing.T) {
+	t.Parallel()
+	_, err := request.ParseURL("webhook_url", "ftp://hooks.example")
+	require.Equal(t, fault.Invalid("webhook_url: it must start with https://"), err)
 }
 
 func TestARefusalStaysShortHoweverMuchIsWrong(t *testing.T) {

@@ -37,6 +37,8 @@ func plainly(violation *protovalidate.Violation) string {
 		return "must have at least " + counted(wanted, "item")
 	case "max_items", "max_pairs":
 		return "must have at most " + counted(wanted, "item")
+	case "min_len":
+		return "must have at least " + counted(wanted, "character")
 	case "max_len":
 		return "must have at most " + counted(wanted, "character")
 	case "max_bytes":

@@ -33,7 +33,7 @@ func TestADraftIsJudgedWithoutRepeatingHeaderValues(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			tc.draft.URL, tc.draft.Events = "https://hooks.example", []string{"*"}
+			tc.draft.URL, tc.draft.Events = "https://hooks.example", append(tc.draft.Events, "*")
 			_, err := tc.draft.validate(standard)
 			if tc.refusal == "" {
 				require.NoError(t, err)
