@@ -101,7 +101,7 @@ func TestAsWeeksPass(t *testing.T) {
 	t.Parallel()
 	pr := rig.Private(t, rig.Settings{})
 
-	pr.Run("finished deliveries stay in history and metrics for seven days", func(t *testing.T, pr *rig.PrivateRig) {
+	pr.Run("finished deliveries stay in history and metrics for seven days", func(_ *testing.T, pr *rig.PrivateRig) {
 		c := newCustomer(pr.Rig, "single-attempt", rig.Status(200), rig.Status(500))
 		older := c.AwaitDelivery(c.Publish(`{}`), "delivered")
 		pr.Clock.Advance(time.Hour)
@@ -143,7 +143,7 @@ func TestAsWeeksPass(t *testing.T) {
 		assert.Equal(t, []string{older, newer, newer}, rig.EventIDs(c.rx.Requests()))
 	})
 
-	pr.Run("audit entries are kept for thirty days", func(t *testing.T, pr *rig.PrivateRig) {
+	pr.Run("audit entries are kept for thirty days", func(_ *testing.T, pr *rig.PrivateRig) {
 		c := newCustomer(pr.Rig, "quick")
 		pr.Clock.Advance(2 * day)
 		c.change(rig.JSON{"description": "ours"})
