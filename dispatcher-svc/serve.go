@@ -64,7 +64,7 @@ func serve(ctx context.Context, cfg Config, env service.Env, r resources) error 
 }
 
 func (p parts) intake(l ledger.Ledger) intake.Intake {
-	return intake.Intake{Ledger: l, Destinations: p.destinations, Payloads: p.payloads, Schedule: p.schedule, Log: p.env.Log}
+	return intake.Intake{Ledger: l, Destinations: p.destinations, Payloads: p.payloads, Schedule: p.schedule, Now: p.env.Now, Log: p.env.Log}
 }
 
 // sending returns the components that take a match to its last attempt.
@@ -87,7 +87,7 @@ func (p parts) sending() []component {
 		Log:          log,
 	}
 	return []component{
-		matches.Run, attempts.Run, refiller.Run, sweeper.Run, follower.Run,
+		matches.Run, attempts.Run, refiller.Run, sweeper.Run, follower.Run, repair.CancelPerished(p.ledger, now, log),
 		repair.ExpireLeases(recording), recording.CarryOutPauses(peerv1.NewCareServiceClient(p.subscriptions)),
 	}
 }

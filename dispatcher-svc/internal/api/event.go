@@ -36,6 +36,19 @@ func (s *Deliveries) GetEvent(ctx context.Context, req *postriderv1.GetEventRequ
 	return presentEvent(sent), nil
 }
 
+// GetFeedEvent implements postriderv1.DeliveryServiceServer.
+func (s *Deliveries) GetFeedEvent(ctx context.Context, req *postriderv1.GetFeedEventRequest) (*postriderv1.Event, error) {
+	caller := auth.CallerOf(ctx)
+	sent, err := s.Ledger.SubjectSentTo(ctx, caller.WorkspaceID, caller.TestMode, req.GetSubject())
+	if err != nil {
+		return nil, err
+	}
+	if sent == nil {
+		return nil, fault.Missing("matched event with the subject", req.GetSubject())
+	}
+	return presentEvent(sent), nil
+}
+
 func presentEvent(event *delivery.Event) *postriderv1.Event {
 	return &postriderv1.Event{
 		Id:         event.ID,

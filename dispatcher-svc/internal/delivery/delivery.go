@@ -25,6 +25,7 @@ const (
 	CodeEncryption          = "encryption"
 	CodeSubscriptionChanged = "subscription_changed"
 	CodeSubscriptionRemoved = "subscription_removed"
+	CodeSourceChanged       = "source_changed"
 	CodeSourceExpired       = "source_expired"
 	CodeTestMode            = "test_mode"
 	CodeTooOld              = "too_old"
@@ -64,7 +65,18 @@ type Event struct {
 	Subject    string    `db:"subject"`
 	OccurredAt time.Time `db:"occurred_at"`
 	Data       []byte    `db:"data"`
+	// Source and Revision are set if a later revision can supersede the event.
+	Source   string `db:"source"`
+	Revision int64  `db:"revision"`
+	// ExpiresAt is zero for never.
+	ExpiresAt time.Time `db:"expires_at"`
 }
+
+// Perishable reports whether the event can cease to be current.
+func (e *Event) Perishable() bool { return e.Revision != 0 || !e.ExpiresAt.IsZero() }
+
+// Expired reports whether the event's own time has run out.
+func (e *Event) Expired(now time.Time) bool { return !e.ExpiresAt.IsZero() && !e.ExpiresAt.After(now) }
 
 // Weight is how many sending slots the event takes, so that slots bound memory as well as sockets.
 func (e *Event) Weight() int { return 1 + len(e.Data)/(64<<10) }

@@ -28,9 +28,11 @@ type Destination struct {
 	Paused  bool
 	Lapsed  bool
 
-	Profile        *profile.Profile
-	URL            *url.URL
-	Header         http.Header
+	Profile *profile.Profile
+	URL     *url.URL
+	Header  http.Header
+	// Slug is set for a saved search.
+	Slug           string
 	RateLimit      int
 	MaxConcurrency int
 	// Unusable is our own fault, such as a lost encryption key, which stops all sending.
@@ -86,6 +88,7 @@ func build(source *peerv1.Destination, catalog *profile.Catalog, ring keyring.Ri
 		Removed:        subscription.GetRemoved(),
 		Paused:         !subscription.GetEnabled(),
 		Lapsed:         workspace.GetLapsed(),
+		Slug:           source.GetSlug(),
 		RateLimit:      int(source.GetRateLimit()),
 		MaxConcurrency: int(source.GetMaxConcurrency()),
 	}

@@ -23,6 +23,7 @@ type Intake struct {
 	Destinations *destination.Cache
 	Payloads     *payload.Cache
 	Schedule     *schedule.Schedule
+	Now          func() time.Time
 	Log          *zap.Logger
 }
 
@@ -42,8 +43,9 @@ func (in Intake) Apply(ctx context.Context, rows []*peerv1.OutboxRow) error {
 // they have committed. It returns how many were new.
 func (in Intake) Accept(ctx context.Context, batch *peerv1.MatchBatch) (int64, error) {
 	events, matches := unpack(batch)
-	if len(matches) == 0 {
-		return 0, nil
+	// Revisions go first: an event must never be sent after one that came with it has superseded it.
+	if err := in.Ledger.Revise(ctx, in.Now(), revisionsOf(batch)); err != nil || len(matches) == 0 {
+		return 0, err
 	}
 	subscriptionIDs := make([]string, len(matches))
 	for i, match := range matches {
@@ -66,6 +68,15 @@ func (in Intake) Accept(ctx context.Context, batch *peerv1.MatchBatch) (int64, e
 	if err != nil {
 		return 0, err
 	}
+	var perishable []int64
+	for _, event := range events {
+		if event.Perishable() {
+			perishable = append(perishable, event.Key)
+		}
+	}
+	if err := in.Ledger.WatchEvents(ctx, in.Now(), perishable); err != nil {
+		return 0, err
+	}
 	in.Ledger.AfterCommit(ctx, func() {
 		in.Payloads.Keep(events)
 		in.schedule(ctx, matches, destinations)
@@ -82,39 +93,5 @@ func (in Intake) schedule(ctx context.Context, matches []ledger.Match, destinati
 	}
 	if err := in.Schedule.Apply(ctx, schedule.AddAll(pending, destinations)...); err != nil {
 		in.Log.Debug("new deliveries are left to the sweep", zap.Error(err))
-	}
-}
-
-func unpack(batch *peerv1.MatchBatch) (events []*delivery.Event, matches []ledger.Match) {
-	for _, matched := range batch.GetEvents() {
-		event := EventOf(matched)
-		events = append(events, event)
-		for _, match := range matched.GetMatches() {
-			matches = append(matches, ledger.Match{
-				Queued: delivery.Queued{
-					Ref:            delivery.Ref{WorkspaceID: match.GetWorkspaceId(), Key: match.GetKey()},
-					SubscriptionID: match.GetSubscriptionId(),
-					EventKey:       event.Key,
-					Weight:         event.Weight(),
-					DueAt:          time.UnixMicro(matched.GetMatchedAt()),
-				},
-				Generation: match.GetGeneration(),
-				Status:     delivery.Pending,
-			})
-		}
-	}
-	return events, matches
-}
-
-// EventOf converts an event from the matcher.
-func EventOf(matched *peerv1.MatchedEvent) *delivery.Event {
-	return &delivery.Event{
-		Key:        matched.GetKey(),
-		ID:         matched.GetId(),
-		Type:       matched.GetType(),
-		Audience:   matched.GetAudience(),
-		Subject:    matched.GetSubject(),
-		OccurredAt: time.UnixMicro(matched.GetOccurredAt()),
-		Data:       matched.GetData(),
 	}
 }

@@ -16,6 +16,9 @@ type Candidate struct {
 	Generation int64
 	Epoch      int64
 	LeaseUntil time.Time
+	// Source and Revision are its event's.
+	Source   string
+	Revision int64
 }
 
 // Claimed is a delivery that is being sent.
@@ -37,10 +40,13 @@ func (l Ledger) Claim(ctx context.Context, claim int64, now time.Time, candidate
 		WITH claimed AS (
 			UPDATE deliveries d
 			SET status = 'sending', claim = $1, started_at = $2, attempts = d.attempts + (d.status = 'pending')::int
-			FROM unnest($3::text[], $4::bigint[], $5::bigint[], $6::bigint[], $7::bigint[]) AS c (workspace_id, key, generation, epoch, lease_until)
+			FROM unnest($3::text[], $4::bigint[], $5::bigint[], $6::bigint[], $7::bigint[], $8::text[], $9::bigint[])
+				AS c (workspace_id, key, generation, epoch, lease_until, source, revision)
 			WHERE d.workspace_id = c.workspace_id AND d.key = c.key AND (
 				d.status = 'sending' AND d.claim = $1 -- this very statement, repeated
-				OR d.status = 'pending' AND d.due_at <= $2 AND d.generation >= c.generation AND NOT EXISTS (
+				OR d.status = 'pending' AND d.due_at <= $2 AND d.generation >= c.generation
+				AND (c.revision = 0 OR NOT EXISTS (SELECT FROM sources s WHERE s.source = c.source AND s.revision > c.revision))
+				AND NOT EXISTS (
 					SELECT FROM health h WHERE h.subscription_id = d.subscription_id AND h.cooldown_until IS NOT NULL AND h.epoch >= c.epoch))
 			RETURNING d.workspace_id, c.lease_until, `+claimedColumns+`
 		), leased AS (
@@ -54,7 +60,9 @@ func (l Ledger) Claim(ctx context.Context, claim int64, now time.Time, candidate
 		numbers(candidates, func(c Candidate) int64 { return c.Key }),
 		numbers(candidates, func(c Candidate) int64 { return c.Generation }),
 		numbers(candidates, func(c Candidate) int64 { return c.Epoch }),
-		times(candidates, func(c Candidate) time.Time { return c.LeaseUntil }))
+		times(candidates, func(c Candidate) time.Time { return c.LeaseUntil }),
+		texts(candidates, func(c Candidate) string { return c.Source }),
+		numbers(candidates, func(c Candidate) int64 { return c.Revision }))
 	if err != nil {
 		return nil, fmt.Errorf("claim deliveries: %w", err)
 	}

@@ -29,17 +29,19 @@ func (l Ledger) Insert(ctx context.Context, events []*delivery.Event, matches []
 	}
 	inserted, err := l.Exec(ctx, `
 		WITH stored AS (
-			INSERT INTO events (key, occurred_at, id, type, audience, subject, data)
-			SELECT key, occurred_at, id, type, audience, subject, substring($1::bytea FROM start FOR length)
-			FROM unnest($2::int[], $3::int[], $4::bigint[], $5::timestamptz[], $6::text[], $7::text[], $8::text[], $9::text[])
-				AS e (start, length, key, occurred_at, id, type, audience, subject)
+			INSERT INTO events (key, occurred_at, id, type, audience, subject, source, revision, expires_at, data)
+			SELECT key, occurred_at, id, type, audience, subject, source, revision, nullif(expires_at, or_zero(NULL)),
+				substring($1::bytea FROM start FOR length)
+			FROM unnest($2::int[], $3::int[], $4::bigint[], $5::timestamptz[], $6::text[], $7::text[], $8::text[], $9::text[],
+				$10::text[], $11::bigint[], $12::timestamptz[])
+				AS e (start, length, key, occurred_at, id, type, audience, subject, source, revision, expires_at)
 			ON CONFLICT DO NOTHING
 		)
 		INSERT INTO deliveries (workspace_id, key, subscription_id, event_key, generation, weight, test_mode, status, error_code,
 			created_at, due_at, finished_at)
 		SELECT workspace_id, key, subscription_id, event_key, generation, weight, test_mode, status, error_code, from_micros(at),
 			CASE WHEN status = 'pending' THEN from_micros(at) END, CASE WHEN status <> 'pending' THEN from_micros(at) END
-		FROM unnest($10::text[], $11::bigint[], $12::text[], $13::bigint[], $14::bigint[], $15::int[], $16::bool[], $17::text[], $18::text[], $19::bigint[])
+		FROM unnest($13::text[], $14::bigint[], $15::text[], $16::bigint[], $17::bigint[], $18::int[], $19::bool[], $20::text[], $21::text[], $22::bigint[])
 			AS m (workspace_id, key, subscription_id, event_key, generation, weight, test_mode, status, error_code, at)
 		ON CONFLICT ON CONSTRAINT one_delivery_per_match DO NOTHING`,
 		data.Bytes(), pq.Array(data.Starts), pq.Array(data.Lengths),
@@ -50,6 +52,9 @@ func (l Ledger) Insert(ctx context.Context, events []*delivery.Event, matches []
 		texts(events, func(e *delivery.Event) string { return e.Type }),
 		texts(events, func(e *delivery.Event) string { return e.Audience }),
 		texts(events, func(e *delivery.Event) string { return e.Subject }),
+		texts(events, func(e *delivery.Event) string { return e.Source }),
+		numbers(events, func(e *delivery.Event) int64 { return e.Revision }),
+		texts(events, func(e *delivery.Event) string { return e.ExpiresAt.UTC().Format(time.RFC3339Nano) }),
 		texts(matches, func(m Match) string { return m.WorkspaceID }),
 		numbers(matches, func(m Match) int64 { return m.Key }),
 		texts(matches, func(m Match) string { return m.SubscriptionID }),

@@ -26,6 +26,8 @@ type Record struct {
 	EventID    string          `db:"event_id"`
 	EventType  string          `db:"event_type"`
 	Subject    string          `db:"subject"`
+	Superseded bool            `db:"superseded"`
+	ExpiresAt  time.Time       `db:"expires_at"`
 }
 
 // History is a delivery's finished attempts, oldest first.
@@ -85,8 +87,9 @@ func (l Ledger) List(ctx context.Context, q Query) ([]Record, error) {
 	err := l.Select(ctx, &records, `
 		SELECT workspace_id, key, d.subscription_id, d.event_key, d.weight, or_zero(d.due_at) AS due_at, d.generation, d.status, d.attempts, d.replays,
 			d.http_status, d.error_code, d.created_at, or_zero(d.started_at) AS started_at, or_zero(d.finished_at) AS finished_at,
-			array_to_json(d.history) AS history, e.event_id, e.event_type, e.subject
-		FROM `+source+` JOIN (SELECT key AS event_key, id AS event_id, type AS event_type, subject FROM events) e ON e.event_key = d.event_key
+			array_to_json(d.history) AS history, e.event_id, e.event_type, e.subject, `+superseded+` AS superseded, or_zero(e.expires_at) AS expires_at
+		FROM `+source+`
+		JOIN (SELECT key AS event_key, id AS event_id, type AS event_type, subject, source, revision, expires_at FROM events) e ON e.event_key = d.event_key
 		WHERE workspace_id = $1 AND d.test_mode = $2`+strings.Join(conditions, "")+`
 		ORDER BY key DESC LIMIT $3`, args...)
 	if err != nil {

@@ -16,13 +16,15 @@ const queuedColumns = `workspace_id, key, subscription_id, event_key, weight, du
 type Waiting struct {
 	delivery.Queued
 	Generation int64 `db:"generation"`
+	Superseded bool  `db:"superseded"`
 }
 
 // StillPending returns those of the deliveries that are pending, by key.
 func (l Ledger) StillPending(ctx context.Context, refs []delivery.Ref) (map[int64]Waiting, error) {
 	var rows []Waiting
 	err := l.Select(ctx, &rows, `
-		SELECT `+queuedColumns+`, generation FROM unnest($1::text[], $2::bigint[]) AS r (workspace_id, key) JOIN queue USING (workspace_id, key)`,
+		SELECT `+queuedColumns+`, generation, EXISTS (SELECT FROM events e WHERE e.key = event_key AND `+superseded+`) AS superseded
+		FROM unnest($1::text[], $2::bigint[]) AS r (workspace_id, key) JOIN queue USING (workspace_id, key)`,
 		texts(refs, func(r delivery.Ref) string { return r.WorkspaceID }),
 		numbers(refs, func(r delivery.Ref) int64 { return r.Key }))
 	if err != nil {

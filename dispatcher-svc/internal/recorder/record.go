@@ -2,6 +2,7 @@ package recorder
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 
@@ -101,6 +102,7 @@ func (r Recorder) followUp(ctx context.Context, settled []Report, health map[str
 	}
 
 	var unwanted []ledger.Reason
+	var retriedEvents []int64
 	retries, workspaceOf := map[string][]delivery.Queued{}, map[string]string{}
 	for _, report := range eventful {
 		workspaceOf[report.SubscriptionID] = report.WorkspaceID
@@ -111,6 +113,7 @@ func (r Recorder) followUp(ctx context.Context, settled []Report, health map[str
 			unwanted = append(unwanted, ledger.Reason{Ref: report.Ref, Code: code})
 			continue
 		}
+		retriedEvents = append(retriedEvents, report.EventKey)
 		report.DueAt = report.Verdict.DueAt
 		retries[report.SubscriptionID] = append(retries[report.SubscriptionID], report.Queued)
 	}
@@ -122,7 +125,8 @@ func (r Recorder) followUp(ctx context.Context, settled []Report, health map[str
 	if err := r.Ledger.Cancel(ctx, r.Now(), unwanted); err != nil {
 		return err
 	}
-	return r.Schedule.Apply(ctx, updates...)
+	// Their events may have perished while they were in flight.
+	return errors.Join(r.Schedule.Apply(ctx, updates...), r.Ledger.WatchEvents(ctx, r.Now(), retriedEvents))
 }
 
 func subscriptionIDs(reports []Report) []string {

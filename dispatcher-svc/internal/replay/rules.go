@@ -33,6 +33,10 @@ func check(record ledger.Record, to *destination.Destination, now time.Time) err
 		return fault.New(fault.NotRetryable, "test mode never sends")
 	case record.Generation < to.Generation:
 		return fault.New(fault.NotRetryable, "the subscription's url, events or filter changed after this delivery was made")
+	case record.Superseded:
+		return fault.New(fault.NotRetryable, "a newer revision has superseded the event")
+	case !record.ExpiresAt.IsZero() && !record.ExpiresAt.After(now):
+		return fault.New(fault.NotRetryable, "the event has expired")
 	case record.Status == delivery.Pending: // hurrying one is no replay
 		return nil
 	case limits.Limit >= 0 && record.Replays >= limits.Limit:

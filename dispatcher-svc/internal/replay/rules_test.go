@@ -28,6 +28,8 @@ func TestWhatStandsInTheWayOfAReplay(t *testing.T) {
 		"nothing":                  {func(*facts) {}, ""},
 		"a lapse only delays it":   {func(f *facts) { f.to.Lapsed = true }, ""},
 		"a pause":                  {func(f *facts) { f.to.Paused = true }, fault.NotRetryable},
+		"a newer revision":         {func(f *facts) { f.record.Superseded = true }, fault.NotRetryable},
+		"expiry":                   {func(f *facts) { f.record.ExpiresAt = now }, fault.NotRetryable},
 		"removal":                  {func(f *facts) { f.to.Removed = true }, fault.NotRetryable},
 		"a later generation":       {func(f *facts) { f.to.Generation++ }, fault.NotRetryable},
 		"two replays do not":       {func(f *facts) { f.record.Replays = 2 }, ""},

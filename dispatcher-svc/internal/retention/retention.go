@@ -45,6 +45,9 @@ func (p Pruner) Run(ctx context.Context) error {
 		if err := p.pruneEvents(ctx, now); err != nil {
 			return err
 		}
+		if err := p.pruneSources(ctx, now); err != nil {
+			return err
+		}
 		last = now
 		return nil
 	})(ctx)
@@ -102,6 +105,21 @@ func (p Pruner) pruneEvents(ctx context.Context, now time.Time) error {
 			return fmt.Errorf("prune events: %w", err)
 		}
 		if after == 0 || !loop.Sleep(ctx, stepPause) {
+			return ctx.Err()
+		}
+	}
+}
+
+// pruneSources forgets a revision once no delivery that it superseded can be left.
+func (p Pruner) pruneSources(ctx context.Context, now time.Time) error {
+	for {
+		pruned, err := p.DB.Exec(ctx, `
+			DELETE FROM sources WHERE source = ANY(ARRAY(SELECT source FROM sources WHERE revised_at < $1 LIMIT $2 FOR UPDATE SKIP LOCKED))`,
+			now.Add(-giveUpAfter-2*p.Keep), step)
+		if err != nil {
+			return fmt.Errorf("prune sources: %w", err)
+		}
+		if pruned < step || !loop.Sleep(ctx, stepPause) {
 			return ctx.Err()
 		}
 	}

@@ -69,6 +69,7 @@ func compose(j job, row ledger.Claimed, at time.Time) send.Request {
 		DeliveryKey: j.Key,
 		MatchedAt:   row.CreatedAt,
 		Attempt:     row.Attempt,
+		Slug:        j.to.Slug,
 	})
 	header := make(http.Header, 8)
 	maps.Copy(header, j.to.Header)

@@ -23,12 +23,20 @@ type job struct {
 }
 
 func (j job) candidate() ledger.Candidate {
-	return ledger.Candidate{Ref: j.Ref, Generation: j.to.Generation, Epoch: j.to.Epoch, LeaseUntil: j.preparedAt.Add(j.to.Lease()).Truncate(time.Microsecond)}
+	return ledger.Candidate{
+		Ref:        j.Ref,
+		Generation: j.to.Generation,
+		Epoch:      j.to.Epoch,
+		LeaseUntil: j.preparedAt.Add(j.to.Lease()).Truncate(time.Microsecond),
+		Source:     j.event.Source,
+		Revision:   j.event.Revision,
+	}
 }
 
 // sendable reports whether nothing known outside Postgres stands in the way.
 func (j job) sendable() bool {
-	return j.event != nil && !j.to.Removed && !j.to.Waiting() && j.to.Unusable == nil && j.Position == j.to.Position
+	return j.event != nil && !j.event.Expired(j.preparedAt) &&
+		!j.to.Removed && !j.to.Waiting() && j.to.Unusable == nil && j.Position == j.to.Position
 }
 
 // claim is the right to send some deliveries, taken in one statement.

@@ -25,7 +25,7 @@ type obstacle int
 
 const (
 	gone        obstacle = iota // its delivery is no longer pending
-	unwanted                    // its subscription was removed or changed, or its event is no longer kept
+	unwanted                    // its subscription was removed or changed, or its event is no longer current
 	waiting                     // its subscription is paused, or the plan has lapsed
 	unusable                    // we cannot send to the subscription, by our own fault
 	early                       // it is not due yet
@@ -56,10 +56,14 @@ func diagnose(j job, row ledger.Waiting, pending bool, health breaker.Health, no
 }
 
 func cancellation(j job, row ledger.Waiting) string {
-	if j.event == nil {
+	switch {
+	case row.Superseded:
+		return delivery.CodeSourceChanged
+	case j.event == nil, j.event.Expired(j.preparedAt):
 		return delivery.CodeSourceExpired
+	default:
+		return j.to.Cancels(row.Generation)
 	}
-	return j.to.Cancels(row.Generation)
 }
 
 // sortOut finds why tickets were refused, and sets the schedule right so that they are not offered in vain again.

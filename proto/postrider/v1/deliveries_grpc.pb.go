@@ -24,6 +24,7 @@ const (
 	DeliveryService_RetryDelivery_FullMethodName   = "/postrider.v1.DeliveryService/RetryDelivery"
 	DeliveryService_ResolveDelivery_FullMethodName = "/postrider.v1.DeliveryService/ResolveDelivery"
 	DeliveryService_GetEvent_FullMethodName        = "/postrider.v1.DeliveryService/GetEvent"
+	DeliveryService_GetFeedEvent_FullMethodName    = "/postrider.v1.DeliveryService/GetFeedEvent"
 )
 
 // DeliveryServiceClient is the client API for DeliveryService service.
@@ -42,6 +43,8 @@ type DeliveryServiceClient interface {
 	ResolveDelivery(ctx context.Context, in *ResolveDeliveryRequest, opts ...grpc.CallOption) (*Delivery, error)
 	// Get one of the workspace's own events, or a broadcast one that matched for it.
 	GetEvent(ctx context.Context, in *GetEventRequest, opts ...grpc.CallOption) (*Event, error)
+	// Get the newest event with a subject that matched for the workspace.
+	GetFeedEvent(ctx context.Context, in *GetFeedEventRequest, opts ...grpc.CallOption) (*Event, error)
 }
 
 type deliveryServiceClient struct {
@@ -102,6 +105,16 @@ func (c *deliveryServiceClient) GetEvent(ctx context.Context, in *GetEventReques
 	return out, nil
 }
 
+func (c *deliveryServiceClient) GetFeedEvent(ctx context.Context, in *GetFeedEventRequest, opts ...grpc.CallOption) (*Event, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Event)
+	err := c.cc.Invoke(ctx, DeliveryService_GetFeedEvent_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // DeliveryServiceServer is the server API for DeliveryService service.
 // All implementations must embed UnimplementedDeliveryServiceServer
 // for forward compatibility.
@@ -118,6 +131,8 @@ type DeliveryServiceServer interface {
 	ResolveDelivery(context.Context, *ResolveDeliveryRequest) (*Delivery, error)
 	// Get one of the workspace's own events, or a broadcast one that matched for it.
 	GetEvent(context.Context, *GetEventRequest) (*Event, error)
+	// Get the newest event with a subject that matched for the workspace.
+	GetFeedEvent(context.Context, *GetFeedEventRequest) (*Event, error)
 	mustEmbedUnimplementedDeliveryServiceServer()
 }
 
@@ -142,6 +157,9 @@ func (UnimplementedDeliveryServiceServer) ResolveDelivery(context.Context, *Reso
 }
 func (UnimplementedDeliveryServiceServer) GetEvent(context.Context, *GetEventRequest) (*Event, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetEvent not implemented")
+}
+func (UnimplementedDeliveryServiceServer) GetFeedEvent(context.Context, *GetFeedEventRequest) (*Event, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetFeedEvent not implemented")
 }
 func (UnimplementedDeliveryServiceServer) mustEmbedUnimplementedDeliveryServiceServer() {}
 func (UnimplementedDeliveryServiceServer) testEmbeddedByValue()                         {}
@@ -254,6 +272,24 @@ func _DeliveryService_GetEvent_Handler(srv interface{}, ctx context.Context, dec
 	return interceptor(ctx, in, info, handler)
 }
 
+func _DeliveryService_GetFeedEvent_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetFeedEventRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(DeliveryServiceServer).GetFeedEvent(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: DeliveryService_GetFeedEvent_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(DeliveryServiceServer).GetFeedEvent(ctx, req.(*GetFeedEventRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // DeliveryService_ServiceDesc is the grpc.ServiceDesc for DeliveryService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -280,6 +316,10 @@ var DeliveryService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "GetEvent",
 			Handler:    _DeliveryService_GetEvent_Handler,
+		},
+		{
+			MethodName: "GetFeedEvent",
+			Handler:    _DeliveryService_GetFeedEvent_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},

@@ -38,7 +38,11 @@ type PublishRequest struct {
 	// When it happened. The default is now.
 	OccurredAt *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=occurred_at,json=occurredAt,proto3" json:"occurred_at,omitempty"`
 	// What the event is about, such as an order number.
-	Subject       *string `protobuf:"bytes,7,opt,name=subject,proto3,oneof" json:"subject,omitempty"`
+	Subject *string `protobuf:"bytes,7,opt,name=subject,proto3,oneof" json:"subject,omitempty"`
+	// The version of the subject. A later event for the same audience and subject, with another revision, cancels this one's unsent deliveries.
+	Revision *string `protobuf:"bytes,8,opt,name=revision,proto3,oneof" json:"revision,omitempty"`
+	// When unsent deliveries are cancelled.
+	ExpiresAt     *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -120,6 +124,20 @@ func (x *PublishRequest) GetSubject() string {
 		return *x.Subject
 	}
 	return ""
+}
+
+func (x *PublishRequest) GetRevision() string {
+	if x != nil && x.Revision != nil {
+		return *x.Revision
+	}
+	return ""
+}
+
+func (x *PublishRequest) GetExpiresAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.ExpiresAt
+	}
+	return nil
 }
 
 type PublishResponse struct {
@@ -277,7 +295,7 @@ var File_postrider_v1_publish_proto protoreflect.FileDescriptor
 
 const file_postrider_v1_publish_proto_rawDesc = "" +
 	"\n" +
-	"\x1apostrider/v1/publish.proto\x12\fpostrider.v1\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1apostrider/v1/options.proto\"\x99\x02\n" +
+	"\x1apostrider/v1/publish.proto\x12\fpostrider.v1\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1apostrider/v1/options.proto\"\x82\x03\n" +
 	"\x0ePublishRequest\x12\x12\n" +
 	"\x04type\x18\x01 \x01(\tR\x04type\x12\x18\n" +
 	"\x04data\x18\x02 \x01(\fB\x04\x88\xb2\x19\x01R\x04data\x12&\n" +
@@ -286,11 +304,15 @@ const file_postrider_v1_publish_proto_rawDesc = "" +
 	"\x02id\x18\x05 \x01(\tH\x01R\x02id\x88\x01\x01\x12;\n" +
 	"\voccurred_at\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
 	"occurredAt\x12\x1d\n" +
-	"\asubject\x18\a \x01(\tH\x02R\asubject\x88\x01\x01B\x0f\n" +
+	"\asubject\x18\a \x01(\tH\x02R\asubject\x88\x01\x01\x12\x1f\n" +
+	"\brevision\x18\b \x01(\tH\x03R\brevision\x88\x01\x01\x129\n" +
+	"\n" +
+	"expires_at\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\texpiresAtB\x0f\n" +
 	"\r_workspace_idB\x05\n" +
 	"\x03_idB\n" +
 	"\n" +
-	"\b_subject\"Y\n" +
+	"\b_subjectB\v\n" +
+	"\t_revision\"Y\n" +
 	"\x0fPublishResponse\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\amatched\x18\x02 \x01(\x05R\amatched\x12\x1c\n" +
@@ -326,17 +348,18 @@ var file_postrider_v1_publish_proto_goTypes = []any{
 }
 var file_postrider_v1_publish_proto_depIdxs = []int32{
 	4, // 0: postrider.v1.PublishRequest.occurred_at:type_name -> google.protobuf.Timestamp
-	0, // 1: postrider.v1.PublishBatchRequest.events:type_name -> postrider.v1.PublishRequest
-	1, // 2: postrider.v1.PublishBatchResponse.results:type_name -> postrider.v1.PublishResponse
-	0, // 3: postrider.v1.PublishService.Publish:input_type -> postrider.v1.PublishRequest
-	2, // 4: postrider.v1.PublishService.PublishBatch:input_type -> postrider.v1.PublishBatchRequest
-	1, // 5: postrider.v1.PublishService.Publish:output_type -> postrider.v1.PublishResponse
-	3, // 6: postrider.v1.PublishService.PublishBatch:output_type -> postrider.v1.PublishBatchResponse
-	5, // [5:7] is the sub-list for method output_type
-	3, // [3:5] is the sub-list for method input_type
-	3, // [3:3] is the sub-list for extension type_name
-	3, // [3:3] is the sub-list for extension extendee
-	0, // [0:3] is the sub-list for field type_name
+	4, // 1: postrider.v1.PublishRequest.expires_at:type_name -> google.protobuf.Timestamp
+	0, // 2: postrider.v1.PublishBatchRequest.events:type_name -> postrider.v1.PublishRequest
+	1, // 3: postrider.v1.PublishBatchResponse.results:type_name -> postrider.v1.PublishResponse
+	0, // 4: postrider.v1.PublishService.Publish:input_type -> postrider.v1.PublishRequest
+	2, // 5: postrider.v1.PublishService.PublishBatch:input_type -> postrider.v1.PublishBatchRequest
+	1, // 6: postrider.v1.PublishService.Publish:output_type -> postrider.v1.PublishResponse
+	3, // 7: postrider.v1.PublishService.PublishBatch:output_type -> postrider.v1.PublishBatchResponse
+	6, // [6:8] is the sub-list for method output_type
+	4, // [4:6] is the sub-list for method input_type
+	4, // [4:4] is the sub-list for extension type_name
+	4, // [4:4] is the sub-list for extension extendee
+	0, // [0:4] is the sub-list for field type_name
 }
 
 func init() { file_postrider_v1_publish_proto_init() }

@@ -48,6 +48,7 @@ type Webhook struct {
 	Secret *string `protobuf:"bytes,12,opt,name=secret,proto3,oneof" json:"secret,omitempty"`
 	// The key that verifies an ed25519 subscription's signatures.
 	PublicKey     *string `protobuf:"bytes,13,opt,name=public_key,json=publicKey,proto3,oneof" json:"public_key,omitempty"`
+	Filter        []byte  `protobuf:"bytes,14,opt,name=filter,proto3,oneof" json:"filter,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -173,6 +174,13 @@ func (x *Webhook) GetPublicKey() string {
 	return ""
 }
 
+func (x *Webhook) GetFilter() []byte {
+	if x != nil {
+		return x.Filter
+	}
+	return nil
+}
+
 type CreateWebhookRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// A public HTTPS address, of at most 2,048 bytes.
@@ -188,7 +196,9 @@ type CreateWebhookRequest struct {
 	// The most requests in flight at once: 32 by default, at most 256.
 	MaxConcurrency *int32 `protobuf:"varint,6,opt,name=max_concurrency,json=maxConcurrency,proto3,oneof" json:"max_concurrency,omitempty"`
 	// `hmac` (the default), or `ed25519` where the profile signs as Standard Webhooks does.
-	Signature     *string `protobuf:"bytes,7,opt,name=signature,proto3,oneof" json:"signature,omitempty"`
+	Signature *string `protobuf:"bytes,7,opt,name=signature,proto3,oneof" json:"signature,omitempty"`
+	// Conditions on the event's data, all of which must hold, such as `{"budget": {"$gte": 500}}`. At most 64 KiB and 10 levels.
+	Filter        []byte `protobuf:"bytes,8,opt,name=filter,proto3,oneof" json:"filter,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -270,6 +280,13 @@ func (x *CreateWebhookRequest) GetSignature() string {
 		return *x.Signature
 	}
 	return ""
+}
+
+func (x *CreateWebhookRequest) GetFilter() []byte {
+	if x != nil {
+		return x.Filter
+	}
+	return nil
 }
 
 type ListWebhooksRequest struct {
@@ -440,7 +457,9 @@ type UpdateWebhookRequest struct {
 	// Null restores the default.
 	MaxConcurrency *int32 `protobuf:"varint,8,opt,name=max_concurrency,json=maxConcurrency,proto3,oneof" json:"max_concurrency,omitempty"`
 	// False pauses: nothing new is queued, and what is queued waits. True resumes, and ends a cooldown.
-	Enabled       *bool `protobuf:"varint,9,opt,name=enabled,proto3,oneof" json:"enabled,omitempty"`
+	Enabled *bool `protobuf:"varint,9,opt,name=enabled,proto3,oneof" json:"enabled,omitempty"`
+	// Null removes the filter.
+	Filter        []byte `protobuf:"bytes,10,opt,name=filter,proto3,oneof" json:"filter,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -538,6 +557,13 @@ func (x *UpdateWebhookRequest) GetEnabled() bool {
 	return false
 }
 
+func (x *UpdateWebhookRequest) GetFilter() []byte {
+	if x != nil {
+		return x.Filter
+	}
+	return nil
+}
+
 type DeleteWebhookRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -631,7 +657,7 @@ var File_postrider_v1_webhooks_proto protoreflect.FileDescriptor
 
 const file_postrider_v1_webhooks_proto_rawDesc = "" +
 	"\n" +
-	"\x1bpostrider/v1/webhooks.proto\x12\fpostrider.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/api/annotations.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1apostrider/v1/options.proto\"\x8c\x04\n" +
+	"\x1bpostrider/v1/webhooks.proto\x12\fpostrider.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/api/annotations.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1apostrider/v1/options.proto\"\xba\x04\n" +
 	"\aWebhook\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x10\n" +
 	"\x03url\x18\x02 \x01(\tR\x03url\x12\x16\n" +
@@ -649,12 +675,14 @@ const file_postrider_v1_webhooks_proto_rawDesc = "" +
 	"created_at\x18\v \x01(\v2\x1a.google.protobuf.TimestampR\tcreatedAt\x12!\n" +
 	"\x06secret\x18\f \x01(\tB\x04\x90\xb2\x19\x01H\x03R\x06secret\x88\x01\x01\x12(\n" +
 	"\n" +
-	"public_key\x18\r \x01(\tB\x04\x90\xb2\x19\x01H\x04R\tpublicKey\x88\x01\x01B\x0e\n" +
+	"public_key\x18\r \x01(\tB\x04\x90\xb2\x19\x01H\x04R\tpublicKey\x88\x01\x01\x12!\n" +
+	"\x06filter\x18\x0e \x01(\fB\x04\x88\xb2\x19\x01H\x05R\x06filter\x88\x01\x01B\x0e\n" +
 	"\f_descriptionB\r\n" +
 	"\v_rate_limitB\x12\n" +
 	"\x10_disabled_reasonB\t\n" +
 	"\a_secretB\r\n" +
-	"\v_public_key\"\x86\x04\n" +
+	"\v_public_keyB\t\n" +
+	"\a_filter\"\xb4\x04\n" +
 	"\x14CreateWebhookRequest\x12\x18\n" +
 	"\x03url\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x03url\x12#\n" +
 	"\x06events\x18\x02 \x03(\tB\v\xbaH\b\x92\x01\x05\b\x01\x10\xe8\aR\x06events\x12/\n" +
@@ -664,7 +692,8 @@ const file_postrider_v1_webhooks_proto_rawDesc = "" +
 	"rate_limit\x18\x05 \x01(\x05B\a\xbaH\x04\x1a\x02(\x01H\x01R\trateLimit\x88\x01\x01\x128\n" +
 	"\x0fmax_concurrency\x18\x06 \x01(\x05B\n" +
 	"\xbaH\a\x1a\x05\x18\x80\x02(\x01H\x02R\x0emaxConcurrency\x88\x01\x01\x127\n" +
-	"\tsignature\x18\a \x01(\tB\x14\xbaH\x11r\x0fR\x04hmacR\aed25519H\x03R\tsignature\x88\x01\x01\x1a:\n" +
+	"\tsignature\x18\a \x01(\tB\x14\xbaH\x11r\x0fR\x04hmacR\aed25519H\x03R\tsignature\x88\x01\x01\x12!\n" +
+	"\x06filter\x18\b \x01(\fB\x04\x88\xb2\x19\x01H\x04R\x06filter\x88\x01\x01\x1a:\n" +
 	"\fHeadersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\x0e\n" +
@@ -672,7 +701,8 @@ const file_postrider_v1_webhooks_proto_rawDesc = "" +
 	"\v_rate_limitB\x12\n" +
 	"\x10_max_concurrencyB\f\n" +
 	"\n" +
-	"_signature\"R\n" +
+	"_signatureB\t\n" +
+	"\a_filter\"R\n" +
 	"\x13ListWebhooksRequest\x12\x19\n" +
 	"\x05limit\x18\x01 \x01(\x05H\x00R\x05limit\x88\x01\x01\x12\x16\n" +
 	"\x06offset\x18\x02 \x01(\tR\x06offsetB\b\n" +
@@ -683,7 +713,7 @@ const file_postrider_v1_webhooks_proto_rawDesc = "" +
 	"nextOffset\x88\x01\x01B\x0e\n" +
 	"\f_next_offset\"#\n" +
 	"\x11GetWebhookRequest\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\tR\x02id\"\xba\x04\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\"\xe8\x04\n" +
 	"\x14UpdateWebhookRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12;\n" +
 	"\vupdate_mask\x18\x02 \x01(\v2\x1a.google.protobuf.FieldMaskR\n" +
@@ -696,7 +726,9 @@ const file_postrider_v1_webhooks_proto_rawDesc = "" +
 	"rate_limit\x18\a \x01(\x05B\a\xbaH\x04\x1a\x02(\x01H\x02R\trateLimit\x88\x01\x01\x128\n" +
 	"\x0fmax_concurrency\x18\b \x01(\x05B\n" +
 	"\xbaH\a\x1a\x05\x18\x80\x02(\x01H\x03R\x0emaxConcurrency\x88\x01\x01\x12\x1d\n" +
-	"\aenabled\x18\t \x01(\bH\x04R\aenabled\x88\x01\x01\x1a:\n" +
+	"\aenabled\x18\t \x01(\bH\x04R\aenabled\x88\x01\x01\x12!\n" +
+	"\x06filter\x18\n" +
+	" \x01(\fB\x04\x88\xb2\x19\x01H\x05R\x06filter\x88\x01\x01\x1a:\n" +
 	"\fHeadersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\x06\n" +
@@ -705,7 +737,8 @@ const file_postrider_v1_webhooks_proto_rawDesc = "" +
 	"\v_rate_limitB\x12\n" +
 	"\x10_max_concurrencyB\n" +
 	"\n" +
-	"\b_enabled\"&\n" +
+	"\b_enabledB\t\n" +
+	"\a_filter\"&\n" +
 	"\x14DeleteWebhookRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\"1\n" +
 	"\x15DeleteWebhookResponse\x12\x18\n" +

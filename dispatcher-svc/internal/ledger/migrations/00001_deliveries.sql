@@ -12,6 +12,10 @@ RETURN coalesce(at, timestamptz '0001-01-01 00:00:00+00');
 CREATE TABLE events (
     key         bigint PRIMARY KEY,
     occurred_at timestamptz NOT NULL,
+    expires_at  timestamptz,
+    -- Zero, with an empty source, unless a later revision can supersede it.
+    revision    bigint NOT NULL,
+    source      text COLLATE "C" NOT NULL,
     id          text COLLATE "C" NOT NULL,
     type        text COLLATE "C" NOT NULL,
     audience    text COLLATE "C" NOT NULL,

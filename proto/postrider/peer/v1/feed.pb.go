@@ -352,7 +352,11 @@ type Subscription struct {
 	Generation int64    `protobuf:"varint,7,opt,name=generation,proto3" json:"generation,omitempty"`
 	Events     []string `protobuf:"bytes,8,rep,name=events,proto3" json:"events,omitempty"`
 	// The recent spells of being paused, oldest first.
-	Pauses        []*Interval `protobuf:"bytes,9,rep,name=pauses,proto3" json:"pauses,omitempty"`
+	Pauses []*Interval `protobuf:"bytes,9,rep,name=pauses,proto3" json:"pauses,omitempty"`
+	// The filter as JSON, or empty for none.
+	Filter []byte `protobuf:"bytes,10,opt,name=filter,proto3" json:"filter,omitempty"`
+	// Set on a saved search whose present filter asked for a back-fill.
+	Backfill      *Backfill `protobuf:"bytes,11,opt,name=backfill,proto3" json:"backfill,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -446,6 +450,20 @@ func (x *Subscription) GetEvents() []string {
 func (x *Subscription) GetPauses() []*Interval {
 	if x != nil {
 		return x.Pauses
+	}
+	return nil
+}
+
+func (x *Subscription) GetFilter() []byte {
+	if x != nil {
+		return x.Filter
+	}
+	return nil
+}
+
+func (x *Subscription) GetBackfill() *Backfill {
+	if x != nil {
+		return x.Backfill
 	}
 	return nil
 }
@@ -560,7 +578,9 @@ type Destination struct {
 	RateLimit      int32 `protobuf:"varint,5,opt,name=rate_limit,json=rateLimit,proto3" json:"rate_limit,omitempty"`
 	MaxConcurrency int32 `protobuf:"varint,6,opt,name=max_concurrency,json=maxConcurrency,proto3" json:"max_concurrency,omitempty"`
 	// The position of the last change that ends a cooldown: a new URL, or a resume.
-	Epoch         int64 `protobuf:"varint,7,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	Epoch int64 `protobuf:"varint,7,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	// A saved search's slug.
+	Slug          string `protobuf:"bytes,8,opt,name=slug,proto3" json:"slug,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -642,6 +662,13 @@ func (x *Destination) GetEpoch() int64 {
 		return x.Epoch
 	}
 	return 0
+}
+
+func (x *Destination) GetSlug() string {
+	if x != nil {
+		return x.Slug
+	}
+	return ""
 }
 
 // Credentials is the secret part of a subscription. It is stored and sent only sealed.
@@ -797,6 +824,61 @@ func (*SigningKey_HmacSecret) isSigningKey_Kind() {}
 
 func (*SigningKey_Ed25519PrivateKey) isSigningKey_Kind() {}
 
+// Backfill asks for the matches from before a saved search had its filter.
+type Backfill struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The position of the change that asked. Events matched at an earlier position did not see it.
+	Position int64 `protobuf:"varint,1,opt,name=position,proto3" json:"position,omitempty"`
+	// The time of that change, in Unix microseconds.
+	RequestedAt   int64 `protobuf:"varint,2,opt,name=requested_at,json=requestedAt,proto3" json:"requested_at,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Backfill) Reset() {
+	*x = Backfill{}
+	mi := &file_postrider_peer_v1_feed_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Backfill) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Backfill) ProtoMessage() {}
+
+func (x *Backfill) ProtoReflect() protoreflect.Message {
+	mi := &file_postrider_peer_v1_feed_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Backfill.ProtoReflect.Descriptor instead.
+func (*Backfill) Descriptor() ([]byte, []int) {
+	return file_postrider_peer_v1_feed_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *Backfill) GetPosition() int64 {
+	if x != nil {
+		return x.Position
+	}
+	return 0
+}
+
+func (x *Backfill) GetRequestedAt() int64 {
+	if x != nil {
+		return x.RequestedAt
+	}
+	return 0
+}
+
 var File_postrider_peer_v1_feed_proto protoreflect.FileDescriptor
 
 const file_postrider_peer_v1_feed_proto_rawDesc = "" +
@@ -825,7 +907,7 @@ const file_postrider_peer_v1_feed_proto_rawDesc = "" +
 	"\bposition\x18\x02 \x01(\x03R\bposition\x12\x18\n" +
 	"\aprofile\x18\x03 \x01(\tR\aprofile\x12\x16\n" +
 	"\x06lapsed\x18\x04 \x01(\bR\x06lapsed\x123\n" +
-	"\x06lapses\x18\x05 \x03(\v2\x1b.postrider.peer.v1.IntervalR\x06lapses\"\x9b\x02\n" +
+	"\x06lapses\x18\x05 \x03(\v2\x1b.postrider.peer.v1.IntervalR\x06lapses\"\xec\x02\n" +
 	"\fSubscription\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1a\n" +
 	"\bposition\x18\x02 \x01(\x03R\bposition\x12!\n" +
@@ -837,12 +919,15 @@ const file_postrider_peer_v1_feed_proto_rawDesc = "" +
 	"generation\x18\a \x01(\x03R\n" +
 	"generation\x12\x16\n" +
 	"\x06events\x18\b \x03(\tR\x06events\x123\n" +
-	"\x06pauses\x18\t \x03(\v2\x1b.postrider.peer.v1.IntervalR\x06pauses\"@\n" +
+	"\x06pauses\x18\t \x03(\v2\x1b.postrider.peer.v1.IntervalR\x06pauses\x12\x16\n" +
+	"\x06filter\x18\n" +
+	" \x01(\fR\x06filter\x127\n" +
+	"\bbackfill\x18\v \x01(\v2\x1b.postrider.peer.v1.BackfillR\bbackfill\"@\n" +
 	"\x13DestinationsRequest\x12)\n" +
 	"\x10subscription_ids\x18\x01 \x03(\tR\x0fsubscriptionIds\"v\n" +
 	"\x14DestinationsResponse\x12\x1a\n" +
 	"\bposition\x18\x01 \x01(\x03R\bposition\x12B\n" +
-	"\fdestinations\x18\x02 \x03(\v2\x1e.postrider.peer.v1.DestinationR\fdestinations\"\xad\x02\n" +
+	"\fdestinations\x18\x02 \x03(\v2\x1e.postrider.peer.v1.DestinationR\fdestinations\"\xc1\x02\n" +
 	"\vDestination\x12C\n" +
 	"\fsubscription\x18\x01 \x01(\v2\x1f.postrider.peer.v1.SubscriptionR\fsubscription\x12:\n" +
 	"\tworkspace\x18\x02 \x01(\v2\x1c.postrider.peer.v1.WorkspaceR\tworkspace\x12\x10\n" +
@@ -851,7 +936,8 @@ const file_postrider_peer_v1_feed_proto_rawDesc = "" +
 	"\n" +
 	"rate_limit\x18\x05 \x01(\x05R\trateLimit\x12'\n" +
 	"\x0fmax_concurrency\x18\x06 \x01(\x05R\x0emaxConcurrency\x12\x14\n" +
-	"\x05epoch\x18\a \x01(\x03R\x05epoch\"\xc7\x02\n" +
+	"\x05epoch\x18\a \x01(\x03R\x05epoch\x12\x12\n" +
+	"\x04slug\x18\b \x01(\tR\x04slug\"\xc7\x02\n" +
 	"\vCredentials\x127\n" +
 	"\acurrent\x18\x01 \x01(\v2\x1d.postrider.peer.v1.SigningKeyR\acurrent\x129\n" +
 	"\bprevious\x18\x02 \x01(\v2\x1d.postrider.peer.v1.SigningKeyR\bprevious\x12A\n" +
@@ -865,7 +951,10 @@ const file_postrider_peer_v1_feed_proto_rawDesc = "" +
 	"\vhmac_secret\x18\x01 \x01(\tH\x00R\n" +
 	"hmacSecret\x120\n" +
 	"\x13ed25519_private_key\x18\x02 \x01(\tH\x00R\x11ed25519PrivateKeyB\x06\n" +
-	"\x04kind2\xd0\x01\n" +
+	"\x04kind\"I\n" +
+	"\bBackfill\x12\x1a\n" +
+	"\bposition\x18\x01 \x01(\x03R\bposition\x12!\n" +
+	"\frequested_at\x18\x02 \x01(\x03R\vrequestedAt2\xd0\x01\n" +
 	"\vFeedService\x12X\n" +
 	"\aChanges\x12!.postrider.peer.v1.ChangesRequest\x1a\".postrider.peer.v1.ChangesResponse\"\x06\x8a\xb2\x19\x02\b\x04\x12g\n" +
 	"\fDestinations\x12&.postrider.peer.v1.DestinationsRequest\x1a'.postrider.peer.v1.DestinationsResponse\"\x06\x8a\xb2\x19\x02\b\x04BCZAgithub.com/postrider-dev/postrider/proto/postrider/peer/v1;peerv1b\x06proto3"
@@ -882,7 +971,7 @@ func file_postrider_peer_v1_feed_proto_rawDescGZIP() []byte {
 	return file_postrider_peer_v1_feed_proto_rawDescData
 }
 
-var file_postrider_peer_v1_feed_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_postrider_peer_v1_feed_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
 var file_postrider_peer_v1_feed_proto_goTypes = []any{
 	(*ChangesRequest)(nil),        // 0: postrider.peer.v1.ChangesRequest
 	(*ChangesResponse)(nil),       // 1: postrider.peer.v1.ChangesResponse
@@ -895,8 +984,9 @@ var file_postrider_peer_v1_feed_proto_goTypes = []any{
 	(*Destination)(nil),           // 8: postrider.peer.v1.Destination
 	(*Credentials)(nil),           // 9: postrider.peer.v1.Credentials
 	(*SigningKey)(nil),            // 10: postrider.peer.v1.SigningKey
-	nil,                           // 11: postrider.peer.v1.Credentials.HeadersEntry
-	(*timestamppb.Timestamp)(nil), // 12: google.protobuf.Timestamp
+	(*Backfill)(nil),              // 11: postrider.peer.v1.Backfill
+	nil,                           // 12: postrider.peer.v1.Credentials.HeadersEntry
+	(*timestamppb.Timestamp)(nil), // 13: google.protobuf.Timestamp
 }
 var file_postrider_peer_v1_feed_proto_depIdxs = []int32{
 	4,  // 0: postrider.peer.v1.ChangesResponse.workspaces:type_name -> postrider.peer.v1.Workspace
@@ -904,22 +994,23 @@ var file_postrider_peer_v1_feed_proto_depIdxs = []int32{
 	2,  // 2: postrider.peer.v1.ChangesResponse.event_types:type_name -> postrider.peer.v1.EventType
 	3,  // 3: postrider.peer.v1.Workspace.lapses:type_name -> postrider.peer.v1.Interval
 	3,  // 4: postrider.peer.v1.Subscription.pauses:type_name -> postrider.peer.v1.Interval
-	8,  // 5: postrider.peer.v1.DestinationsResponse.destinations:type_name -> postrider.peer.v1.Destination
-	5,  // 6: postrider.peer.v1.Destination.subscription:type_name -> postrider.peer.v1.Subscription
-	4,  // 7: postrider.peer.v1.Destination.workspace:type_name -> postrider.peer.v1.Workspace
-	10, // 8: postrider.peer.v1.Credentials.current:type_name -> postrider.peer.v1.SigningKey
-	10, // 9: postrider.peer.v1.Credentials.previous:type_name -> postrider.peer.v1.SigningKey
-	12, // 10: postrider.peer.v1.Credentials.previous_until:type_name -> google.protobuf.Timestamp
-	11, // 11: postrider.peer.v1.Credentials.headers:type_name -> postrider.peer.v1.Credentials.HeadersEntry
-	0,  // 12: postrider.peer.v1.FeedService.Changes:input_type -> postrider.peer.v1.ChangesRequest
-	6,  // 13: postrider.peer.v1.FeedService.Destinations:input_type -> postrider.peer.v1.DestinationsRequest
-	1,  // 14: postrider.peer.v1.FeedService.Changes:output_type -> postrider.peer.v1.ChangesResponse
-	7,  // 15: postrider.peer.v1.FeedService.Destinations:output_type -> postrider.peer.v1.DestinationsResponse
-	14, // [14:16] is the sub-list for method output_type
-	12, // [12:14] is the sub-list for method input_type
-	12, // [12:12] is the sub-list for extension type_name
-	12, // [12:12] is the sub-list for extension extendee
-	0,  // [0:12] is the sub-list for field type_name
+	11, // 5: postrider.peer.v1.Subscription.backfill:type_name -> postrider.peer.v1.Backfill
+	8,  // 6: postrider.peer.v1.DestinationsResponse.destinations:type_name -> postrider.peer.v1.Destination
+	5,  // 7: postrider.peer.v1.Destination.subscription:type_name -> postrider.peer.v1.Subscription
+	4,  // 8: postrider.peer.v1.Destination.workspace:type_name -> postrider.peer.v1.Workspace
+	10, // 9: postrider.peer.v1.Credentials.current:type_name -> postrider.peer.v1.SigningKey
+	10, // 10: postrider.peer.v1.Credentials.previous:type_name -> postrider.peer.v1.SigningKey
+	13, // 11: postrider.peer.v1.Credentials.previous_until:type_name -> google.protobuf.Timestamp
+	12, // 12: postrider.peer.v1.Credentials.headers:type_name -> postrider.peer.v1.Credentials.HeadersEntry
+	0,  // 13: postrider.peer.v1.FeedService.Changes:input_type -> postrider.peer.v1.ChangesRequest
+	6,  // 14: postrider.peer.v1.FeedService.Destinations:input_type -> postrider.peer.v1.DestinationsRequest
+	1,  // 15: postrider.peer.v1.FeedService.Changes:output_type -> postrider.peer.v1.ChangesResponse
+	7,  // 16: postrider.peer.v1.FeedService.Destinations:output_type -> postrider.peer.v1.DestinationsResponse
+	15, // [15:17] is the sub-list for method output_type
+	13, // [13:15] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_postrider_peer_v1_feed_proto_init() }
@@ -937,7 +1028,7 @@ func file_postrider_peer_v1_feed_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_postrider_peer_v1_feed_proto_rawDesc), len(file_postrider_peer_v1_feed_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   12,
+			NumMessages:   13,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -23,8 +23,10 @@ const (
 
 // MatchBatch is a row of the matcher's `matches` topic. Times are Unix microseconds.
 type MatchBatch struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Events        []*MatchedEvent        `protobuf:"bytes,1,rep,name=events,proto3" json:"events,omitempty"`
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Events []*MatchedEvent        `protobuf:"bytes,1,rep,name=events,proto3" json:"events,omitempty"`
+	// The new revisions of sources, whether or not their events matched anything.
+	Revisions     []*Revision `protobuf:"bytes,2,rep,name=revisions,proto3" json:"revisions,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -66,6 +68,13 @@ func (x *MatchBatch) GetEvents() []*MatchedEvent {
 	return nil
 }
 
+func (x *MatchBatch) GetRevisions() []*Revision {
+	if x != nil {
+		return x.Revisions
+	}
+	return nil
+}
+
 // MatchedEvent is an event with some or all of its matches; a large fan-out spans rows.
 type MatchedEvent struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -75,11 +84,15 @@ type MatchedEvent struct {
 	Type string `protobuf:"bytes,3,opt,name=type,proto3" json:"type,omitempty"`
 	Data []byte `protobuf:"bytes,4,opt,name=data,proto3" json:"data,omitempty"`
 	// The workspace id, or empty for a broadcast.
-	Audience      string   `protobuf:"bytes,5,opt,name=audience,proto3" json:"audience,omitempty"`
-	Subject       string   `protobuf:"bytes,6,opt,name=subject,proto3" json:"subject,omitempty"`
-	OccurredAt    int64    `protobuf:"varint,7,opt,name=occurred_at,json=occurredAt,proto3" json:"occurred_at,omitempty"`
-	MatchedAt     int64    `protobuf:"varint,8,opt,name=matched_at,json=matchedAt,proto3" json:"matched_at,omitempty"`
-	Matches       []*Match `protobuf:"bytes,9,rep,name=matches,proto3" json:"matches,omitempty"`
+	Audience   string   `protobuf:"bytes,5,opt,name=audience,proto3" json:"audience,omitempty"`
+	Subject    string   `protobuf:"bytes,6,opt,name=subject,proto3" json:"subject,omitempty"`
+	OccurredAt int64    `protobuf:"varint,7,opt,name=occurred_at,json=occurredAt,proto3" json:"occurred_at,omitempty"`
+	MatchedAt  int64    `protobuf:"varint,8,opt,name=matched_at,json=matchedAt,proto3" json:"matched_at,omitempty"`
+	Matches    []*Match `protobuf:"bytes,9,rep,name=matches,proto3" json:"matches,omitempty"`
+	// What the event is an observation of, if a later revision can supersede it.
+	Revision *Revision `protobuf:"bytes,10,opt,name=revision,proto3" json:"revision,omitempty"`
+	// Zero for never.
+	ExpiresAt     int64 `protobuf:"varint,11,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -177,6 +190,20 @@ func (x *MatchedEvent) GetMatches() []*Match {
 	return nil
 }
 
+func (x *MatchedEvent) GetRevision() *Revision {
+	if x != nil {
+		return x.Revision
+	}
+	return nil
+}
+
+func (x *MatchedEvent) GetExpiresAt() int64 {
+	if x != nil {
+		return x.ExpiresAt
+	}
+	return 0
+}
+
 type Match struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The delivery's key, drawn from the same counter as event keys, in match order.
@@ -247,14 +274,70 @@ func (x *Match) GetGeneration() int64 {
 	return 0
 }
 
+// Revision is one version of a source. Only the highest number of each source is current.
+type Revision struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// `<audience>/<subject>` for events, and `@product/<id>` for snapshots and their alerts.
+	Source string `protobuf:"bytes,1,opt,name=source,proto3" json:"source,omitempty"`
+	// Above zero. It rises each time that the source's revision changes, even back to an earlier one.
+	Number        int64 `protobuf:"varint,2,opt,name=number,proto3" json:"number,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Revision) Reset() {
+	*x = Revision{}
+	mi := &file_postrider_peer_v1_matches_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Revision) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Revision) ProtoMessage() {}
+
+func (x *Revision) ProtoReflect() protoreflect.Message {
+	mi := &file_postrider_peer_v1_matches_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Revision.ProtoReflect.Descriptor instead.
+func (*Revision) Descriptor() ([]byte, []int) {
+	return file_postrider_peer_v1_matches_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Revision) GetSource() string {
+	if x != nil {
+		return x.Source
+	}
+	return ""
+}
+
+func (x *Revision) GetNumber() int64 {
+	if x != nil {
+		return x.Number
+	}
+	return 0
+}
+
 var File_postrider_peer_v1_matches_proto protoreflect.FileDescriptor
 
 const file_postrider_peer_v1_matches_proto_rawDesc = "" +
 	"\n" +
-	"\x1fpostrider/peer/v1/matches.proto\x12\x11postrider.peer.v1\"E\n" +
+	"\x1fpostrider/peer/v1/matches.proto\x12\x11postrider.peer.v1\"\x80\x01\n" +
 	"\n" +
 	"MatchBatch\x127\n" +
-	"\x06events\x18\x01 \x03(\v2\x1f.postrider.peer.v1.MatchedEventR\x06events\"\x82\x02\n" +
+	"\x06events\x18\x01 \x03(\v2\x1f.postrider.peer.v1.MatchedEventR\x06events\x129\n" +
+	"\trevisions\x18\x02 \x03(\v2\x1b.postrider.peer.v1.RevisionR\trevisions\"\xda\x02\n" +
 	"\fMatchedEvent\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\x03R\x03key\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12\x12\n" +
@@ -266,14 +349,21 @@ const file_postrider_peer_v1_matches_proto_rawDesc = "" +
 	"occurredAt\x12\x1d\n" +
 	"\n" +
 	"matched_at\x18\b \x01(\x03R\tmatchedAt\x122\n" +
-	"\amatches\x18\t \x03(\v2\x18.postrider.peer.v1.MatchR\amatches\"\x85\x01\n" +
+	"\amatches\x18\t \x03(\v2\x18.postrider.peer.v1.MatchR\amatches\x127\n" +
+	"\brevision\x18\n" +
+	" \x01(\v2\x1b.postrider.peer.v1.RevisionR\brevision\x12\x1d\n" +
+	"\n" +
+	"expires_at\x18\v \x01(\x03R\texpiresAt\"\x85\x01\n" +
 	"\x05Match\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\x03R\x03key\x12!\n" +
 	"\fworkspace_id\x18\x02 \x01(\tR\vworkspaceId\x12'\n" +
 	"\x0fsubscription_id\x18\x03 \x01(\tR\x0esubscriptionId\x12\x1e\n" +
 	"\n" +
 	"generation\x18\x04 \x01(\x03R\n" +
-	"generationBCZAgithub.com/postrider-dev/postrider/proto/postrider/peer/v1;peerv1b\x06proto3"
+	"generation\":\n" +
+	"\bRevision\x12\x16\n" +
+	"\x06source\x18\x01 \x01(\tR\x06source\x12\x16\n" +
+	"\x06number\x18\x02 \x01(\x03R\x06numberBCZAgithub.com/postrider-dev/postrider/proto/postrider/peer/v1;peerv1b\x06proto3"
 
 var (
 	file_postrider_peer_v1_matches_proto_rawDescOnce sync.Once
@@ -287,20 +377,23 @@ func file_postrider_peer_v1_matches_proto_rawDescGZIP() []byte {
 	return file_postrider_peer_v1_matches_proto_rawDescData
 }
 
-var file_postrider_peer_v1_matches_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
+var file_postrider_peer_v1_matches_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
 var file_postrider_peer_v1_matches_proto_goTypes = []any{
 	(*MatchBatch)(nil),   // 0: postrider.peer.v1.MatchBatch
 	(*MatchedEvent)(nil), // 1: postrider.peer.v1.MatchedEvent
 	(*Match)(nil),        // 2: postrider.peer.v1.Match
+	(*Revision)(nil),     // 3: postrider.peer.v1.Revision
 }
 var file_postrider_peer_v1_matches_proto_depIdxs = []int32{
 	1, // 0: postrider.peer.v1.MatchBatch.events:type_name -> postrider.peer.v1.MatchedEvent
-	2, // 1: postrider.peer.v1.MatchedEvent.matches:type_name -> postrider.peer.v1.Match
-	2, // [2:2] is the sub-list for method output_type
-	2, // [2:2] is the sub-list for method input_type
-	2, // [2:2] is the sub-list for extension type_name
-	2, // [2:2] is the sub-list for extension extendee
-	0, // [0:2] is the sub-list for field type_name
+	3, // 1: postrider.peer.v1.MatchBatch.revisions:type_name -> postrider.peer.v1.Revision
+	2, // 2: postrider.peer.v1.MatchedEvent.matches:type_name -> postrider.peer.v1.Match
+	3, // 3: postrider.peer.v1.MatchedEvent.revision:type_name -> postrider.peer.v1.Revision
+	4, // [4:4] is the sub-list for method output_type
+	4, // [4:4] is the sub-list for method input_type
+	4, // [4:4] is the sub-list for extension type_name
+	4, // [4:4] is the sub-list for extension extendee
+	0, // [0:4] is the sub-list for field type_name
 }
 
 func init() { file_postrider_peer_v1_matches_proto_init() }
@@ -314,7 +407,7 @@ func file_postrider_peer_v1_matches_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_postrider_peer_v1_matches_proto_rawDesc), len(file_postrider_peer_v1_matches_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   3,
+			NumMessages:   4,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -1,0 +1,66 @@
+package intake
+
+import (
+	"time"
+
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/delivery"
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/ledger"
+	peerv1 "github.com/postrider-dev/postrider/proto/postrider/peer/v1"
+)
+
+func unpack(batch *peerv1.MatchBatch) (events []*delivery.Event, matches []ledger.Match) {
+	for _, matched := range batch.GetEvents() {
+		event := EventOf(matched)
+		events = append(events, event)
+		for _, match := range matched.GetMatches() {
+			matches = append(matches, ledger.Match{
+				Queued: delivery.Queued{
+					Ref:            delivery.Ref{WorkspaceID: match.GetWorkspaceId(), Key: match.GetKey()},
+					SubscriptionID: match.GetSubscriptionId(),
+					EventKey:       event.Key,
+					Weight:         event.Weight(),
+					DueAt:          time.UnixMicro(matched.GetMatchedAt()),
+				},
+				Generation: match.GetGeneration(),
+				Status:     delivery.Pending,
+			})
+		}
+	}
+	return events, matches
+}
+
+// EventOf converts an event from the matcher.
+func EventOf(matched *peerv1.MatchedEvent) *delivery.Event {
+	event := &delivery.Event{
+		Key:        matched.GetKey(),
+		ID:         matched.GetId(),
+		Type:       matched.GetType(),
+		Audience:   matched.GetAudience(),
+		Subject:    matched.GetSubject(),
+		OccurredAt: time.UnixMicro(matched.GetOccurredAt()),
+		Data:       matched.GetData(),
+		Source:     matched.GetRevision().GetSource(),
+		Revision:   matched.GetRevision().GetNumber(),
+	}
+	if expiresAt := matched.GetExpiresAt(); expiresAt != 0 {
+		event.ExpiresAt = time.UnixMicro(max(expiresAt, 1)) // the year 1 would read as never
+	}
+	return event
+}
+
+// revisionsOf returns the highest revision of each source that the batch mentions.
+func revisionsOf(batch *peerv1.MatchBatch) map[string]int64 {
+	highest := map[string]int64{}
+	note := func(revision *peerv1.Revision) {
+		if revision.GetNumber() > highest[revision.GetSource()] {
+			highest[revision.GetSource()] = revision.GetNumber()
+		}
+	}
+	for _, revision := range batch.GetRevisions() {
+		note(revision)
+	}
+	for _, event := range batch.GetEvents() {
+		note(event.GetRevision())
+	}
+	return highest
+}
