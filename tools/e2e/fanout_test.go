@@ -1,4 +1,4 @@
-package spine
+package e2e_test
 
 import (
 	"fmt"
