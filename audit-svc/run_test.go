@@ -39,7 +39,7 @@ func (oneKey) Identify(_ context.Context, req *peerv1.IdentifyRequest) (*peerv1.
 	if !bytes.Equal(req.GetKeyHash(), auth.HashKey(acmeKey)) {
 		return &peerv1.IdentifyResponse{}, nil
 	}
-	return &peerv1.IdentifyResponse{Role: postriderv1.Role_ROLE_WORKSPACE, WorkspaceId: "acme", Scopes: []string{"webhooks:read"}}, nil
+	return &peerv1.IdentifyResponse{Role: postriderv1.Role_ROLE_WORKSPACE, WorkspaceId: "acme", Scopes: []string{"webhooks:write"}}, nil
 }
 
 func newEnv(t *testing.T) service.Env {
@@ -66,6 +66,7 @@ func startPeer(t *testing.T, cfg service.Config, schema string) (db *postgres.DB
 	require.NoError(t, err)
 	peerv1.RegisterOutboxServiceServer(server, outbox.NewServer(db, time.Now))
 	peerv1.RegisterIdentityServiceServer(server, oneKey{})
+	peerv1.RegisterCareServiceServer(server, oneContact{})
 	start(t, func(ctx context.Context) error { return server.Run(ctx) })
 	return db, env.Listener.Addr().String()
 }

@@ -23,7 +23,7 @@ func letter(n notice, to *peerv1.Contact) mail.Message {
 		paragraphs = []string{subject + ".", whatHappened(n.Cause), facts(n, to), whatToDo(n.incident)}
 	case reminder:
 		subject = "Webhooks to " + origin + " are still failing"
-		lead := fmt.Sprintf("No webhook to %s has succeeded since %s.", origin, n.OpenedAt.UTC().Format(timeLayout))
+		lead := fmt.Sprintf("This webhook has had no successful delivery to %s since %s.", origin, n.OpenedAt.UTC().Format(timeLayout))
 		paragraphs = []string{lead, whatHappened(n.Cause), facts(n, to), whatToDo(n.incident)}
 	case resolved:
 		subject = "Webhooks to " + origin + " are working again"
