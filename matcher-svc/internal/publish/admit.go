@@ -4,6 +4,7 @@ import (
 	"github.com/postrider-dev/postrider/internal/fault"
 	"github.com/postrider-dev/postrider/matcher-svc/internal/index"
 	"github.com/postrider-dev/postrider/matcher-svc/internal/view"
+	peerv1 "github.com/postrider-dev/postrider/proto/postrider/peer/v1"
 	postriderv1 "github.com/postrider-dev/postrider/proto/postrider/v1"
 )
 
@@ -12,6 +13,9 @@ type accepted struct {
 	*event
 	result  *postriderv1.PublishResponse
 	matches []*index.Subscription
+	// position is where the view stood in the feed when the event was matched.
+	position int64
+	revision *peerv1.Revision
 	// key is the event's. Its matches have the keys that follow.
 	key int64
 }

@@ -2,9 +2,11 @@ package publish
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/postrider-dev/postrider/internal/fault"
 	"github.com/postrider-dev/postrider/internal/loop"
@@ -25,11 +27,14 @@ const (
 // Batcher commits concurrent publishes together. A batch is whatever arrived
 // during the last commit, so a lone event waits for nothing and load makes batches larger.
 type Batcher struct {
-	db *postgres.DB
-	// view is touched only by Run's goroutine, but for its schemas.
-	view *view.View
-	now  func() time.Time
-	log  *zap.Logger
+	db  *postgres.DB
+	now func() time.Time
+	log *zap.Logger
+
+	// viewLock guards view, but for its schemas. Unlike a sync.Mutex, it lets a caller give up.
+	viewLock *semaphore.Weighted
+	view     *view.View
+	loaded   atomic.Bool
 
 	queue   queue
 	arrived loop.Bell
@@ -38,14 +43,14 @@ type Batcher struct {
 // NewBatcher returns a batcher that takes subscriptions over as its own.
 func NewBatcher(db *postgres.DB, subscriptions *view.View, now func() time.Time, log *zap.Logger) *Batcher {
 	return &Batcher{
-		db: db, view: subscriptions, now: now, log: log, arrived: loop.NewBell(),
+		db: db, view: subscriptions, viewLock: semaphore.NewWeighted(1), now: now, log: log, arrived: loop.NewBell(),
 		queue: queue{capacity: load{maxQueuedEvents, maxQueuedBytes}, batchLimit: load{maxBatchEvents, maxBatchBytes}},
 	}
 }
 
 // Run loads the subscriptions, which publishes wait for, and then commits batches until ctx ends.
 func (b *Batcher) Run(ctx context.Context) error {
-	if !loop.Persist(ctx, b.log, "load the subscriptions", b.view.CatchUp) {
+	if !loop.Persist(ctx, b.log, "load the subscriptions", b.catchUp) {
 		return nil
 	}
 	for {
@@ -56,7 +61,7 @@ func (b *Batcher) Run(ctx context.Context) error {
 			b.drain(ctx)
 		case <-time.After(idleCatchUp):
 			// The next batch catches up for itself, and reports the failure if it lasts.
-			if err := b.view.CatchUp(ctx); err != nil {
+			if err := b.catchUp(ctx); err != nil {
 				b.log.Debug("could not catch up while idle", zap.Error(err))
 			}
 		}

@@ -10,6 +10,8 @@ import (
 
 	"github.com/postrider-dev/postrider/internal/ident"
 	"github.com/postrider-dev/postrider/matcher-svc/internal/index"
+	"github.com/postrider-dev/postrider/matcher-svc/internal/revision"
+	peerv1 "github.com/postrider-dev/postrider/proto/postrider/peer/v1"
 	postriderv1 "github.com/postrider-dev/postrider/proto/postrider/v1"
 )
 
@@ -33,6 +35,8 @@ type event struct {
 	fingerprint fingerprint
 	sent        *postriderv1.PublishRequest
 	verdict     verdict
+	// givenRevision is set for an event of Postrider's own, whose source is numbered elsewhere.
+	givenRevision *peerv1.Revision
 }
 
 // newEvent gives the event a random id if id is empty.
@@ -56,6 +60,16 @@ func (e *event) occurredAt(accepted time.Time) time.Time {
 	return accepted.Truncate(time.Microsecond)
 }
 
+// expiresAt is in Unix microseconds, and zero for never. So a time at or before the epoch becomes the instant after it.
+func (e *event) expiresAt() int64 {
+	if sent := e.sent.GetExpiresAt(); sent != nil {
+		return max(sent.AsTime().UnixMicro(), 1)
+	}
+	return 0
+}
+
+func (e *event) source() string { return revision.Source(e.audience, e.sent.GetSubject()) }
+
 // deriveID returns the same id each time that a call is repeated with its Idempotency-Key.
 func deriveID(idempotencyKey string, via route, position int) string {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%s %d %s", via, position, idempotencyKey))
@@ -77,6 +91,12 @@ func fingerprintOf(req *postriderv1.PublishRequest) (sum fingerprint) {
 	}
 	if req.OccurredAt != nil {
 		add("occurred_at", req.GetOccurredAt().AsTime().AppendFormat(nil, time.RFC3339Nano))
+	}
+	if req.Revision != nil {
+		add("revision", []byte(req.GetRevision()))
+	}
+	if req.ExpiresAt != nil {
+		add("expires_at", req.GetExpiresAt().AsTime().AppendFormat(nil, time.RFC3339Nano))
 	}
 	return fingerprint(hash.Sum(sum[:0]))
 }

@@ -18,10 +18,17 @@ const (
 )
 
 // writeMatches leaves the matches in the outbox. Most batches fit one ordinary row.
-func writeMatches(ctx context.Context, db *postgres.DB, events []*accepted, now time.Time) error {
+// Revisions go in the first ordinary row, so that a cancellation never waits behind a large fan-out.
+func writeMatches(ctx context.Context, db *postgres.DB, events []*accepted, revisions []*peerv1.Revision, now time.Time) error {
 	ordinary, bulk := splitByFanOut(events)
 	for row := range outboxRows(ordinary, now) {
+		row.Revisions, revisions = revisions, nil
 		if err := outbox.Write(ctx, db, outbox.Matches, row); err != nil {
+			return err
+		}
+	}
+	if len(revisions) > 0 {
+		if err := outbox.Write(ctx, db, outbox.Matches, &peerv1.MatchBatch{Revisions: revisions}); err != nil {
 			return err
 		}
 	}
@@ -96,5 +103,7 @@ func (e *accepted) withMatches(from, to int, now time.Time) *peerv1.MatchedEvent
 		OccurredAt: e.occurredAt(now).UnixMicro(),
 		MatchedAt:  now.UnixMicro(),
 		Matches:    matches,
+		Revision:   e.revision,
+		ExpiresAt:  e.expiresAt(),
 	}
 }

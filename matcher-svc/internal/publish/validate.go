@@ -14,9 +14,10 @@ import (
 )
 
 const (
-	maxSubjectBytes = 1024
-	maxDataBytes    = 1 << 20
-	maxDataDepth    = 100
+	maxSubjectBytes  = 1024
+	maxRevisionBytes = 256
+	maxDataBytes     = 1 << 20
+	maxDataDepth     = 100
 )
 
 // validate returns nil, or a refusal that starts with the name of the field.
@@ -35,11 +36,16 @@ func validate(req *postriderv1.PublishRequest) *fault.Error {
 		return fault.Invalid("id: %s", ident.Rule)
 	case req.Subject != nil && (req.GetSubject() == "" || len(req.GetSubject()) > maxSubjectBytes):
 		return fault.Invalid("subject: must be 1 to %d bytes, or left out", maxSubjectBytes)
+	case req.Revision != nil && (req.GetRevision() == "" || len(req.GetRevision()) > maxRevisionBytes):
+		return fault.Invalid("revision: must be 1 to %d bytes, or left out", maxRevisionBytes)
+	case req.Revision != nil && req.Subject == nil:
+		return fault.Invalid("revision: needs a subject, to say what it is a revision of")
 	}
-	return validateData(req.GetData())
+	return ValidateData(req.GetData())
 }
 
-func validateData(data jsontext.Value) *fault.Error {
+// ValidateData returns nil if data may be an event's, or else a refusal that starts with "data".
+func ValidateData(data jsontext.Value) *fault.Error {
 	switch {
 	case len(data) > maxDataBytes:
 		return fault.New(fault.TooLarge, "data: is %d bytes; the most is 1 MiB (%d)", len(data), maxDataBytes)

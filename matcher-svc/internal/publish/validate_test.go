@@ -48,7 +48,7 @@ func TestDataIsOneJSONObjectWithinTheLimits(t *testing.T) {
 		`{}`, " {}\n", `{"a":1,"a":2}`, `{"a":"\ud800 \u0000"}`, `{"a":1e999999999}`, nested(100),
 		`{"a":"\udc00` + strings.Repeat("{", 200) + `","a":[` + strings.Repeat("{},", 200) + `{}]}`,
 	} {
-		require.Nil(t, validateData([]byte(data)), data)
+		require.Nil(t, ValidateData([]byte(data)), data)
 	}
 	for data, reason := range map[string]string{
 		``: "JSON object", `null`: "JSON object", `[]`: "JSON object", `"{}"`: "JSON object",
@@ -57,12 +57,12 @@ func TestDataIsOneJSONObjectWithinTheLimits(t *testing.T) {
 		"{\"a\":\"\xff\"}": "UTF-8",
 		nested(101):        "100 levels", nested(400_000): "100 levels",
 	} {
-		refusal := validateData([]byte(data))
+		refusal := ValidateData([]byte(data))
 		require.NotNil(t, refusal, "%.40s", data)
 		require.Equal(t, fault.InvalidRequest, refusal.Code)
 		require.Contains(t, refusal.Detail, reason)
 	}
-	require.Equal(t, fault.TooLarge, validateData([]byte("{}"+strings.Repeat(" ", maxDataBytes-1))).Code)
+	require.Equal(t, fault.TooLarge, ValidateData([]byte("{}"+strings.Repeat(" ", maxDataBytes-1))).Code)
 }
 
 func FuzzDataIsJudgedAsTheStandardLibraryDoes(f *testing.F) {
@@ -72,6 +72,6 @@ func FuzzDataIsJudgedAsTheStandardLibraryDoes(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data string) {
 		data = data[:min(len(data), 2*maxDataDepth)] // too short to be too deep
 		want := json.Valid([]byte(data)) && utf8.ValidString(data) && strings.TrimSpace(data)[0] == '{'
-		require.Equal(t, want, validateData([]byte(data)) == nil)
+		require.Equal(t, want, ValidateData([]byte(data)) == nil)
 	})
 }

@@ -81,6 +81,9 @@ func (v *View) Schemas() Schemas {
 	return nil
 }
 
+// Position returns how far the view has followed the feed.
+func (v *View) Position() int64 { return v.position }
+
 // HasAudience reports whether audience is the broadcast or a workspace that exists.
 func (v *View) HasAudience(audience string) bool {
 	_, known := v.lapsed[audience]

@@ -1,0 +1,70 @@
+package publish
+
+import (
+	"context"
+	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/postrider-dev/postrider/matcher-svc/internal/revision"
+	peerv1 "github.com/postrider-dev/postrider/proto/postrider/peer/v1"
+	postriderv1 "github.com/postrider-dev/postrider/proto/postrider/v1"
+)
+
+// Own is an event of Postrider's own. No schema applies to it, and one whose id is stored already is passed over.
+type Own struct {
+	// ID is random if left empty. Subject is optional.
+	WorkspaceID, ID, Type, Subject string
+	Data                           []byte
+	// OccurredAt is now, and ExpiresAt never, if left zero.
+	OccurredAt, ExpiresAt time.Time
+	// Revision is what the event is an observation of, or nil.
+	Revision *peerv1.Revision
+}
+
+func (o Own) request() *postriderv1.PublishRequest {
+	req := &postriderv1.PublishRequest{WorkspaceId: &o.WorkspaceID, Type: o.Type, Data: o.Data}
+	if o.ID != "" {
+		req.Id = &o.ID
+	}
+	if o.Subject != "" {
+		req.Subject = &o.Subject
+	}
+	if !o.OccurredAt.IsZero() {
+		req.OccurredAt = timestamppb.New(o.OccurredAt)
+	}
+	if !o.ExpiresAt.IsZero() {
+		req.ExpiresAt = timestamppb.New(o.ExpiresAt)
+	}
+	return req
+}
+
+// PublishWithin matches and stores events in the context's transaction, so that they commit with the
+// caller's own writes. It also tells the dispatcher of new revisions, with or without events.
+func (b *Batcher) PublishWithin(ctx context.Context, events []Own, revisions ...*peerv1.Revision) error {
+	requests := make([]*postriderv1.PublishRequest, len(events))
+	for i, own := range events {
+		requests[i] = own.request()
+	}
+	c, err := newCall(announceRoute, "", requests)
+	if err != nil {
+		return err
+	}
+	for i, own := range events {
+		c.events[i].givenRevision = own.Revision
+	}
+
+	return b.db.InTx(ctx, func(ctx context.Context) error {
+		if err := revision.Record(ctx, b.db, revisions, b.now()); err != nil {
+			return err
+		}
+		if len(events) == 0 {
+			return writeMatches(ctx, b.db, nil, revisions, b.now())
+		}
+		answers, err := b.accept(ctx, []*call{c}, revisions)
+		if err != nil {
+			return err
+		}
+		return answers[0].err
+	})
+}
