@@ -2,6 +2,8 @@
 // I/O, and is not safe for concurrent use.
 package index
 
+import "github.com/postrider-dev/postrider/internal/filter"
+
 // Broadcast is the audience of an event that is offered to every workspace.
 const Broadcast = ""
 
@@ -12,6 +14,8 @@ type Subscription struct {
 	Generation  int64
 	// Events holds exact types, families such as "parcel.*", or "*".
 	Events []string
+	// Filter is nil for a subscription that wants every event of those types.
+	Filter *filter.Filter
 }
 
 // Event is what matching needs to know of one.
@@ -20,6 +24,8 @@ type Event struct {
 	Audience string
 	Type     string
 	Subject  string
+	// Data is valid JSON.
+	Data []byte
 }
 
 // shelf names the subscriptions that one audience reaches through one pattern.

@@ -22,5 +22,5 @@ func (s *Subscription) Wants(event Event) bool {
 // accepts holds the rules that remain once the audience and the type fit.
 func (s *Subscription) accepts(event Event) bool {
 	// An endpoint that is failing is the wrong place to say so.
-	return event.Subject != s.ID || !ident.IsIncidentEvent(event.Type)
+	return (event.Subject != s.ID || !ident.IsIncidentEvent(event.Type)) && s.Filter.Matches(event.Data)
 }

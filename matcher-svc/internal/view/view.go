@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"github.com/postrider-dev/postrider/internal/filter"
 	"github.com/postrider-dev/postrider/matcher-svc/internal/index"
 	peerv1 "github.com/postrider-dev/postrider/proto/postrider/peer/v1"
 )
@@ -70,7 +71,15 @@ func Matchable(row *peerv1.Subscription) (*index.Subscription, bool) {
 	if row.GetRemoved() || row.GetTestMode() {
 		return nil, false
 	}
-	return &index.Subscription{ID: row.GetId(), WorkspaceID: row.GetWorkspaceId(), Generation: row.GetGeneration(), Events: row.GetEvents()}, true
+	subscription := &index.Subscription{ID: row.GetId(), WorkspaceID: row.GetWorkspaceId(), Generation: row.GetGeneration(), Events: row.GetEvents()}
+	if raw := row.GetFilter(); len(raw) > 0 {
+		var err error
+		// Filters are checked before they are stored. One that this version cannot read must not match everything.
+		if subscription.Filter, err = filter.ParseStored(raw); err != nil {
+			return nil, false
+		}
+	}
+	return subscription, true
 }
 
 // Schemas returns the schemas as of the last change applied. Any goroutine may call it.

@@ -1,0 +1,158 @@
+package filter
+
+// Reader judges one event at a time by many filters. It scans the event at most once, when it is
+// first asked about it, and only along the paths of the filters that it watches. It is not safe for concurrent use.
+type Reader struct {
+	root   field
+	fields map[Path]*field
+
+	data    []byte
+	scanned bool
+	// found holds the watched paths that the event has.
+	found []Path
+}
+
+// field is a node in the tree of watched paths, with what the present event has there.
+type field struct {
+	children map[string]*field
+	path     Path
+	// mentions counts the conditions on this very path.
+	mentions int
+
+	present bool
+	// scalars are as written. values and words are worked out from them on demand.
+	scalars [][]byte
+	values  []Value
+	words   [][]string
+}
+
+// NewReader returns a reader that watches nothing.
+func NewReader() *Reader { return &Reader{fields: map[Path]*field{}} }
+
+// Watch adds a filter's paths to those that are read. Call it between events.
+func (r *Reader) Watch(f *Filter) {
+	eachPath(f.Conditions(), func(path Path) {
+		watched := r.fields[path]
+		if watched == nil {
+			watched = r.root.grow(path.names())
+			watched.path, r.fields[path] = path, watched
+		}
+		watched.mentions++
+	})
+}
+
+// Forget undoes one Watch of the filter. Call it between events.
+func (r *Reader) Forget(f *Filter) {
+	r.Load(nil)
+	eachPath(f.Conditions(), func(path Path) {
+		watched := r.fields[path]
+		if watched.mentions--; watched.mentions == 0 {
+			delete(r.fields, path)
+			r.root.prune(path.names())
+		}
+	})
+}
+
+func (f *field) grow(names []string) *field {
+	for _, name := range names {
+		if f.children == nil {
+			f.children = map[string]*field{}
+		}
+		if f.children[name] == nil {
+			f.children[name] = &field{}
+		}
+		f = f.children[name]
+	}
+	return f
+}
+
+func (f *field) prune(names []string) {
+	child := f.children[names[0]]
+	if len(names) > 1 {
+		child.prune(names[1:])
+	}
+	if child.mentions == 0 && len(child.children) == 0 {
+		delete(f.children, names[0])
+	}
+}
+
+// Load turns to another event's data, which must be valid JSON, and lets go of the last.
+func (r *Reader) Load(data []byte) {
+	for _, path := range r.found {
+		f := r.fields[path]
+		f.present, f.scalars, f.values, f.words = false, nil, nil, nil
+	}
+	r.data, r.scanned, r.found = data, false, r.found[:0]
+}
+
+// Satisfies reports whether the event satisfies a filter that the reader watches.
+func (r *Reader) Satisfies(f *Filter) bool { return f.Conditions().holds(r) }
+
+// Paths returns the watched paths that the event has.
+func (r *Reader) Paths() []Path {
+	if !r.scanned {
+		r.scanned = true
+		r.scan(&cursor{json: r.data}, &r.root)
+	}
+	return r.found
+}
+
+// Has reports whether the event has anything at a watched path.
+func (r *Reader) Has(path Path) bool { return r.at(path).present }
+
+// Values returns the values at a watched path, sorted and distinct.
+func (r *Reader) Values(path Path) []Value {
+	f := r.at(path)
+	if f.values == nil && f.present {
+		f.values = make([]Value, len(f.scalars))
+		for i, raw := range f.scalars {
+			f.values[i], _ = valueOf(raw)
+		}
+		f.values = sortedSet(f.values)
+	}
+	return f.values
+}
+
+// Words returns the words of each string at a watched path: folded, sorted and distinct.
+func (r *Reader) Words(path Path) [][]string {
+	f := r.at(path)
+	if f.words == nil && f.present {
+		f.words = [][]string{}
+		for _, value := range r.Values(path) {
+			if text, ok := value.Text(); ok {
+				f.words = append(f.words, wordsOf(text))
+			}
+		}
+	}
+	return f.words
+}
+
+func (r *Reader) at(path Path) *field {
+	r.Paths()
+	return r.fields[path]
+}
+
+// scan reads the next value as the content of a field. The elements of an array all belong to the array's own field.
+func (r *Reader) scan(c *cursor, f *field) {
+	if f.mentions > 0 && !f.present {
+		f.present, r.found = true, append(r.found, f.path)
+	}
+	switch first := c.peek(); {
+	case first == '[':
+		for c.at++; c.more(); {
+			r.scan(c, f)
+		}
+	case first == '{' && len(f.children) > 0:
+		for c.at++; c.more(); {
+			if child := f.children[string(unquote(c.value()))]; child != nil {
+				r.scan(c, child)
+			} else {
+				c.value()
+			}
+		}
+	default:
+		if raw := c.value(); f.present && first != '{' && len(raw) > 0 {
+			f.scalars = append(f.scalars, raw)
+		}
+	}
+}
