@@ -66,7 +66,7 @@ func TestIncidentsArePagedNewestFirstHoweverTheyArrived(t *testing.T) {
 	f := newFixture(t)
 	oldest := f.opening("wi_1")
 	f.clock.Advance(time.Hour)
-	f.apply(f.opening("wi_2"), f.opening("wi_3"))
+	f.apply(f.opening("wi_2"), f.resolution("wi_2"), f.opening("wi_3"))
 	f.apply(oldest)
 
 	var ids []string

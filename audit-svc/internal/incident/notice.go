@@ -76,9 +76,11 @@ func (d *Desk) follow(ctx context.Context, c channel, wanted loop.Bell, tell fun
 			}
 		}
 	}
-	for loop.Persist(ctx, d.Log, "tell of incidents by "+string(c), drain) && wanted.Wait(ctx, noticePoll) {
+	for {
+		if !loop.Persist(ctx, d.Log, "tell of incidents by "+string(c), drain) || !wanted.Wait(ctx, noticePoll) {
+			return nil
+		}
 	}
-	return nil
 }
 
 // settle removes a notice, and reports false if it was gone already.

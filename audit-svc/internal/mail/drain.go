@@ -30,9 +30,14 @@ type queued struct {
 
 // Run sends what is due until ctx ends.
 func (q *Queue) Run(ctx context.Context) error {
-	for q.server != nil && loop.Persist(ctx, q.log, "send mail", q.drain) && q.enqueued.Wait(ctx, poll) {
+	if q.server == nil {
+		return nil
 	}
-	return nil
+	for {
+		if !loop.Persist(ctx, q.log, "send mail", q.drain) || !q.enqueued.Wait(ctx, poll) {
+			return nil
+		}
+	}
 }
 
 // drain stops at the first failure of the server itself, which the other messages would only repeat.
