@@ -42,15 +42,16 @@ func (d *Desk) Apply(ctx context.Context, changes []*peerv1.IncidentChange) erro
 	})
 }
 
+// open also opens an incident anew when Postrider pauses its subscription, which the customer must hear of.
 func (d *Desk) open(ctx context.Context, change *peerv1.IncidentChange) error {
 	id, at := change.GetIncidentId(), change.GetAt().AsTime()
 	var resolvedAt sql.NullTime
 	err := d.DB.Get(ctx, &resolvedAt, `
 		INSERT INTO incidents AS i (id, workspace_id, subscription_id, cause, error_code, http_status, opened_at, review_at)
 		VALUES ($1, $2, $3, $4, nullif($5, ''), nullif($6, 0), $7, $8)
-		ON CONFLICT (id) DO UPDATE SET (cause, error_code, http_status, opened_at) =
-			(excluded.cause, excluded.error_code, excluded.http_status, excluded.opened_at)
-		WHERE i.opened_at IS NULL
+		ON CONFLICT (id) DO UPDATE SET (cause, error_code, http_status, opened_at, acknowledged_at) =
+			(excluded.cause, excluded.error_code, excluded.http_status, coalesce(i.opened_at, excluded.opened_at), NULL)
+		WHERE i.opened_at IS NULL OR excluded.cause IN ('gone', 'failing') AND i.ended_at IS NULL AND (i.cause <> excluded.cause OR i.acknowledged_at < $7)
 		RETURNING resolved_at`,
 		id, change.GetWorkspaceId(), change.GetSubscriptionId(), change.GetCause(), change.GetErrorCode(), change.GetHttpStatus(), at, at.Add(day))
 	if err != nil {

@@ -41,6 +41,9 @@ func (n notice) name() string {
 	if n.Kind == reminder {
 		return fmt.Sprintf("%s_%s_%d", n.ID, n.Kind, n.days())
 	}
+	if n.Kind == opened && n.At.After(n.OpenedAt) { // anew, by a pause
+		return fmt.Sprintf("%s_%s_%d", n.ID, n.Kind, n.At.UnixMicro())
+	}
 	return fmt.Sprintf("%s_%s", n.ID, n.Kind)
 }
 

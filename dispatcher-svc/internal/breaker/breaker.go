@@ -53,8 +53,8 @@ func (h Health) forgiven() Health {
 	return h
 }
 
-// After adds one result. Once the breaker is open only the probe moves it, and
-// not the attempts that were already in flight.
+// After adds one result. Once the breaker is open only the probe closes it. Of the
+// attempts that were already in flight, only a permanent failure lengthens the cooldown.
 func (h Health) After(a Attempt, rules profile.Breaker) Health {
 	h = h.In(a.Epoch)
 	h.Attempts++
@@ -82,6 +82,9 @@ func (h Health) After(a Attempt, rules profile.Breaker) Health {
 	case rules.Failures == 0: // perhaps switched off while it was open
 		h.CooldownUntil, h.ProbeUntil = time.Time{}, time.Time{}
 	case h.Open() && !a.Probe:
+		if a.Permanent {
+			h.CooldownUntil = later(h.CooldownUntil, a.EndedAt.Add(rules.PermanentPause))
+		}
 	case a.Permanent:
 		h.CooldownUntil, h.ProbeUntil = a.EndedAt.Add(rules.PermanentPause), time.Time{}
 	case h.Open(), h.ConsecutiveFailures >= rules.Failures:

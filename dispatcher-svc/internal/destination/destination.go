@@ -27,6 +27,8 @@ type Destination struct {
 	Removed bool
 	Paused  bool
 	Lapsed  bool
+	// LapseEndedAt is zero if the workspace has had no recent lapse.
+	LapseEndedAt time.Time
 
 	Profile *profile.Profile
 	URL     *url.URL
@@ -91,6 +93,9 @@ func build(source *peerv1.Destination, catalog *profile.Catalog, ring keyring.Ri
 		Slug:           source.GetSlug(),
 		RateLimit:      int(source.GetRateLimit()),
 		MaxConcurrency: int(source.GetMaxConcurrency()),
+	}
+	if lapses := workspace.GetLapses(); len(lapses) > 0 {
+		d.LapseEndedAt = time.UnixMicro(lapses[len(lapses)-1].GetEnd())
 	}
 	var known bool
 	if d.Profile, known = catalog.Profile(workspace.GetProfile()); !known {

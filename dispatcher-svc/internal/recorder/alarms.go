@@ -1,6 +1,7 @@
 package recorder
 
 import (
+	"cmp"
 	"context"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -31,6 +32,9 @@ type alarms struct {
 // consider takes a report and the health after it, and returns the id of the incident that is then open, or "".
 func (a *alarms) consider(report Report, health breaker.Health) string {
 	if report.Verdict.Status == delivery.Delivered {
+		if health.Open() { // it was in flight before the cooldown, and nothing flows yet
+			return health.IncidentID
+		}
 		if health.IncidentID != "" {
 			a.change(report, health.IncidentID).Resolved = true
 		}
@@ -38,13 +42,14 @@ func (a *alarms) consider(report Report, health breaker.Health) string {
 	}
 
 	cause := causeOf(report, health)
-	if cause == causeGone || cause == causeFailing {
+	pauses := cause == causeGone || cause == causeFailing
+	if pauses {
 		a.pauses = append(a.pauses, ledger.PauseIntent{SubscriptionID: report.SubscriptionID, Epoch: report.To.Epoch, Reason: cause})
 	}
-	if cause == "" || health.IncidentID != "" {
+	if cause == "" || health.IncidentID != "" && !pauses { // a pause is news even in an open incident
 		return health.IncidentID
 	}
-	opened := a.change(report, ident.New("wi"))
+	opened := a.change(report, cmp.Or(health.IncidentID, ident.New("wi")))
 	opened.Cause, opened.ErrorCode, opened.HttpStatus = cause, report.Result.Code, int32(report.Result.Status)
 	return opened.GetIncidentId()
 }
@@ -56,7 +61,9 @@ func causeOf(report Report, health breaker.Health) string {
 		if rules.Retry.Disable.Has(report.Result.Status) {
 			return causeGone
 		}
-		if rules.DisableAfter > 0 && report.EndedAt.Sub(health.FailingSince) >= rules.DisableAfter {
+		// Nothing is tried during a lapse, so the count starts again after one.
+		failingFor := min(report.EndedAt.Sub(health.FailingSince), report.EndedAt.Sub(report.To.LapseEndedAt))
+		if rules.DisableAfter > 0 && failingFor >= rules.DisableAfter {
 			return causeFailing
 		}
 	}

@@ -36,7 +36,10 @@ func TestWhatAFailureAmountsTo(t *testing.T) {
 		"a 410 from a replaced URL":  {func(r *Report, h *breaker.Health) { r.Result.Status, h.Epoch = 410, 8 }, ""},
 		"five days of them":          {func(r *Report, _ *breaker.Health) { r.EndedAt = r.EndedAt.Add(fiveDays) }, causeFailing},
 		"just under five days":       {func(r *Report, _ *breaker.Health) { r.EndedAt = r.EndedAt.Add(fiveDays - time.Second) }, ""},
-		"our own crash":              {func(r *Report, h *breaker.Health) { r.Presumed, h.FailingSince = true, time.Time{} }, ""},
+		"five days with a lapse in them": {func(r *Report, _ *breaker.Health) {
+			r.EndedAt, r.To.LapseEndedAt = r.EndedAt.Add(fiveDays), r.EndedAt.Add(time.Hour)
+		}, ""},
+		"our own crash": {func(r *Report, h *breaker.Health) { r.Presumed, h.FailingSince = true, time.Time{} }, ""},
 		"of an incident event": {func(r *Report, _ *breaker.Health) {
 			r.Verdict.Status, r.EventType = delivery.Failed, "webhook.incident.opened"
 		}, ""},
@@ -59,4 +62,21 @@ func TestAnIncidentOpensOnceAndTheNextSuccessResolvesIt(t *testing.T) {
 	assert.Equal(t, changes[0].GetIncidentId(), changes[1].GetIncidentId())
 	assert.Equal(t, []bool{false, true}, []bool{changes[0].GetResolved(), changes[1].GetResolved()})
 	assert.Empty(t, health.IncidentID)
+}
+
+func TestAPauseIsToldEvenInAnOpenIncident(t *testing.T) {
+	report, health := failure(t)
+	report.Result.Status, health.IncidentID = 410, "wi_1"
+	var a alarms
+	assert.Equal(t, "wi_1", a.consider(report, health))
+	require.Len(t, a.incidents.GetChanges(), 1)
+	assert.Equal(t, causeGone, a.incidents.GetChanges()[0].GetCause())
+}
+
+func TestASuccessFromBeforeACooldownResolvesNothing(t *testing.T) {
+	report, health := failure(t)
+	report.Verdict.Status, health.IncidentID, health.CooldownUntil = delivery.Delivered, "wi_1", report.EndedAt.Add(time.Minute)
+	var a alarms
+	assert.Equal(t, "wi_1", a.consider(report, health))
+	assert.Empty(t, a.incidents.GetChanges())
 }
