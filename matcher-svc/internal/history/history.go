@@ -28,18 +28,34 @@ type Event struct {
 	OccurredAt                  time.Time `db:"occurred_at"`
 	AcceptedAt                  time.Time `db:"accepted_at"`
 	Data                        []byte
+	// FeedPosition is where the matcher stood in the change feed when it matched the event.
+	FeedPosition int64 `db:"feed_position"`
+	// Source is empty for an event without a revision.
+	Source         string
+	RevisionNumber int64 `db:"revision_number"`
+	// Superseded says that the source had a later revision when the event was read.
+	Superseded bool
+	// ExpiresAt is in Unix microseconds, and zero for never.
+	ExpiresAt int64 `db:"expires_at"`
 }
 
-const eventColumns = `key, audience, id, type, coalesce(subject, '') AS subject, occurred_at, accepted_at, data`
+const eventColumns = `key, audience, id, type, coalesce(subject, '') AS subject, occurred_at, accepted_at, data, feed_position,
+	coalesce(source, '') AS source, coalesce(revision_number, 0) AS revision_number, coalesce(expires_at, 0) AS expires_at,
+	coalesce(revision_number < (SELECT number FROM sources WHERE sources.source = events.source), false) AS superseded`
+
+// Stands reports whether the event is neither superseded nor expired.
+func (e *Event) Stands(now time.Time) bool {
+	return !e.Superseded && (e.ExpiresAt == 0 || now.UnixMicro() < e.ExpiresAt)
+}
 
 // ForMatching returns what decides who wants the event.
 func (e *Event) ForMatching() index.Event {
-	return index.Event{Audience: e.Audience, Type: e.Type, Subject: e.Subject}
+	return index.Event{Audience: e.Audience, Type: e.Type, Subject: e.Subject, Data: e.Data}
 }
 
 // Message returns the event as other services get it, without matches.
 func (e *Event) Message() *peerv1.MatchedEvent {
-	return &peerv1.MatchedEvent{
+	message := &peerv1.MatchedEvent{
 		Key:        e.Key,
 		Id:         e.ID,
 		Type:       e.Type,
@@ -48,5 +64,10 @@ func (e *Event) Message() *peerv1.MatchedEvent {
 		Subject:    e.Subject,
 		OccurredAt: e.OccurredAt.UnixMicro(),
 		MatchedAt:  e.AcceptedAt.UnixMicro(),
+		ExpiresAt:  e.ExpiresAt,
 	}
+	if e.Source != "" {
+		message.Revision = &peerv1.Revision{Source: e.Source, Number: e.RevisionNumber}
+	}
+	return message
 }

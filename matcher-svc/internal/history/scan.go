@@ -3,49 +3,52 @@ package history
 import (
 	"context"
 	"fmt"
+	"time"
+
+	"github.com/lib/pq"
 
 	"github.com/postrider-dev/postrider/matcher-svc/internal/index"
 )
 
-const (
-	maxPageEvents = 1000
-	// maxPageBytes is more than any one event has, so a page is empty only at the end.
-	maxPageBytes = 4 << 20
-)
-
-// Page is some events in order of key.
-type Page struct {
-	Events []*Event
-	// More says that the page ended at a limit, and another may follow its last key.
-	More bool
-}
-
 // Scan returns the next of a workspace's own and the broadcast events, whose keys are above after.
 func (h History) Scan(ctx context.Context, workspaceID string, after int64) (Page, error) {
-	var rows []struct {
-		Event
-		Candidates int
-	}
 	horizon := h.horizon()
-	// Each audience is its own short walk of the index. Measuring data does not read it.
-	err := h.DB.Select(ctx, &rows, `
-		WITH candidates AS (
-			SELECT own.* FROM (VALUES ($1::text), ($2::text)) AS reached (audience), LATERAL (
-				SELECT key, octet_length(data) AS bytes FROM events
-				WHERE audience = reached.audience AND key > $3 AND accepted_at >= $4 ORDER BY key LIMIT $5
-			) AS own ORDER BY key LIMIT $5
-		), measured AS (
-			SELECT key, sum(bytes) OVER (ORDER BY key) AS bytes_so_far, count(*) OVER () AS candidates FROM candidates
-		)
-		SELECT `+eventColumns+`, candidates FROM measured JOIN events USING (key) WHERE bytes_so_far <= $6 ORDER BY key`,
-		workspaceID, index.Broadcast, max(after, horizon.UnixMicro()-1), horizon, maxPageEvents, maxPageBytes)
+	// Each audience is its own short walk of the index.
+	page, err := h.page(ctx, oldestFirst, `
+		SELECT own.* FROM (VALUES ($3::text), ($4::text)) AS reached (audience), LATERAL (
+			SELECT key, octet_length(data) AS bytes FROM events
+			WHERE audience = reached.audience AND key > $5 AND accepted_at >= $6 ORDER BY key LIMIT $1
+		) AS own`, workspaceID, index.Broadcast, max(after, horizon.UnixMicro()-1), horizon)
 	if err != nil {
 		return Page{}, fmt.Errorf("scan the events after %d: %w", after, err)
 	}
-	var page Page
-	for i := range rows {
-		page.Events = append(page.Events, &rows[i].Event)
-		page.More = len(rows) == maxPageEvents || len(rows) < rows[i].Candidates
+	return page, nil
+}
+
+// ScanBack returns, newest first, the next of a workspace's own and the broadcast
+// events that were accepted since a time, and whose keys are below before.
+func (h History) ScanBack(ctx context.Context, workspaceID string, since time.Time, before int64) (Page, error) {
+	if horizon := h.horizon(); since.Before(horizon) {
+		since = horizon
+	}
+	page, err := h.page(ctx, newestFirst, `
+		SELECT own.* FROM (VALUES ($3::text), ($4::text)) AS reached (audience), LATERAL (
+			SELECT key, octet_length(data) AS bytes FROM events
+			WHERE audience = reached.audience AND key < $5 AND key >= $6 AND accepted_at >= $7 ORDER BY key DESC LIMIT $1
+		) AS own`, workspaceID, index.Broadcast, before, since.UnixMicro(), since)
+	if err != nil {
+		return Page{}, fmt.Errorf("scan the events before %d: %w", before, err)
+	}
+	return page, nil
+}
+
+// ScanKeys returns, oldest first, the next of the events with the given keys that are above after.
+func (h History) ScanKeys(ctx context.Context, keys []int64, after int64) (Page, error) {
+	page, err := h.page(ctx, oldestFirst, `
+		SELECT key, octet_length(data) AS bytes FROM events WHERE key = ANY ($3::bigint[]) AND key > $4 AND accepted_at >= $5`,
+		pq.Int64Array(keys), after, h.horizon())
+	if err != nil {
+		return Page{}, fmt.Errorf("read %d events by key: %w", len(keys), err)
 	}
 	return page, nil
 }

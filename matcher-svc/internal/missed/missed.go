@@ -6,8 +6,6 @@ import (
 	"fmt"
 
 	"github.com/postrider-dev/postrider/matcher-svc/internal/history"
-	"github.com/postrider-dev/postrider/matcher-svc/internal/index"
-	"github.com/postrider-dev/postrider/matcher-svc/internal/keys"
 	"github.com/postrider-dev/postrider/matcher-svc/internal/view"
 	peerv1 "github.com/postrider-dev/postrider/proto/postrider/peer/v1"
 )
@@ -39,9 +37,10 @@ func (f Finder) Match(ctx context.Context, req *peerv1.MatchMissedRequest) (*pee
 	if err != nil {
 		return nil, err
 	}
+	var missed []*history.Event
 	for _, event := range page.Events {
 		if paused.contain(event.AcceptedAt.UnixMicro()) && subscription.Wants(event.ForMatching()) {
-			reply.Batch.Events = append(reply.Batch.Events, event.Message())
+			missed = append(missed, event)
 		}
 		reply.After = event.Key
 	}
@@ -49,22 +48,6 @@ func (f Finder) Match(ctx context.Context, req *peerv1.MatchMissedRequest) (*pee
 		last := page.Events[len(page.Events)-1]
 		reply.After, reply.More = paused.next(last.Key, last.AcceptedAt.UnixMicro())
 	}
-	return reply, f.addMatches(ctx, reply.GetBatch().GetEvents(), subscription)
-}
-
-// addMatches matches each event to the subscription as of now, under a fresh key.
-func (f Finder) addMatches(ctx context.Context, events []*peerv1.MatchedEvent, to *index.Subscription) error {
-	if len(events) == 0 {
-		return nil
-	}
-	now := f.History.Now()
-	first, err := keys.Reserve(ctx, f.History.DB, len(events), now)
-	if err != nil {
-		return err
-	}
-	for i, event := range events {
-		event.MatchedAt = now.UnixMicro()
-		event.Matches = []*peerv1.Match{{Key: first + int64(i), WorkspaceId: to.WorkspaceID, SubscriptionId: to.ID, Generation: to.Generation}}
-	}
-	return nil
+	reply.Batch.Events, err = f.History.MatchLate(ctx, missed, subscription)
+	return reply, err
 }

@@ -49,7 +49,7 @@ func newEvent(req *postriderv1.PublishRequest, id string) *event {
 }
 
 func (e *event) forMatching() index.Event {
-	return index.Event{Audience: e.audience, Type: e.sent.GetType(), Subject: e.sent.GetSubject()}
+	return index.Event{Audience: e.audience, Type: e.sent.GetType(), Subject: e.sent.GetSubject(), Data: e.sent.GetData()}
 }
 
 // occurredAt is the time that was sent, or else the given one, as exactly as Postgres keeps it.

@@ -1,0 +1,51 @@
+// Package backfill owns giving a saved search its matches from before it had its filter.
+//
+// Each event records the position in the change feed at which it was matched. Those at or
+// after the position of the request saw the filter live; the back-fill takes all the others.
+// A job's progress is a row that changes only conditionally, so any replica may go on with it.
+package backfill
+
+import (
+	"context"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/postrider-dev/postrider/internal/loop"
+	"github.com/postrider-dev/postrider/matcher-svc/internal/history"
+	peerv1 "github.com/postrider-dev/postrider/proto/postrider/peer/v1"
+)
+
+const (
+	// feedPoll is short, because a customer who has just saved a search is waiting for its first matches.
+	feedPoll = 500 * time.Millisecond
+	// jobPoll finds the jobs that another replica has left.
+	jobPoll = 2 * time.Second
+)
+
+// Filler finds the requests for back-fills, and carries them out.
+type Filler struct {
+	history history.History
+	feed    peerv1.FeedServiceClient
+	log     *zap.Logger
+	queued  loop.Bell
+}
+
+// New returns a filler, whose Follow and Work must both run.
+func New(events history.History, feed peerv1.FeedServiceClient, log *zap.Logger) *Filler {
+	return &Filler{history: events, feed: feed, log: log, queued: loop.NewBell()}
+}
+
+// Follow stores a job for each new request in the feed, until ctx ends.
+func (f *Filler) Follow(ctx context.Context) error {
+	return loop.Every(feedPoll, f.log, "look for back-fills", f.catchUp)(ctx)
+}
+
+// Work gives the jobs turns until ctx ends.
+func (f *Filler) Work(ctx context.Context) error {
+	for {
+		if !loop.Persist(ctx, f.log, "back-fill", f.drain) || !f.queued.Wait(ctx, jobPoll) {
+			return nil
+		}
+	}
+}

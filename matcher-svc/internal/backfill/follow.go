@@ -1,0 +1,77 @@
+package backfill
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/lib/pq"
+
+	"github.com/postrider-dev/postrider/matcher-svc/internal/publish"
+	peerv1 "github.com/postrider-dev/postrider/proto/postrider/peer/v1"
+)
+
+const feedPageSize = 1000
+
+func (f *Filler) catchUp(ctx context.Context) error {
+	for {
+		var since int64
+		if err := f.history.DB.Get(ctx, &since, `SELECT position FROM backfill_feed`); err != nil {
+			return fmt.Errorf("read the position in the feed: %w", err)
+		}
+		page, err := f.feed.Changes(ctx, &peerv1.ChangesRequest{Since: since, Limit: feedPageSize})
+		if err != nil {
+			return fmt.Errorf("read the changes after %d: %w", since, err)
+		}
+		if page.GetPosition() == since {
+			return nil
+		}
+		if err := f.apply(ctx, since, page); err != nil || !page.GetMore() {
+			return err
+		}
+	}
+}
+
+// apply moves past one page of the feed, in the transaction that stores its jobs.
+func (f *Filler) apply(ctx context.Context, since int64, page *peerv1.ChangesResponse) error {
+	var (
+		asking, removed pq.StringArray
+		positions       pq.Int64Array
+	)
+	for _, row := range page.GetSubscriptions() {
+		if row.GetRemoved() {
+			removed = append(removed, row.GetId())
+		} else if request := row.GetBackfill(); request != nil {
+			asking, positions = append(asking, row.GetId()), append(positions, request.GetPosition())
+		}
+	}
+	db := f.history.DB
+	if len(asking) > 0 {
+		// From here on, every event that was matched without these filters is stored.
+		if err := publish.AwaitBatches(ctx, db); err != nil {
+			return err
+		}
+		defer f.queued.Ring()
+	}
+
+	return db.InTx(ctx, func(ctx context.Context) error {
+		moved, err := db.Exec(ctx, `UPDATE backfill_feed SET position = $2 WHERE position = $1`, since, page.GetPosition())
+		if err != nil {
+			return fmt.Errorf("move on in the feed: %w", err)
+		}
+		if moved == 0 {
+			// Another replica has taken this page.
+			return nil
+		}
+		_, err = db.Exec(ctx, `
+			WITH dropped AS (DELETE FROM backfills WHERE subscription_id = ANY ($3::text[]))
+			INSERT INTO backfills (subscription_id, position, before_key)
+			SELECT id, position, (SELECT coalesce(max(key), 0) + 1 FROM events) FROM unnest($1::text[], $2::bigint[]) AS asked (id, position)
+			ON CONFLICT (subscription_id) DO UPDATE
+				SET position = excluded.position, before_key = excluded.before_key, found = DEFAULT, turn = DEFAULT
+				WHERE backfills.position < excluded.position`, asking, positions, removed)
+		if err != nil {
+			return fmt.Errorf("store %d back-fills: %w", len(asking), err)
+		}
+		return nil
+	})
+}

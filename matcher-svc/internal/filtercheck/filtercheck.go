@@ -1,0 +1,58 @@
+// Package filtercheck owns trying a filter out: whether it is valid, how many
+// recent events it matches, and why one event does not. It changes nothing.
+package filtercheck
+
+import (
+	"context"
+
+	"github.com/postrider-dev/postrider/internal/auth"
+	"github.com/postrider-dev/postrider/internal/fault"
+	"github.com/postrider-dev/postrider/matcher-svc/internal/history"
+	peerv1 "github.com/postrider-dev/postrider/proto/postrider/peer/v1"
+	postriderv1 "github.com/postrider-dev/postrider/proto/postrider/v1"
+)
+
+// Service implements postriderv1.FilterServiceServer.
+type Service struct {
+	postriderv1.UnimplementedFilterServiceServer
+
+	History history.History
+	Feed    peerv1.FeedServiceClient
+}
+
+// CheckFilter implements postriderv1.FilterServiceServer.
+func (s *Service) CheckFilter(ctx context.Context, req *postriderv1.CheckFilterRequest) (*postriderv1.CheckFilterResponse, error) {
+	switch {
+	case req.SubscriptionId != nil && (len(req.GetEvents()) > 0 || req.Filter != nil):
+		return nil, fault.Invalid("subscription_id: cannot go with events or filter; send only one or the other")
+	case req.EventId != nil && req.Event != nil:
+		return nil, fault.Invalid("event_id: cannot go with event; send only one of the two")
+	}
+	caller := auth.CallerOf(ctx)
+	subscription, problems, err := s.subscriptionOf(ctx, caller, req)
+	if err != nil {
+		return nil, err
+	}
+	event, err := s.eventOf(ctx, caller, req)
+	if err != nil {
+		return nil, err
+	}
+	if len(problems) > 0 {
+		return &postriderv1.CheckFilterResponse{Errors: problems}, nil
+	}
+
+	reply := &postriderv1.CheckFilterResponse{Valid: true}
+	if event != nil {
+		reply.Event = judge(subscription, *event)
+	}
+	// Published events are all live ones.
+	if caller.TestMode {
+		return reply, nil
+	}
+	counted, err := s.count(ctx, subscription)
+	if err != nil {
+		return nil, err
+	}
+	reply.Matched, reply.Examined, reply.Truncated = counted.matched, counted.examined, counted.truncated
+	return reply, nil
+}
