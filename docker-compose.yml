@@ -32,6 +32,10 @@ x-destinations: &destinations
   # Private ranges that webhooks may go to. Without any, only public HTTPS addresses are accepted.
   POSTRIDER_ALLOW: ${POSTRIDER_ALLOW:-}
 
+x-mail: &mail
+  # Such as smtp://user:password@host:587. Without it no mail is sent.
+  POSTRIDER_SMTP_URL: ${POSTRIDER_SMTP_URL:-}
+
 services:
   gateway:
     <<: *postrider
@@ -71,7 +75,7 @@ services:
     <<: *postrider
     command: [matcher-svc]
     environment:
-      <<: *backend
+      <<: [*backend, *mail]
       POSTRIDER_LISTEN: ":7002"
       POSTRIDER_SUBSCRIPTIONS_ADDR: subscriptions:7001
     ports: ["127.0.0.1:7002:7002"]
@@ -106,7 +110,7 @@ services:
     <<: *postrider
     command: [audit-svc]
     environment:
-      <<: *backend
+      <<: [*backend, *mail]
       POSTRIDER_LISTEN: ":7004"
       POSTRIDER_SUBSCRIPTIONS_ADDR: subscriptions:7001
       POSTRIDER_MATCHER_ADDR: matcher:7002

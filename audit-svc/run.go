@@ -10,6 +10,7 @@ import (
 	"github.com/postrider-dev/postrider/audit-svc/internal/incident"
 	"github.com/postrider-dev/postrider/audit-svc/internal/mail"
 	"github.com/postrider-dev/postrider/audit-svc/internal/metrics"
+	"github.com/postrider-dev/postrider/audit-svc/internal/pricealert"
 	"github.com/postrider-dev/postrider/audit-svc/internal/trail"
 	"github.com/postrider-dev/postrider/internal/auth"
 	"github.com/postrider-dev/postrider/internal/idempotency"
@@ -86,6 +87,7 @@ func Run(ctx context.Context, cfg Config, env service.Env) error {
 		inbox.Follow(in, "dispatcher", dispatcher, outbox.Audit, trail.Decode, entries.Append),
 		inbox.Follow(in, "dispatcher", dispatcher, outbox.Counts, metrics.Decode, counts.Add),
 		inbox.Follow(in, "dispatcher", dispatcher, outbox.Incidents, incident.Decode, incidents.Apply),
+		inbox.Follow(in, "matcher", matcher, outbox.PriceAlerts, pricealert.Decode, pricealert.Mailer{Queue: mailQueue, Now: env.Now}.Apply),
 		incidents.RunEvents, incidents.RunMail, mailQueue.Run, replies.Run,
 		loop.Every(remindEvery, env.Log, "remind of incidents", incidents.Remind),
 		loop.Every(pruneEvery, env.Log, "prune incidents", incidents.Prune),

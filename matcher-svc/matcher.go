@@ -8,14 +8,19 @@ import (
 	"time"
 
 	"github.com/postrider-dev/postrider/internal/auth"
+	"github.com/postrider-dev/postrider/internal/idempotency"
 	"github.com/postrider-dev/postrider/internal/outbox"
 	"github.com/postrider-dev/postrider/internal/service"
+	"github.com/postrider-dev/postrider/matcher-svc/internal/backfill"
+	"github.com/postrider-dev/postrider/matcher-svc/internal/filtercheck"
 	"github.com/postrider-dev/postrider/matcher-svc/internal/history"
 	"github.com/postrider-dev/postrider/matcher-svc/internal/missed"
 	"github.com/postrider-dev/postrider/matcher-svc/internal/peer"
 	"github.com/postrider-dev/postrider/matcher-svc/internal/publish"
+	"github.com/postrider-dev/postrider/matcher-svc/internal/revision"
 	"github.com/postrider-dev/postrider/matcher-svc/internal/schema"
 	"github.com/postrider-dev/postrider/matcher-svc/internal/view"
+	"github.com/postrider-dev/postrider/matcher-svc/internal/watch"
 	peerv1 "github.com/postrider-dev/postrider/proto/postrider/peer/v1"
 	postriderv1 "github.com/postrider-dev/postrider/proto/postrider/v1"
 )
@@ -27,6 +32,8 @@ type Config struct {
 	SubscriptionsAddr string `env:"SUBSCRIPTIONS_ADDR,notEmpty"`
 	// Retention is how long events are kept.
 	Retention time.Duration `env:"RETENTION" envDefault:"168h"`
+	// SMTPURL is only checked for being set: without it, watches by email are refused.
+	SMTPURL string `env:"SMTP_URL"`
 }
 
 // Run serves until ctx ends.
@@ -36,7 +43,7 @@ func Run(ctx context.Context, cfg Config, env service.Env) error {
 		return errors.New("POSTRIDER_RETENTION must be a positive duration, such as 168h")
 	}
 
-	db, err := service.OpenDatabase(ctx, env, cfg.Config, schema.Name, schema.Migrations(), outbox.Migrations())
+	db, err := service.OpenDatabase(ctx, env, cfg.Config, schema.Name, schema.Migrations(), outbox.Migrations(), watch.Migrations(), idempotency.Migrations())
 	if err != nil {
 		return err
 	}
@@ -48,16 +55,22 @@ func Run(ctx context.Context, cfg Config, env service.Env) error {
 	}
 	defer subscriptions.Close()
 
-	server, err := service.NewServer(env, cfg.Config, auth.Remote(subscriptions))
+	replies := idempotency.New(db, nil, env.Now, env.Log)
+	server, err := service.NewServer(env, cfg.Config, auth.Remote(subscriptions), replies.Intercept)
 	if err != nil {
 		return err
 	}
 	feed := peerv1.NewFeedServiceClient(subscriptions)
 	events := history.History{DB: db, Keep: cfg.Retention, Now: env.Now}
 	batcher := publish.NewBatcher(db, view.New(feed), env.Now, env.Log)
+	backfills := backfill.New(events, feed, env.Log)
 	matches := outbox.NewServer(db, env.Now)
+	watches := &watch.Service{DB: db, Events: batcher, Lapses: watch.NewLapses(feed), CanMail: cfg.SMTPURL != "", Now: env.Now, Log: env.Log}
+	postriderv1.RegisterWatchlistServiceServer(server, watches)
 	postriderv1.RegisterPublishServiceServer(server, publish.NewService(batcher))
+	postriderv1.RegisterFilterServiceServer(server, &filtercheck.Service{History: events, Feed: feed})
 	peerv1.RegisterEventServiceServer(server, &peer.Events{History: events, Missed: missed.Finder{History: events, Feed: feed}, Batcher: batcher})
 	peerv1.RegisterOutboxServiceServer(server, matches)
-	return server.Run(ctx, batcher.Run, matches.Run, events.Pruner(env.Log))
+	return server.Run(ctx, batcher.Run, matches.Run, watches.Run, replies.Run,
+		backfills.Follow, backfills.Work, events.Pruner(env.Log), revision.Pruner(db, env.Now, env.Log))
 }

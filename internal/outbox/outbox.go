@@ -18,10 +18,11 @@ type Topic string
 
 // The topics, each with the message that its rows hold.
 const (
-	Matches   Topic = "matches"   // MatchBatch
-	Audit     Topic = "audit"     // AuditRecords
-	Counts    Topic = "counts"    // DeliveryCounts, as JSON
-	Incidents Topic = "incidents" // IncidentChanges
+	Matches     Topic = "matches"      // MatchBatch
+	Audit       Topic = "audit"        // AuditRecords
+	Counts      Topic = "counts"       // DeliveryCounts, as JSON
+	Incidents   Topic = "incidents"    // IncidentChanges
+	PriceAlerts Topic = "price_alerts" // PriceAlerts
 )
 
 // urgent topics wake their reader at commit. The others are read in large, cheap batches.

@@ -33,11 +33,11 @@ type PublishSnapshotRequest struct {
 	// The version of the product. Another one cancels the unsent alerts of this one.
 	Revision string  `protobuf:"bytes,3,opt,name=revision,proto3" json:"revision,omitempty"`
 	Currency *string `protobuf:"bytes,4,opt,name=currency,proto3,oneof" json:"currency,omitempty"`
-	// Now by default. A snapshot older than the current one is ignored.
+	// Now by default, and at most a day ahead. A snapshot older than the current one is ignored.
 	ObservedAt *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=observed_at,json=observedAt,proto3" json:"observed_at,omitempty"`
 	// When the snapshot stops counting, and its unsent alerts are cancelled.
 	ExpiresAt *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitempty"`
-	// A JSON object with anything else about the product.
+	// A JSON object with anything else about the product. It is kept with the snapshot, and is no part of an alert.
 	Data          []byte `protobuf:"bytes,7,opt,name=data,proto3,oneof" json:"data,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -190,8 +190,10 @@ type Watchlist struct {
 	Active          bool                   `protobuf:"varint,8,opt,name=active,proto3" json:"active,omitempty"`
 	LastTriggeredAt *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=last_triggered_at,json=lastTriggeredAt,proto3" json:"last_triggered_at,omitempty"`
 	CreatedAt       *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=created_at,json=createdAt,proto3" json:"created_at,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// False from the time that the watch fires until a snapshot is at or over its target. With `every_revision`, always true.
+	Armed         bool `protobuf:"varint,11,opt,name=armed,proto3" json:"armed,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Watchlist) Reset() {
@@ -292,6 +294,13 @@ func (x *Watchlist) GetCreatedAt() *timestamppb.Timestamp {
 		return x.CreatedAt
 	}
 	return nil
+}
+
+func (x *Watchlist) GetArmed() bool {
+	if x != nil {
+		return x.Armed
+	}
+	return false
 }
 
 type CreateWatchlistRequest struct {
@@ -538,9 +547,11 @@ type UpdateWatchlistRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	// The fields to change, for gRPC callers. Without a mask, the fields that are set change.
-	UpdateMask    *fieldmaskpb.FieldMask `protobuf:"bytes,2,opt,name=update_mask,json=updateMask,proto3" json:"update_mask,omitempty"`
-	Active        *bool                  `protobuf:"varint,3,opt,name=active,proto3,oneof" json:"active,omitempty"`
-	TargetPrice   []byte                 `protobuf:"bytes,4,opt,name=target_price,json=targetPrice,proto3,oneof" json:"target_price,omitempty"`
+	UpdateMask *fieldmaskpb.FieldMask `protobuf:"bytes,2,opt,name=update_mask,json=updateMask,proto3" json:"update_mask,omitempty"`
+	// An inactive watch does not fire. Making it active again arms it.
+	Active *bool `protobuf:"varint,3,opt,name=active,proto3,oneof" json:"active,omitempty"`
+	// An exact decimal, as a JSON number or string. A different target arms the watch.
+	TargetPrice   []byte `protobuf:"bytes,4,opt,name=target_price,json=targetPrice,proto3,oneof" json:"target_price,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -712,7 +723,7 @@ const file_postrider_v1_watchlists_proto_rawDesc = "" +
 	"\x05_data\"Q\n" +
 	"\x17PublishSnapshotResponse\x12\x18\n" +
 	"\aignored\x18\x01 \x01(\bR\aignored\x12\x1c\n" +
-	"\ttriggered\x18\x02 \x01(\x05R\ttriggered\"\x95\x03\n" +
+	"\ttriggered\x18\x02 \x01(\x05R\ttriggered\"\xab\x03\n" +
 	"\tWatchlist\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x120\n" +
 	"\x14canonical_product_id\x18\x02 \x01(\tR\x12canonicalProductId\x12\x1c\n" +
@@ -725,7 +736,8 @@ const file_postrider_v1_watchlists_proto_rawDesc = "" +
 	"\x11last_triggered_at\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\x0flastTriggeredAt\x129\n" +
 	"\n" +
 	"created_at\x18\n" +
-	" \x01(\v2\x1a.google.protobuf.TimestampR\tcreatedAtB\b\n" +
+	" \x01(\v2\x1a.google.protobuf.TimestampR\tcreatedAt\x12\x14\n" +
+	"\x05armed\x18\v \x01(\bR\x05armedB\b\n" +
 	"\x06_email\"\xd5\x02\n" +
 	"\x16CreateWatchlistRequest\x12=\n" +
 	"\x14canonical_product_id\x18\x01 \x01(\tB\v\xbaH\b\xc8\x01\x01r\x03(\x80\x02R\x12canonicalProductId\x126\n" +

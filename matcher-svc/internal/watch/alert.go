@@ -1,0 +1,83 @@
+package watch
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/postrider-dev/postrider/internal/ident"
+	"github.com/postrider-dev/postrider/internal/outbox"
+	"github.com/postrider-dev/postrider/matcher-svc/internal/publish"
+	peerv1 "github.com/postrider-dev/postrider/proto/postrider/peer/v1"
+)
+
+const eventType = "watchlist.triggered"
+
+// alert tells each watch's owner, on the watch's channel.
+func (s *Service) alert(ctx context.Context, seen snapshot, fired []watch) error {
+	var (
+		events []publish.Own
+		byMail []watch
+	)
+	for _, w := range fired {
+		if w.Email != nil {
+			byMail = append(byMail, w)
+			continue
+		}
+		event, err := triggered(seen, w)
+		if err != nil {
+			return err
+		}
+		events = append(events, event)
+	}
+	if len(events) > 0 {
+		if err := s.Events.PublishWithin(ctx, events); err != nil {
+			return err
+		}
+	}
+	return s.mail(ctx, seen, byMail)
+}
+
+func triggered(seen snapshot, w watch) (publish.Own, error) {
+	data, err := json.Marshal(struct {
+		WatchID     string      `json:"watchlist_id"`
+		ProductID   string      `json:"canonical_product_id"`
+		Price       json.Number `json:"price"`
+		TargetPrice json.Number `json:"target_price"`
+		Currency    *string     `json:"currency"`
+		Revision    string      `json:"revision"`
+		ObservedAt  time.Time   `json:"observed_at"`
+	}{
+		w.ID, seen.ProductID, json.Number(seen.Price.String()), json.Number(w.TargetPrice.String()),
+		seen.Currency, seen.Revision, seen.ObservedAt.UTC(),
+	})
+	if err != nil {
+		return publish.Own{}, fmt.Errorf("encode an alert: %w", err)
+	}
+	return publish.Own{
+		WorkspaceID: w.WorkspaceID, Type: eventType, Subject: seen.ProductID, Data: data,
+		OccurredAt: *w.LastTriggeredAt, ExpiresAt: orZero(seen.ExpiresAt), Revision: seen.source(),
+	}, nil
+}
+
+// mail leaves alerts for audit-svc. Mail passes no matching, so lapsed workspaces are left out here.
+func (s *Service) mail(ctx context.Context, seen snapshot, fired []watch) error {
+	if len(fired) == 0 {
+		return nil
+	}
+	fired, err := s.Lapses.exclude(ctx, fired)
+	if err != nil || len(fired) == 0 {
+		return err
+	}
+	row := &peerv1.PriceAlerts{
+		ProductId: seen.ProductID, Price: seen.Price.String(), Currency: orZero(seen.Currency),
+		ObservedAt: timestamppb.New(seen.ObservedAt), ExpiresAt: timestamp(seen.ExpiresAt),
+	}
+	for _, w := range fired {
+		row.Alerts = append(row.Alerts, &peerv1.PriceAlert{Id: ident.New("alert"), WatchId: w.ID, Email: *w.Email, TargetPrice: w.TargetPrice.String()})
+	}
+	return outbox.Write(ctx, s.DB, outbox.PriceAlerts, row)
+}

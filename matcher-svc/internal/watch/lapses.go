@@ -1,0 +1,53 @@
+package watch
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"golang.org/x/sync/semaphore"
+
+	peerv1 "github.com/postrider-dev/postrider/proto/postrider/peer/v1"
+)
+
+const feedPageSize = 1000
+
+// Lapses follows the change feed to know which workspaces are lapsed.
+type Lapses struct {
+	feed peerv1.FeedServiceClient
+
+	// lock guards the rest. Unlike a sync.Mutex, it lets a caller give up.
+	lock     *semaphore.Weighted
+	position int64
+	lapsed   map[string]bool
+}
+
+// NewLapses returns a follower at the start of the feed.
+func NewLapses(feed peerv1.FeedServiceClient) *Lapses {
+	return &Lapses{feed: feed, lock: semaphore.NewWeighted(1), lapsed: map[string]bool{}}
+}
+
+// catchUp reads the feed to its end, so that the next snapshot has little to read.
+func (l *Lapses) catchUp(ctx context.Context) error {
+	_, err := l.exclude(ctx, nil)
+	return err
+}
+
+// exclude removes the watches of workspaces that are lapsed now.
+func (l *Lapses) exclude(ctx context.Context, watches []watch) ([]watch, error) {
+	if err := l.lock.Acquire(ctx, 1); err != nil {
+		return nil, err
+	}
+	defer l.lock.Release(1)
+	for more := true; more; {
+		page, err := l.feed.Changes(ctx, &peerv1.ChangesRequest{Since: l.position, Limit: feedPageSize})
+		if err != nil {
+			return nil, fmt.Errorf("read the changes after %d: %w", l.position, err)
+		}
+		for _, workspace := range page.GetWorkspaces() {
+			l.lapsed[workspace.GetId()] = workspace.GetLapsed()
+		}
+		l.position, more = page.GetPosition(), page.GetMore()
+	}
+	return slices.DeleteFunc(watches, func(w watch) bool { return l.lapsed[w.WorkspaceID] }), nil
+}

@@ -1,0 +1,74 @@
+package watch
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	postriderv1 "github.com/postrider-dev/postrider/proto/postrider/v1"
+)
+
+const observeTimeout = 2 * time.Minute
+
+// PublishSnapshot implements postriderv1.WatchlistServiceServer.
+func (s *Service) PublishSnapshot(ctx context.Context, req *postriderv1.PublishSnapshotRequest) (*postriderv1.PublishSnapshotResponse, error) {
+	sent, err := parseSnapshot(req, s.Now())
+	if err != nil {
+		return nil, err
+	}
+	// A product with very many watches can outlast its caller's patience. Giving up with
+	// the caller would fail every retry too; this way the retry finds a repeat.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), observeTimeout)
+	defer cancel()
+	var reply *postriderv1.PublishSnapshotResponse
+	err = s.DB.InTx(ctx, func(ctx context.Context) (err error) {
+		reply, err = s.observe(ctx, sent)
+		return err
+	})
+	return reply, err
+}
+
+func (s *Service) observe(ctx context.Context, sent snapshot) (*postriderv1.PublishSnapshotResponse, error) {
+	added, err := s.DB.Exec(ctx, insertProduct+`DO NOTHING`, sent.columns()...)
+	if err != nil {
+		return nil, fmt.Errorf("add a product: %w", err)
+	}
+	if added == 1 {
+		// Nobody can be watching it yet.
+		return &postriderv1.PublishSnapshotResponse{}, s.Events.PublishWithin(ctx, nil, sent.source())
+	}
+
+	var current snapshot
+	if err := s.DB.Get(ctx, &current, `
+		SELECT id, price, currency, revision, revision_number, observed_at, expires_at, data
+		FROM products WHERE id = $1 FOR UPDATE`, sent.ProductID); err != nil {
+		return nil, fmt.Errorf("lock a product: %w", err)
+	}
+	next, isNew := sent.after(current)
+	if !isNew {
+		return &postriderv1.PublishSnapshotResponse{Ignored: true}, nil
+	}
+	if _, err := s.DB.Exec(ctx, insertProduct+`
+		DO UPDATE SET price = $2, currency = $3, revision = $4, revision_number = $5, observed_at = $6, expires_at = $7, data = $8`,
+		next.columns()...); err != nil {
+		return nil, fmt.Errorf("store a snapshot: %w", err)
+	}
+	if next.RevisionNumber != current.RevisionNumber {
+		if err := s.Events.PublishWithin(ctx, nil, next.source()); err != nil {
+			return nil, err
+		}
+	}
+	if err := s.arm(ctx, next); err != nil {
+		return nil, err
+	}
+	triggered, err := s.fire(ctx, next)
+	return &postriderv1.PublishSnapshotResponse{Triggered: int32(triggered)}, err
+}
+
+const insertProduct = `
+	INSERT INTO products (id, price, currency, revision, revision_number, observed_at, expires_at, data)
+	VALUES ($1, $2, $3, $4, $5, $6, $7, $8) ON CONFLICT (id) `
+
+func (s snapshot) columns() []any {
+	return []any{s.ProductID, s.Price, s.Currency, s.Revision, s.RevisionNumber, s.ObservedAt, s.ExpiresAt, s.Data}
+}

@@ -1,0 +1,102 @@
+package watch
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/shopspring/decimal"
+
+	"github.com/postrider-dev/postrider/internal/audittrail"
+	"github.com/postrider-dev/postrider/internal/auth"
+	"github.com/postrider-dev/postrider/internal/fault"
+	postriderv1 "github.com/postrider-dev/postrider/proto/postrider/v1"
+)
+
+// UpdateWatchlist implements postriderv1.WatchlistServiceServer.
+func (s *Service) UpdateWatchlist(ctx context.Context, req *postriderv1.UpdateWatchlistRequest) (*postriderv1.Watchlist, error) {
+	wanted, err := parseChange(req)
+	if err != nil {
+		return nil, err
+	}
+	var w watch
+	err = s.DB.InTx(ctx, func(ctx context.Context) error {
+		old, err := s.lock(ctx, req.GetId())
+		if err != nil {
+			return err
+		}
+		var changed bool
+		if w, changed = wanted.apply(old); !changed {
+			return nil
+		}
+		if _, err := s.DB.Exec(ctx, `UPDATE watches SET active = $2, target_price = $3, fired_revision = $4 WHERE seq = $1`,
+			w.Seq, w.Active, w.TargetPrice, w.FiredRevision); err != nil {
+			return fmt.Errorf("change a watch: %w", err)
+		}
+		return audittrail.Record(ctx, s.DB, auth.CallerOf(ctx), s.Now(), "watchlist.updated", w.ID)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return w.record(), nil
+}
+
+// lock takes the product before the watch, as a snapshot does, so a change falls wholly before or after one.
+func (s *Service) lock(ctx context.Context, id string) (watch, error) {
+	w, err := s.find(ctx, id, "")
+	if err != nil {
+		return w, err
+	}
+	if _, err := s.DB.Exec(ctx, `SELECT FROM products WHERE id = $1 FOR SHARE`, w.ProductID); err != nil {
+		return w, fmt.Errorf("lock a product: %w", err)
+	}
+	return s.find(ctx, id, "FOR UPDATE")
+}
+
+// change holds what a request sets. Nil leaves a field as it is.
+type change struct {
+	active *bool
+	target *decimal.Decimal
+}
+
+func parseChange(req *postriderv1.UpdateWatchlistRequest) (c change, err error) {
+	paths := req.GetUpdateMask().GetPaths()
+	if len(paths) == 0 {
+		if req.Active != nil {
+			paths = append(paths, "active")
+		}
+		if req.TargetPrice != nil {
+			paths = append(paths, "target_price")
+		}
+	}
+	for _, path := range paths {
+		switch path {
+		case "active":
+			if c.active = req.Active; c.active == nil {
+				return c, fault.Invalid("active: must be true or false")
+			}
+		case "target_price":
+			target, err := parsePrice(path, req.GetTargetPrice())
+			if err != nil {
+				return c, err
+			}
+			c.target = &target
+		default:
+			return c, fault.Invalid("%q cannot be changed; only active and target_price can", path)
+		}
+	}
+	return c, nil
+}
+
+// apply arms a watch that is resumed or gets another target. Sending what it has already changes nothing.
+func (c change) apply(w watch) (_ watch, changed bool) {
+	if c.target != nil && !c.target.Equal(w.TargetPrice) {
+		w.TargetPrice, w.FiredRevision, changed = *c.target, 0, true
+	}
+	if c.active != nil && *c.active != w.Active {
+		w.Active, changed = *c.active, true
+		if w.Active {
+			w.FiredRevision = 0
+		}
+	}
+	return w, changed
+}
