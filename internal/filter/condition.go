@@ -87,7 +87,7 @@ func (c Suffix) holds(r *Reader) bool {
 }
 
 func (c Text) holds(r *Reader) bool {
-	return slices.ContainsFunc(r.Words(c.Path), func(words []string) bool {
+	return slices.ContainsFunc(r.texts(c.Path), func(words []string) bool {
 		return !slices.ContainsFunc(c.Words, func(word string) bool { return !has(words, word) })
 	})
 }
@@ -107,18 +107,28 @@ func eachPath(condition Condition, visit func(Path)) {
 		}
 	case Not:
 		eachPath(c.Part, visit)
+	default:
+		visit(PathOf(c))
+	}
+}
+
+// PathOf returns the path that a condition is on. And, Or and Not have none.
+func PathOf(condition Condition) Path {
+	switch c := condition.(type) {
 	case Equals:
-		visit(c.Path)
+		return c.Path
 	case In:
-		visit(c.Path)
+		return c.Path
 	case Range:
-		visit(c.Path)
+		return c.Path
 	case Suffix:
-		visit(c.Path)
+		return c.Path
 	case Text:
-		visit(c.Path)
+		return c.Path
 	case Exists:
-		visit(c.Path)
+		return c.Path
+	default:
+		return Path{}
 	}
 }
 

@@ -56,7 +56,7 @@ func parseOperator(path Path, operator string, operand []byte) (Condition, *Erro
 	case "$prefix":
 		text, err := parseString(operand)
 		from := kindString + Value(text)
-		return Range{path, from, from.end()}, err
+		return Range{path, from, from.End()}, err
 	case "$suffix":
 		text, err := parseString(operand)
 		return Suffix{path, text}, err
@@ -84,7 +84,7 @@ func (c *Range) narrow(operator string, operand []byte) *Error {
 		return err
 	}
 	if c.From == "" {
-		c.From, c.Below = bound.kind(), bound.kind().end()
+		c.From, c.Below = bound.kind(), bound.kind().End()
 	}
 	if bound.kind() != c.From.kind() {
 		return problem("the bounds of a range must be all numbers or all strings")
@@ -103,7 +103,7 @@ func (c *Range) narrow(operator string, operand []byte) *Error {
 }
 
 // Bounded reports whether the range has both a lower and an upper bound.
-func (c Range) Bounded() bool { return c.From != c.From.kind() && c.Below != c.From.kind().end() }
+func (c Range) Bounded() bool { return c.From != c.From.kind() && c.Below != c.From.kind().End() }
 
 func parseValue(operand []byte) (Value, *Error) {
 	value, ok := valueOf(operand)

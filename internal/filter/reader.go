@@ -1,5 +1,7 @@
 package filter
 
+import "slices"
+
 // Reader judges one event at a time by many filters. It scans the event at most once, when it is
 // first asked about it, and only along the paths of the filters that it watches. It is not safe for concurrent use.
 type Reader struct {
@@ -20,10 +22,11 @@ type field struct {
 	mentions int
 
 	present bool
-	// scalars are as written. values and words are worked out from them on demand.
+	// scalars are as written. The rest is worked out from them on demand.
 	scalars [][]byte
 	values  []Value
-	words   [][]string
+	texts   [][]string
+	words   []string
 }
 
 // NewReader returns a reader that watches nothing.
@@ -80,7 +83,7 @@ func (f *field) prune(names []string) {
 func (r *Reader) Load(data []byte) {
 	for _, path := range r.found {
 		f := r.fields[path]
-		f.present, f.scalars, f.values, f.words = false, nil, nil, nil
+		f.present, f.scalars, f.values, f.texts, f.words = false, nil, nil, nil, nil
 	}
 	r.data, r.scanned, r.found = data, false, r.found[:0]
 }
@@ -113,18 +116,27 @@ func (r *Reader) Values(path Path) []Value {
 	return f.values
 }
 
-// Words returns the words of each string at a watched path: folded, sorted and distinct.
-func (r *Reader) Words(path Path) [][]string {
+// Words returns the words of all the strings at a watched path: folded, sorted and distinct.
+func (r *Reader) Words(path Path) []string {
 	f := r.at(path)
 	if f.words == nil && f.present {
-		f.words = [][]string{}
+		f.words = sortedSet(slices.Concat(r.texts(path)...))
+	}
+	return f.words
+}
+
+// texts returns the words of each string at a path.
+func (r *Reader) texts(path Path) [][]string {
+	f := r.at(path)
+	if f.texts == nil && f.present {
+		f.texts = [][]string{}
 		for _, value := range r.Values(path) {
 			if text, ok := value.Text(); ok {
-				f.words = append(f.words, wordsOf(text))
+				f.texts = append(f.texts, wordsOf(text))
 			}
 		}
 	}
-	return f.words
+	return f.texts
 }
 
 func (r *Reader) at(path Path) *field {

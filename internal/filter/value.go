@@ -37,8 +37,8 @@ func (v Value) kind() Value { return v[:1] }
 // next returns the least Value above v.
 func (v Value) next() Value { return v + "\x00" }
 
-// end returns a Value above all that begin with v, which is a kind or a string. UTF-8 has no byte 0xff.
-func (v Value) end() Value { return v + "\xff" }
+// End returns a Value above all that begin with v, which is a kind or a string. UTF-8 has no byte 0xff.
+func (v Value) End() Value { return v + "\xff" }
 
 // valueOf encodes a JSON value. It reports false for an object or an array.
 func valueOf(raw []byte) (Value, bool) {

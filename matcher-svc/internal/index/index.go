@@ -1,5 +1,9 @@
 // Package index owns finding the subscriptions that want an event. It does no
 // I/O, and is not safe for concurrent use.
+//
+// A subscription is filed by audience (workspace.go), then by event pattern (shelves.go), then
+// in a tree (tree.go) along the conditions that its filter requires (route.go). Filing only
+// narrows the candidates. The filter itself has the last word on each.
 package index
 
 import "github.com/postrider-dev/postrider/internal/filter"
@@ -7,7 +11,7 @@ import "github.com/postrider-dev/postrider/internal/filter"
 // Broadcast is the audience of an event that is offered to every workspace.
 const Broadcast = ""
 
-// Subscription is what matching needs to know of one. It must not change once it is in the index.
+// Subscription is what matching needs to know of one.
 type Subscription struct {
 	ID          string
 	WorkspaceID string
@@ -16,6 +20,9 @@ type Subscription struct {
 	Events []string
 	// Filter is nil for a subscription that wants every event of those types.
 	Filter *filter.Filter
+
+	// position is its place among its workspace's members.
+	position int
 }
 
 // Event is what matching needs to know of one.
@@ -28,29 +35,48 @@ type Event struct {
 	Data []byte
 }
 
-// shelf names the subscriptions that one audience reaches through one pattern.
-type shelf struct{ audience, pattern string }
-
-// Index holds subscriptions. Adding or removing one costs the same however many there are.
+// Index holds subscriptions. Adding or removing one touches only the places where it is filed.
 type Index struct {
-	byID    map[string]*Subscription
-	shelves map[shelf]map[*Subscription]struct{}
+	byID       map[string]*Subscription
+	workspaces map[string]*workspace
+	// A broadcast looks on the shared shelves, and on those of the few workspaces that have outgrown them.
+	shared   shelves
+	outgrown map[*workspace]struct{}
+	reader   *filter.Reader
 }
 
 // New returns an empty index.
 func New() *Index {
-	return &Index{byID: map[string]*Subscription{}, shelves: map[shelf]map[*Subscription]struct{}{}}
+	return &Index{
+		byID:       map[string]*Subscription{},
+		workspaces: map[string]*workspace{},
+		shared:     shelves{},
+		outgrown:   map[*workspace]struct{}{},
+		reader:     filter.NewReader(),
+	}
 }
 
-// Put adds a subscription, in place of any with the same id.
+// Put adds a subscription, in place of any with the same id. From then on it
+// belongs to this index: the caller may read it, but not change it.
 func (x *Index) Put(subscription *Subscription) {
 	x.Remove(subscription.ID)
 	x.byID[subscription.ID] = subscription
-	for _, place := range shelvesOf(subscription) {
-		if x.shelves[place] == nil {
-			x.shelves[place] = map[*Subscription]struct{}{}
+	x.reader.Watch(subscription.Filter)
+
+	w := x.workspaces[subscription.WorkspaceID]
+	if w == nil {
+		w = &workspace{}
+		x.workspaces[subscription.WorkspaceID] = w
+	}
+	w.join(subscription)
+	if w.own != nil {
+		w.own.add(subscription)
+	}
+	if !x.hasOutgrown(w) {
+		x.shared.add(subscription)
+		if len(w.members) > maxShared {
+			x.moveOut(w)
 		}
-		x.shelves[place][subscription] = struct{}{}
 	}
 }
 
@@ -61,31 +87,49 @@ func (x *Index) Remove(id string) {
 		return
 	}
 	delete(x.byID, id)
-	for _, place := range shelvesOf(subscription) {
-		delete(x.shelves[place], subscription)
-		if len(x.shelves[place]) == 0 {
-			delete(x.shelves, place)
-		}
+	x.reader.Forget(subscription.Filter)
+
+	w := x.workspaces[subscription.WorkspaceID]
+	w.leave(subscription)
+	if w.own != nil {
+		w.own.remove(subscription)
+	}
+	if !x.hasOutgrown(w) {
+		x.shared.remove(subscription)
+	}
+	if len(w.members) == 0 {
+		delete(x.workspaces, subscription.WorkspaceID)
+		delete(x.outgrown, w)
 	}
 }
 
 // Match returns the subscriptions that want the event, each once, in no fixed order.
 func (x *Index) Match(event Event) []*Subscription {
-	var matched []*Subscription
-	for pattern := event.Type; pattern != ""; pattern = wider(pattern) {
-		for subscription := range x.shelves[shelf{event.Audience, pattern}] {
-			if subscription.accepts(event) {
-				matched = append(matched, subscription)
-			}
+	x.reader.Load(event.Data)
+	defer x.reader.Load(nil)
+
+	s := search{event: event, reader: x.reader}
+	if event.Audience == Broadcast {
+		x.shared.search(&s)
+		for w := range x.outgrown {
+			w.own.search(&s)
 		}
+	} else if w := x.workspaces[event.Audience]; w != nil {
+		w.search(&s)
 	}
-	return matched
+	return s.matched
 }
 
-func shelvesOf(subscription *Subscription) []shelf {
-	var shelves []shelf
-	for _, pattern := range disjoint(subscription.Events) {
-		shelves = append(shelves, shelf{subscription.WorkspaceID, pattern}, shelf{Broadcast, pattern})
+func (x *Index) hasOutgrown(w *workspace) bool {
+	_, outgrown := x.outgrown[w]
+	return outgrown
+}
+
+// moveOut takes a workspace off the shared shelves for good.
+func (x *Index) moveOut(w *workspace) {
+	w.shelve()
+	for _, member := range w.members {
+		x.shared.remove(member)
 	}
-	return shelves
+	x.outgrown[w] = struct{}{}
 }

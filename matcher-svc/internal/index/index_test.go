@@ -59,7 +59,7 @@ func TestTheIndexAgreesWithAPlainScan(t *testing.T) {
 		for id := range all {
 			x.Remove(id)
 		}
-		require.Equal(t, New(), x, "an emptied index keeps nothing")
+		requireEmpty(t, x)
 	})
 }
 

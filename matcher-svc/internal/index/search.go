@@ -1,0 +1,91 @@
+package index
+
+import (
+	"slices"
+
+	"github.com/postrider-dev/postrider/internal/filter"
+)
+
+// search is one event's walk through the trees. It visits no node twice, however the event's arrays repeat themselves.
+type search struct {
+	event  Event
+	reader *filter.Reader
+	// judged holds the candidates with a filter so far. Several routes may lead to one.
+	judged  map[*Subscription]struct{}
+	matched []*Subscription
+}
+
+func (s *search) visit(n *node) {
+	if n == nil {
+		return
+	}
+	for _, e := range n.leaf {
+		s.consider(e.subscription)
+	}
+	if n.fork == nil {
+		return
+	}
+	for subscription := range n.fork.arrived {
+		s.consider(subscription)
+	}
+	if len(n.fork.branches) == 0 {
+		return
+	}
+	for _, path := range s.reader.Paths() {
+		if b := n.fork.branches[path]; b != nil {
+			s.descend(b, path)
+		}
+	}
+}
+
+// descend visits the nodes that the event's values at a path lead to.
+func (s *search) descend(b *branch, path filter.Path) {
+	values := s.reader.Values(path)
+	lookUp(b.values, values, s.visit)
+	b.ranges.containing(values, s.visit)
+	s.visit(b.present)
+	if len(b.words) > 0 {
+		lookUp(b.words, s.reader.Words(path), s.visit)
+	}
+	if b.endings != nil {
+		var reversed []filter.Value
+		for _, value := range values {
+			if text, ok := value.Text(); ok {
+				reversed = append(reversed, backwards(text))
+			}
+		}
+		slices.Sort(reversed)
+		b.endings.containing(reversed, s.visit)
+	}
+}
+
+// lookUp visits the nodes under any of the sorted keys. It goes through the shorter of the two.
+func lookUp[K ~string](nodes map[K]*node, keys []K, visit func(*node)) {
+	if len(keys) <= len(nodes) {
+		for _, key := range keys {
+			visit(nodes[key])
+		}
+		return
+	}
+	for key, n := range nodes {
+		if _, found := slices.BinarySearch(keys, key); found {
+			visit(n)
+		}
+	}
+}
+
+// consider judges a subscription whose audience and patterns fit the event.
+func (s *search) consider(subscription *Subscription) {
+	if subscription.Filter != nil {
+		if _, done := s.judged[subscription]; done {
+			return
+		}
+		if s.judged == nil {
+			s.judged = map[*Subscription]struct{}{}
+		}
+		s.judged[subscription] = struct{}{}
+	}
+	if s.reader.Satisfies(subscription.Filter) && !subscription.isSubjectOfIncident(s.event) {
+		s.matched = append(s.matched, subscription)
+	}
+}

@@ -1,0 +1,135 @@
+package index
+
+import (
+	"slices"
+
+	"github.com/postrider-dev/postrider/internal/filter"
+)
+
+// maxLeaf is how many entries a leaf holds before it forks.
+const maxLeaf = 8
+
+// entry is a subscription on its way down a tree, with the rest of its route.
+type entry struct {
+	subscription *Subscription
+	route        *step
+}
+
+// node holds the subscriptions whose routes begin with the conditions that lead to it. It is a
+// leaf until it is crowded, and then it forks: each entry moves on by its next condition. So a
+// condition that a million filters share is looked up once, and a rare one ends the route early.
+// The nil node is empty.
+type node struct {
+	leaf []entry
+	fork *fork
+}
+
+type fork struct {
+	// arrived holds the subscriptions whose route ends here.
+	arrived  map[*Subscription]struct{}
+	branches map[filter.Path]*branch
+}
+
+// branch leads on from a fork by what an event has at one path.
+type branch struct {
+	values map[filter.Value]*node
+	words  map[string]*node
+	ranges *interval
+	// endings holds suffixes backwards, where they are prefixes, and so ranges.
+	endings *interval
+	present *node
+}
+
+// with returns the node with an entry added.
+func (n *node) with(e entry) *node {
+	switch {
+	case n == nil:
+		return &node{leaf: []entry{e}}
+	case n.fork == nil && len(n.leaf) < maxLeaf:
+		n.leaf = append(n.leaf, e)
+	case n.fork == nil:
+		crowd := n.leaf
+		n.leaf, n.fork = nil, &fork{}
+		for _, waiting := range append(crowd, e) {
+			n.with(waiting)
+		}
+	case e.route == nil:
+		if n.fork.arrived == nil {
+			n.fork.arrived = map[*Subscription]struct{}{}
+		}
+		n.fork.arrived[e.subscription] = struct{}{}
+	default:
+		n.fork.follow(e, (*node).with)
+	}
+	return n
+}
+
+// without returns the node with an entry's subscription gone from along its route, or nil if nothing is left.
+func (n *node) without(e entry) *node {
+	switch {
+	case n == nil:
+		return nil
+	case n.fork == nil:
+		n.leaf = slices.DeleteFunc(n.leaf, func(other entry) bool { return other.subscription == e.subscription })
+	case e.route == nil:
+		delete(n.fork.arrived, e.subscription)
+	default:
+		n.fork.follow(e, (*node).without)
+	}
+	if len(n.leaf) == 0 && (n.fork == nil || len(n.fork.arrived)+len(n.fork.branches) == 0) {
+		return nil
+	}
+	return n
+}
+
+// follow takes an entry's next step, and replaces each node that it leads to by what apply makes of it.
+func (f *fork) follow(e entry, apply func(*node, entry) *node) {
+	condition := e.route.condition
+	change := func(child *node) *node { return apply(child, entry{e.subscription, e.route.next}) }
+
+	path := filter.PathOf(condition)
+	b := f.branches[path]
+	if b == nil {
+		b = &branch{}
+	}
+	switch c := condition.(type) {
+	case filter.Equals:
+		b.values = store(b.values, c.Value, change(b.values[c.Value]))
+	case filter.In:
+		for _, value := range c.Values {
+			b.values = store(b.values, value, change(b.values[value]))
+		}
+	case filter.Text:
+		b.words = store(b.words, c.Words[0], change(b.words[c.Words[0]]))
+	case filter.Range:
+		b.ranges = b.ranges.update(c.From, c.Below, change)
+	case filter.Suffix:
+		from := backwards(c.Ending)
+		b.endings = b.endings.update(from, from.End(), change)
+	case filter.Exists:
+		b.present = change(b.present)
+	}
+	if len(b.values)+len(b.words) == 0 && b.ranges == nil && b.endings == nil && b.present == nil {
+		b = nil
+	}
+	f.branches = store(f.branches, path, b)
+}
+
+func backwards(text string) filter.Value {
+	reversed := []byte(text)
+	slices.Reverse(reversed)
+	return filter.Value(reversed)
+}
+
+// store sets a key, or deletes it for a nil value. Like append, it allocates when it has to.
+func store[K comparable, V any](m map[K]*V, key K, value *V) map[K]*V {
+	switch {
+	case value == nil:
+		delete(m, key)
+	case m == nil:
+		return map[K]*V{key: value}
+	default:
+		m[key] = value
+	}
+	return m
+}
