@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -200,4 +201,15 @@ func TestTheFeedShowsPausesAndLapsesThatHaveEnded(t *testing.T) {
 		require.IsNonDecreasing(t, []int64{began, spells[0].GetStart(), spells[0].GetEnd(), spells[1].GetStart()})
 		require.Zero(t, spells[1].GetEnd())
 	}
+}
+
+func TestAPauseIsRecordedAsEndingAfterTheResumeHasCommitted(t *testing.T) {
+	t.Parallel()
+	r := start(t)
+	acme := r.workspace("acme", "")
+	id := r.webhook(acme, "").GetId()
+	r.update(acme, id, `enabled: false`)
+	before := r.clock.Now()
+	r.update(acme, id, `enabled: true`)
+	require.Greater(t, r.stored(id).GetSubscription().GetPauses()[0].GetEnd(), before.Add(3*time.Second).UnixMicro())
 }

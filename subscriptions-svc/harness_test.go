@@ -74,6 +74,8 @@ type replica struct {
 	postriderv1.WebhookServiceClient
 	postriderv1.RotationServiceClient
 	postriderv1.EventTypeServiceClient
+	postriderv1.SavedSearchServiceClient
+	postriderv1.ImportServiceClient
 	peerv1.CareServiceClient
 	peerv1.FeedServiceClient
 	peerv1.IdentityServiceClient
@@ -105,16 +107,18 @@ func startWith(t *testing.T, cfg subscriptions.Config) *replica {
 	t.Cleanup(func() { db.Close() })
 
 	return &replica{
-		WorkspaceServiceClient: postriderv1.NewWorkspaceServiceClient(conn),
-		KeyServiceClient:       postriderv1.NewKeyServiceClient(conn),
-		WebhookServiceClient:   postriderv1.NewWebhookServiceClient(conn),
-		RotationServiceClient:  postriderv1.NewRotationServiceClient(conn),
-		EventTypeServiceClient: postriderv1.NewEventTypeServiceClient(conn),
-		CareServiceClient:      peerv1.NewCareServiceClient(conn),
-		FeedServiceClient:      peerv1.NewFeedServiceClient(conn),
-		IdentityServiceClient:  peerv1.NewIdentityServiceClient(conn),
-		OutboxServiceClient:    peerv1.NewOutboxServiceClient(conn),
-		t:                      t, cfg: cfg, clock: clock, db: db,
+		WorkspaceServiceClient:   postriderv1.NewWorkspaceServiceClient(conn),
+		KeyServiceClient:         postriderv1.NewKeyServiceClient(conn),
+		WebhookServiceClient:     postriderv1.NewWebhookServiceClient(conn),
+		RotationServiceClient:    postriderv1.NewRotationServiceClient(conn),
+		EventTypeServiceClient:   postriderv1.NewEventTypeServiceClient(conn),
+		SavedSearchServiceClient: postriderv1.NewSavedSearchServiceClient(conn),
+		ImportServiceClient:      postriderv1.NewImportServiceClient(conn),
+		CareServiceClient:        peerv1.NewCareServiceClient(conn),
+		FeedServiceClient:        peerv1.NewFeedServiceClient(conn),
+		IdentityServiceClient:    peerv1.NewIdentityServiceClient(conn),
+		OutboxServiceClient:      peerv1.NewOutboxServiceClient(conn),
+		t:                        t, cfg: cfg, clock: clock, db: db,
 	}
 }
 

@@ -17,7 +17,9 @@ import (
 	"github.com/postrider-dev/postrider/subscriptions-svc/internal/care"
 	"github.com/postrider-dev/postrider/subscriptions-svc/internal/eventtype"
 	"github.com/postrider-dev/postrider/subscriptions-svc/internal/feed"
+	"github.com/postrider-dev/postrider/subscriptions-svc/internal/importer"
 	"github.com/postrider-dev/postrider/subscriptions-svc/internal/schema"
+	"github.com/postrider-dev/postrider/subscriptions-svc/internal/search"
 	"github.com/postrider-dev/postrider/subscriptions-svc/internal/subscription"
 	"github.com/postrider-dev/postrider/subscriptions-svc/internal/webhook"
 	"github.com/postrider-dev/postrider/subscriptions-svc/internal/workspace"
@@ -53,6 +55,10 @@ func Run(ctx context.Context, cfg Config, env service.Env) error {
 	}
 	guard := &egress.Guard{Allow: cfg.Allow, Resolver: cfg.Resolver}
 	registry := subscription.NewRegistry(db, workspaces, guard, cfg.Keys, env.Now)
+	imports, err := importer.NewServer(registry)
+	if err != nil {
+		return err
+	}
 	identity := apikey.NewIdentityServer(readDB, cfg.OperatorKey)
 	replies := idempotency.New(db, &cfg.Keys, env.Now, env.Log)
 
@@ -64,6 +70,8 @@ func Run(ctx context.Context, cfg Config, env service.Env) error {
 	postriderv1.RegisterKeyServiceServer(server, apikey.NewServer(db, env.Now, cfg.OperatorKey, cfg.ServiceToken))
 	postriderv1.RegisterWebhookServiceServer(server, webhook.NewServer(registry))
 	postriderv1.RegisterRotationServiceServer(server, webhook.NewRotationServer(registry))
+	postriderv1.RegisterSavedSearchServiceServer(server, search.NewServer(registry))
+	postriderv1.RegisterImportServiceServer(server, imports)
 	postriderv1.RegisterEventTypeServiceServer(server, eventtype.NewServer(db, env.Now))
 	peerv1.RegisterCareServiceServer(server, care.NewServer(readDB, registry))
 	peerv1.RegisterIdentityServiceServer(server, identity)

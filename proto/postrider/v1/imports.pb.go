@@ -85,9 +85,11 @@ type ImportedSubscription struct {
 	// Give exactly one of `secret`, `private_key` and `unsigned`.
 	Secret *string `protobuf:"bytes,3,opt,name=secret,proto3,oneof" json:"secret,omitempty"`
 	// An ed25519 key, as `whsk_…`.
-	PrivateKey     *string                `protobuf:"bytes,4,opt,name=private_key,json=privateKey,proto3,oneof" json:"private_key,omitempty"`
-	Unsigned       bool                   `protobuf:"varint,5,opt,name=unsigned,proto3" json:"unsigned,omitempty"`
-	Enabled        *bool                  `protobuf:"varint,6,opt,name=enabled,proto3,oneof" json:"enabled,omitempty"`
+	PrivateKey *string `protobuf:"bytes,4,opt,name=private_key,json=privateKey,proto3,oneof" json:"private_key,omitempty"`
+	Unsigned   bool    `protobuf:"varint,5,opt,name=unsigned,proto3" json:"unsigned,omitempty"`
+	// Left out, a new subscription is enabled and an existing one stays as it is.
+	Enabled *bool `protobuf:"varint,6,opt,name=enabled,proto3,oneof" json:"enabled,omitempty"`
+	// Why it is paused, in at most 200 characters. Giving one pauses it.
 	DisabledReason *string                `protobuf:"bytes,7,opt,name=disabled_reason,json=disabledReason,proto3,oneof" json:"disabled_reason,omitempty"`
 	CreatedAt      *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=created_at,json=createdAt,proto3" json:"created_at,omitempty"`
 	// A user name and password in it become an `Authorization` header.

@@ -29,7 +29,8 @@ const (
 // ImportService moves a company's existing subscribers in, with their ids and secrets.
 type ImportServiceClient interface {
 	// Import up to 1,000 subscriptions, all or none. A refusal names every bad item. Nothing is back-filled, and no host
-	// name is resolved until something is sent to it.
+	// name is resolved until something is sent to it. A workspace's plan need not have the `webhooks:manage` entitlement,
+	// but its endpoint quota holds.
 	ImportSubscriptions(ctx context.Context, in *ImportSubscriptionsRequest, opts ...grpc.CallOption) (*ImportSubscriptionsResponse, error)
 }
 
@@ -58,7 +59,8 @@ func (c *importServiceClient) ImportSubscriptions(ctx context.Context, in *Impor
 // ImportService moves a company's existing subscribers in, with their ids and secrets.
 type ImportServiceServer interface {
 	// Import up to 1,000 subscriptions, all or none. A refusal names every bad item. Nothing is back-filled, and no host
-	// name is resolved until something is sent to it.
+	// name is resolved until something is sent to it. A workspace's plan need not have the `webhooks:manage` entitlement,
+	// but its endpoint quota holds.
 	ImportSubscriptions(context.Context, *ImportSubscriptionsRequest) (*ImportSubscriptionsResponse, error)
 	mustEmbedUnimplementedImportServiceServer()
 }

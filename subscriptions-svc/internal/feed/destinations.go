@@ -21,6 +21,7 @@ type destinationRow struct {
 	RateLimit         int32  `db:"rate_limit"`
 	MaxConcurrency    int32  `db:"max_concurrency"`
 	Epoch             int64
+	Slug              string
 }
 
 // Destinations implements peerv1.FeedServiceServer.
@@ -38,7 +39,8 @@ func (s *Server) Destinations(ctx context.Context, req *peerv1.DestinationsReque
 		}
 		return s.db.Select(ctx, &rows, `
 			SELECT `+subscriptionColumns+`, `+workspaceColumns+`,
-				s.url, s.sealed_credentials, coalesce(s.rate_limit, 0) AS rate_limit, s.max_concurrency, s.epoch
+				s.url, s.sealed_credentials, coalesce(s.rate_limit, 0) AS rate_limit, s.max_concurrency, s.epoch,
+				coalesce(s.slug, '') AS slug
 			FROM subscriptions s JOIN workspaces w ON w.id = s.workspace_id
 			WHERE s.id = ANY($1)`,
 			pq.Array(req.GetSubscriptionIds()))
@@ -55,6 +57,7 @@ func (s *Server) Destinations(ctx context.Context, req *peerv1.DestinationsReque
 			RateLimit:         row.RateLimit,
 			MaxConcurrency:    row.MaxConcurrency,
 			Epoch:             row.Epoch,
+			Slug:              row.Slug,
 		})
 	}
 	return &reply, nil

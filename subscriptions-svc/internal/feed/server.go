@@ -3,6 +3,7 @@ package feed
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/lib/pq"
 
@@ -44,7 +45,7 @@ func (r workspaceRow) message() *peerv1.Workspace {
 }
 
 const subscriptionColumns = `s.id, s.position, s.workspace_id, s.test_mode, s.enabled,
-	s.removed_at IS NOT NULL AS removed, s.generation, s.events, s.pauses`
+	s.removed_at IS NOT NULL AS removed, s.generation, s.events, s.pauses, s.filter, s.backfill_position, s.backfill_at`
 
 type subscriptionRow struct {
 	ID          string
@@ -56,6 +57,10 @@ type subscriptionRow struct {
 	Generation  int64
 	Events      pq.StringArray
 	Pauses      Spells
+	Filter      []byte
+
+	BackfillPosition *int64     `db:"backfill_position"`
+	BackfillAt       *time.Time `db:"backfill_at"`
 }
 
 func (r subscriptionRow) message() *peerv1.Subscription {
@@ -69,5 +74,14 @@ func (r subscriptionRow) message() *peerv1.Subscription {
 		Generation:  r.Generation,
 		Events:      r.Events,
 		Pauses:      r.Pauses.message(),
+		Filter:      r.Filter,
+		Backfill:    r.backfill(),
 	}
+}
+
+func (r subscriptionRow) backfill() *peerv1.Backfill {
+	if r.BackfillPosition == nil {
+		return nil
+	}
+	return &peerv1.Backfill{Position: *r.BackfillPosition, RequestedAt: r.BackfillAt.UnixMicro()}
 }

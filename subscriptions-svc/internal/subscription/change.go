@@ -8,6 +8,7 @@ import (
 
 	"github.com/postrider-dev/postrider/internal/profile"
 	"github.com/postrider-dev/postrider/subscriptions-svc/internal/patch"
+	"github.com/postrider-dev/postrider/subscriptions-svc/internal/workspace"
 )
 
 // Change is an edit of a subscription. Only the parts that Fields names count.
@@ -25,6 +26,7 @@ func (c Change) resumes() bool { return c.Fields.Has("enabled") && c.Enabled }
 func (c Change) settings(s Subscription) Subscription {
 	patch.Apply(c.Fields, "url", &s.URL, c.URL)
 	patch.Apply(c.Fields, "events", &s.Events, c.Events)
+	patch.Apply(c.Fields, "filter", &s.Filter, c.filter())
 	patch.Apply(c.Fields, "description", &s.Description, c.Description)
 	patch.Apply(c.Fields, "headers", &s.HeaderNames, namesOf(c.Headers))
 	patch.Apply(c.Fields, "rate_limit", &s.RateLimit, c.RateLimit)
@@ -41,28 +43,44 @@ func (c Change) edits(s Subscription) bool {
 func (c Change) needsEntitlement(s Subscription) bool { return c.resumes() || c.edits(s) }
 
 // apply returns the record after the change, but for its credentials, and the actions to audit.
-func (c Change) apply(old record, contract *profile.Profile, position int64, now time.Time) (s record, actions []string) {
+func (c Change) apply(old record, terms workspace.Terms, position int64, now time.Time) (s record, actions []string) {
 	s = old
 	s.Subscription = c.settings(old.Subscription)
 	if c.edits(old.Subscription) {
 		actions = append(actions, "webhook.updated")
 	}
-	moved := s.URL != old.URL
-	if contract.CancelOnChange && (moved || !sameSet(s.Events, old.Events)) {
-		s.Generation = position
-	}
-	if moved || c.resumes() {
-		s.Epoch = position
+	s.follow(old, terms.Profile, position)
+	if !sameCriteria(s.Subscription, old.Subscription) {
+		s.askForBackfill(terms, position, now)
 	}
 	switch {
 	case c.resumes():
-		s.resume(now)
+		s.resume(position, now)
 		actions = append(actions, "webhook.resumed")
 	case c.pauses() && !old.pausedFor(ReasonUser):
 		s.pause(ReasonUser, now)
 		actions = append(actions, "webhook.paused")
 	}
 	return s, actions
+}
+
+// follow draws the consequences of the settings that differ from old's, whichever route changed them.
+func (s *record) follow(old record, contract *profile.Profile, position int64) {
+	moved, reaimed := s.URL != old.URL, !sameCriteria(s.Subscription, old.Subscription)
+	if contract.CancelOnChange && (moved || reaimed) {
+		s.Generation = position
+	}
+	if moved {
+		s.Epoch = position
+	}
+	if reaimed {
+		s.BackfillPosition, s.BackfillAt = nil, nil
+	}
+}
+
+// sameCriteria reports whether a and b ask for the same events, however they spell it.
+func sameCriteria(a, b Subscription) bool {
+	return sameSet(a.Events, b.Events) && sameFilter(a.Filter, b.Filter)
 }
 
 func sameSet(a, b []string) bool {

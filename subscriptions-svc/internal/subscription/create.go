@@ -1,12 +1,8 @@
 package subscription
 
 import (
-	"cmp"
 	"context"
-	"fmt"
 	"net/url"
-
-	"github.com/lib/pq"
 
 	"github.com/postrider-dev/postrider/internal/audittrail"
 	"github.com/postrider-dev/postrider/internal/auth"
@@ -33,14 +29,16 @@ func (r *Registry) Create(ctx context.Context, caller auth.Caller, draft Draft) 
 	}
 	signing := newSigning(draft.Signature, contract)
 	created := Created{Secret: signing.secret}
-	err = feed.Write(ctx, r.db, 1, func(ctx context.Context, position int64) (err error) {
-		if err := r.admitEndpoint(ctx, caller); err != nil {
+	err = feed.Write(ctx, r.db, 1, func(ctx context.Context, position int64) error {
+		s, err := r.admit(ctx, caller, draft, signing, position)
+		if err != nil {
 			return err
 		}
-		if created.Subscription, err = r.insert(ctx, caller, draft, signing, position); err != nil {
+		created.Subscription = s.Subscription
+		if err := r.save(ctx, s, position); err != nil {
 			return err
 		}
-		return audittrail.Record(ctx, r.db, caller, created.CreatedAt, "webhook.created", created.ID)
+		return audittrail.Record(ctx, r.db, caller, s.CreatedAt, "webhook.created", s.ID)
 	})
 	return created, err
 }
@@ -60,34 +58,25 @@ func (r *Registry) vet(ctx context.Context, caller auth.Caller, draft Draft) (*p
 	if err != nil {
 		return nil, err
 	}
-	return terms.Profile, r.admitDestination(ctx, destination, terms.Profile)
+	return terms.Profile, r.admitDestination(ctx, draft.urlField(), destination, terms.Profile)
 }
 
-func (r *Registry) admitDestination(ctx context.Context, destination *url.URL, contract *profile.Profile) error {
+func (r *Registry) admitDestination(ctx context.Context, field string, destination *url.URL, contract *profile.Profile) error {
 	if err := r.guard.Check(ctx, destination, contract.Egress()); err != nil {
-		return fault.New(fault.DestinationDenied, "url: %v", err)
+		return fault.New(fault.DestinationDenied, "%s: %v", field, err)
 	}
 	return nil
 }
 
-func (r *Registry) insert(ctx context.Context, caller auth.Caller, draft Draft, signing signing, position int64) (Subscription, error) {
-	id := ident.New("wh")
-	sealed, err := r.keys.SealMessage(&peerv1.Credentials{Current: signing.key, Headers: draft.Headers}, id)
+// admit returns the record for a vetted draft, if the workspace has room for it.
+func (r *Registry) admit(ctx context.Context, caller auth.Caller, draft Draft, signing signing, position int64) (record, error) {
+	err := r.admitEndpoint(ctx, caller)
 	if err != nil {
-		return Subscription{}, err
+		return record{}, err
 	}
-	var stored Subscription
-	err = r.db.Get(ctx, &stored, `
-		INSERT INTO subscriptions (id, workspace_id, test_mode, ordinal, position, generation, epoch,
-			url, events, description, rate_limit, max_concurrency,
-			signature, sealed_credentials, header_names, public_key, created_at)
-		VALUES ($1, $2, $3, $4, $4, $4, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)
-		RETURNING `+columns,
-		id, caller.WorkspaceID, caller.TestMode, position,
-		draft.URL, pq.Array(draft.Events), draft.Description, draft.RateLimit, cmp.Or(draft.MaxConcurrency, defaultMaxConcurrency),
-		cmp.Or(draft.Signature, HMAC), sealed, pq.Array(namesOf(draft.Headers)), signing.publicKey, r.now())
-	if err != nil {
-		return Subscription{}, fmt.Errorf("store a subscription: %w", err)
-	}
-	return stored, nil
+	s := newRecord(ident.New("wh"), caller, position, r.now())
+	s.adopt(draft)
+	s.signWith(signing)
+	s.SealedCredentials, err = r.keys.SealMessage(&peerv1.Credentials{Current: signing.key, Headers: draft.Headers}, s.ID)
+	return s, err
 }

@@ -1,6 +1,7 @@
 package subscription
 
 import (
+	"cmp"
 	"maps"
 	"net/url"
 	"slices"
@@ -21,8 +22,10 @@ const (
 
 // Draft is a subscription as someone asks for it.
 type Draft struct {
-	URL         string
-	Events      []string
+	URL    string
+	Events []string
+	// Filter is JSON, or empty for none.
+	Filter      []byte
 	Description *string
 	Headers     map[string]string
 	// RateLimit is nil for no limit.
@@ -30,15 +33,46 @@ type Draft struct {
 	// MaxConcurrency and Signature take their defaults when they are zero.
 	MaxConcurrency int32
 	Signature      Signature
+	// Name makes it a saved search.
+	Name string
+}
+
+// urlField and filterField are what the draft's route calls those parts.
+func (d Draft) urlField() string {
+	if d.Name != "" {
+		return "webhook_url"
+	}
+	return "url"
+}
+
+func (d Draft) filterField() string {
+	if d.Name != "" {
+		return "prefilter"
+	}
+	return "filter"
+}
+
+// adopt replaces every setting with the draft's.
+func (s *Subscription) adopt(d Draft) {
+	s.Name, s.Slug = d.Name, slugOf(d.Name)
+	s.URL, s.Events, s.Filter = d.URL, d.Events, d.filter()
+	s.Description, s.HeaderNames = d.Description, namesOf(d.Headers)
+	s.RateLimit, s.MaxConcurrency = d.RateLimit, cmp.Or(d.MaxConcurrency, defaultMaxConcurrency)
 }
 
 // validate makes every check that needs no network, and returns the URL for the guard to judge.
 func (d Draft) validate(contract *profile.Profile) (*url.URL, error) {
-	destination, err := request.ParseURL("url", d.URL)
+	if d.Name != "" && slugOf(d.Name) == "" {
+		return nil, fault.Invalid("name: must have a letter or a digit, from which its slug is made")
+	}
+	destination, err := request.ParseURL(d.urlField(), d.URL)
 	if err != nil {
 		return nil, err
 	}
 	if err := validateEvents(d.Events); err != nil {
+		return nil, err
+	}
+	if err := validateFilter(d.filterField(), d.Filter); err != nil {
 		return nil, err
 	}
 	if err := validateHeaders(d.Headers, contract); err != nil {

@@ -19,12 +19,17 @@ const (
 	ReasonFailing = "failing"
 )
 
+// resumeMargin makes a pause's recorded end come after the commit that ends it, so that an event
+// accepted in between can be recovered. One that was also matched live is still delivered once.
+const resumeMargin = 5 * time.Second
+
 func (s *record) pause(reason string, now time.Time) {
 	s.Enabled, s.DisabledReason, s.Pauses = false, &reason, s.Pauses.Set(true, now)
 }
 
-func (s *record) resume(now time.Time) {
-	s.Enabled, s.DisabledReason, s.Pauses = true, nil, s.Pauses.Set(false, now)
+// resume also ends a cooldown.
+func (s *record) resume(position int64, now time.Time) {
+	s.Enabled, s.DisabledReason, s.Epoch, s.Pauses = true, nil, position, s.Pauses.Set(false, now.Add(resumeMargin))
 }
 
 func (s *record) pausedFor(reason string) bool {

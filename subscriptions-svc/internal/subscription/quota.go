@@ -4,8 +4,11 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/lib/pq"
+
 	"github.com/postrider-dev/postrider/internal/auth"
 	"github.com/postrider-dev/postrider/internal/fault"
+	"github.com/postrider-dev/postrider/subscriptions-svc/internal/workspace"
 )
 
 // admitEndpoint refuses one more enabled subscription unless the plan allows it.
@@ -32,6 +35,43 @@ func (r *Registry) admitEndpoint(ctx context.Context, caller auth.Caller) error 
 	if active >= *limit {
 		return fault.New(fault.EndpointQuotaExceeded,
 			"the workspace's limit of active endpoints is %d, and it has %d; free one, or ask for a larger quota", *limit, active)
+	}
+	return nil
+}
+
+// admitBatch marks the items that would take a workspace over its quota. Those that the batch pauses make room.
+func (r *Registry) admitBatch(ctx context.Context, b batch, terms map[string]workspace.Terms) error {
+	active := map[string]int64{}
+	var entrants batch
+	for _, a := range b {
+		switch {
+		case a.Flaw != nil, a.next.Enabled == a.old.Enabled, terms[a.WorkspaceID].Limits.MaxEndpoints == nil:
+		case a.next.Enabled:
+			entrants = append(entrants, a)
+		default:
+			active[a.WorkspaceID]--
+		}
+	}
+	var counts []struct {
+		ID     string
+		Active int64
+	}
+	err := r.db.Select(ctx, &counts, `
+		SELECT w.id, (SELECT count(*) FROM subscriptions WHERE workspace_id = w.id AND NOT test_mode AND removed_at IS NULL AND enabled) AS active
+		FROM unnest($1::text[]) AS w (id)`,
+		pq.Array(entrants.workspaceIDs()))
+	if err != nil {
+		return fmt.Errorf("count active subscriptions: %w", err)
+	}
+	for _, count := range counts {
+		active[count.ID] += count.Active
+	}
+	for _, a := range entrants {
+		active[a.WorkspaceID]++
+		if limit := *terms[a.WorkspaceID].Limits.MaxEndpoints; active[a.WorkspaceID] > limit {
+			a.Flaw = fault.New(fault.EndpointQuotaExceeded,
+				"workspace_id: its limit of active endpoints is %d; raise its quota, or import this one with enabled: false", limit)
+		}
 	}
 	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/postrider-dev/postrider/internal/auth"
 	"github.com/postrider-dev/postrider/internal/fault"
@@ -12,21 +13,39 @@ import (
 	"github.com/postrider-dev/postrider/subscriptions-svc/internal/feed"
 )
 
-// record is a subscription with all that a change may touch.
+// record is a subscription's whole row. Its JSON names, which store relies on, are those of the columns.
 type record struct {
 	Subscription
 
-	Generation        int64
-	Epoch             int64
-	Pauses            feed.Spells
-	SealedCredentials []byte `db:"sealed_credentials"`
+	WorkspaceID       string      `db:"workspace_id" json:"workspace_id"`
+	TestMode          bool        `db:"test_mode" json:"test_mode"`
+	Position          int64       `json:"position"`
+	Generation        int64       `json:"generation"`
+	Epoch             int64       `json:"epoch"`
+	Pauses            feed.Spells `json:"pauses"`
+	BackfillPosition  *int64      `db:"backfill_position" json:"backfill_position"`
+	BackfillAt        *time.Time  `db:"backfill_at" json:"backfill_at"`
+	SealedCredentials []byte      `db:"sealed_credentials" json:"-"`
+	Removed           bool        `json:"-"`
+}
+
+const recordColumns = columns + `, workspace_id, test_mode, position, generation, epoch, pauses,
+	backfill_position, backfill_at, sealed_credentials, removed_at IS NOT NULL AS removed`
+
+// newRecord returns an enabled subscription that has neither settings nor credentials yet.
+func newRecord(id string, owner auth.Caller, position int64, now time.Time) record {
+	return record{
+		Subscription: Subscription{ID: id, Ordinal: position, Enabled: true, CreatedAt: now.Truncate(time.Microsecond)},
+		WorkspaceID:  owner.WorkspaceID, TestMode: owner.TestMode,
+		Generation: position, Epoch: position,
+	}
 }
 
 // lock reads one of the caller's subscriptions, which then holds until the transaction ends.
 func (r *Registry) lock(ctx context.Context, caller auth.Caller, id string) (record, error) {
 	var found record
 	err := r.db.Get(ctx, &found, `
-		SELECT `+columns+`, generation, epoch, pauses, sealed_credentials FROM subscriptions
+		SELECT `+recordColumns+` FROM subscriptions
 		WHERE workspace_id = $1 AND test_mode = $2 AND removed_at IS NULL AND id = $3
 		FOR NO KEY UPDATE`,
 		caller.WorkspaceID, caller.TestMode, id)
@@ -36,24 +55,6 @@ func (r *Registry) lock(ctx context.Context, caller auth.Caller, id string) (rec
 		return found, fmt.Errorf("lock a subscription: %w", err)
 	}
 	return found, nil
-}
-
-// save writes a locked record back, at a position from feed.Write.
-func (r *Registry) save(ctx context.Context, s record, position int64) error {
-	_, err := r.db.Exec(ctx, `
-		UPDATE subscriptions SET position = $2, generation = $3, epoch = $4,
-			url = $5, events = $6, description = $7, rate_limit = $8, max_concurrency = $9,
-			signature = $10, sealed_credentials = $11, header_names = $12, public_key = $13,
-			enabled = $14, disabled_reason = $15, pauses = $16
-		WHERE id = $1`,
-		s.ID, position, s.Generation, s.Epoch,
-		s.URL, s.Events, s.Description, s.RateLimit, s.MaxConcurrency,
-		s.Signature, s.SealedCredentials, s.HeaderNames, s.PublicKey,
-		s.Enabled, s.DisabledReason, s.Pauses)
-	if err != nil {
-		return fmt.Errorf("change a subscription: %w", err)
-	}
-	return nil
 }
 
 // reseal edits a record's credentials, and seals them with the newest key.

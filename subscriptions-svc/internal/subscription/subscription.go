@@ -22,23 +22,27 @@ import (
 
 // Subscription is the part of a stored subscription that its workspace may read.
 type Subscription struct {
-	ID             string
-	Ordinal        int64
-	URL            string
-	Events         pq.StringArray
-	Description    *string
-	HeaderNames    pq.StringArray `db:"header_names"`
-	RateLimit      *int32         `db:"rate_limit"`
-	MaxConcurrency int32          `db:"max_concurrency"`
-	Signature      Signature
-	PublicKey      *string `db:"public_key"`
-	Enabled        bool
-	DisabledReason *string   `db:"disabled_reason"`
-	CreatedAt      time.Time `db:"created_at"`
+	ID             string         `json:"id"`
+	Ordinal        int64          `json:"ordinal"`
+	URL            string         `json:"url"`
+	Events         pq.StringArray `json:"events"`
+	Filter         []byte         `json:"-"`
+	Description    *string        `json:"description"`
+	HeaderNames    pq.StringArray `db:"header_names" json:"header_names"`
+	RateLimit      *int32         `db:"rate_limit" json:"rate_limit"`
+	MaxConcurrency int32          `db:"max_concurrency" json:"max_concurrency"`
+	Signature      Signature      `json:"signature"`
+	PublicKey      *string        `db:"public_key" json:"public_key"`
+	Enabled        bool           `json:"enabled"`
+	DisabledReason *string        `db:"disabled_reason" json:"disabled_reason"`
+	CreatedAt      time.Time      `db:"created_at" json:"created_at"`
+	// Name and Slug are empty unless it is a saved search.
+	Name string `json:"name,omitempty"`
+	Slug string `json:"slug,omitempty"`
 }
 
-const columns = `id, ordinal, url, events, description, header_names, rate_limit, max_concurrency,
-	signature, public_key, enabled, disabled_reason, created_at`
+const columns = `id, ordinal, url, events, filter, description, header_names, rate_limit, max_concurrency,
+	signature, public_key, enabled, disabled_reason, created_at, coalesce(name, '') AS name, coalesce(slug, '') AS slug`
 
 // Registry holds the subscriptions. A caller sees only those of its workspace and mode.
 type Registry struct {
@@ -70,11 +74,21 @@ func (r *Registry) Get(ctx context.Context, caller auth.Caller, id string) (Subs
 
 // List returns a page of subscriptions, newest first, and the offset of the next.
 func (r *Registry) List(ctx context.Context, caller auth.Caller, page paging.Page) ([]Subscription, *string, error) {
+	return r.list(ctx, caller, page, false)
+}
+
+// ListSearches is List for the saved searches alone.
+func (r *Registry) ListSearches(ctx context.Context, caller auth.Caller, page paging.Page) ([]Subscription, *string, error) {
+	return r.list(ctx, caller, page, true)
+}
+
+func (r *Registry) list(ctx context.Context, caller auth.Caller, page paging.Page, onlySearches bool) ([]Subscription, *string, error) {
 	var found []Subscription
 	err := r.db.Select(ctx, &found, `
 		SELECT `+columns+` FROM subscriptions WHERE workspace_id = $1 AND test_mode = $2 AND removed_at IS NULL AND ordinal < $3
+			AND (slug IS NOT NULL OR NOT $5)
 		ORDER BY ordinal DESC LIMIT $4`,
-		caller.WorkspaceID, caller.TestMode, page.Before, page.Fetch())
+		caller.WorkspaceID, caller.TestMode, page.Before, page.Fetch(), onlySearches)
 	if err != nil {
 		return nil, nil, fmt.Errorf("list subscriptions: %w", err)
 	}

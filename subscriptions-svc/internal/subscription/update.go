@@ -36,7 +36,7 @@ func (r *Registry) Update(ctx context.Context, caller auth.Caller, id string, ch
 		}
 
 		now := r.now()
-		s, actions := change.apply(old, terms.Profile, position, now)
+		s, actions := change.apply(old, terms, position, now)
 		if change.Fields.Has("headers") {
 			if err := r.reseal(&s, func(c *peerv1.Credentials) { c.Headers = change.Headers }); err != nil {
 				return err
@@ -72,6 +72,11 @@ func (r *Registry) vetChange(ctx context.Context, caller auth.Caller, id string,
 			return err
 		}
 	}
+	if change.Fields.Has("filter") {
+		if err := validateFilter("filter", change.Filter); err != nil {
+			return err
+		}
+	}
 	if change.Fields.Has("headers") {
 		if err := validateHeaders(change.Headers, terms.Profile); err != nil {
 			return err
@@ -84,5 +89,5 @@ func (r *Registry) vetChange(ctx context.Context, caller auth.Caller, id string,
 	if err != nil {
 		return err
 	}
-	return r.admitDestination(ctx, destination, terms.Profile)
+	return r.admitDestination(ctx, "url", destination, terms.Profile)
 }

@@ -26,21 +26,27 @@ func NewServer(registry *subscription.Registry) *Server { return &Server{registr
 
 // CreateWebhook implements postriderv1.WebhookServiceServer.
 func (s *Server) CreateWebhook(ctx context.Context, req *postriderv1.CreateWebhookRequest) (*postriderv1.Webhook, error) {
-	created, err := s.registry.Create(ctx, auth.CallerOf(ctx), subscription.Draft{
-		URL:            req.GetUrl(),
-		Events:         req.GetEvents(),
-		Description:    req.Description,
-		Headers:        req.GetHeaders(),
-		RateLimit:      req.RateLimit,
-		MaxConcurrency: req.GetMaxConcurrency(),
-		Signature:      subscription.Signature(req.GetSignature()),
-	})
+	created, err := s.registry.Create(ctx, auth.CallerOf(ctx), Draft(req))
 	if err != nil {
 		return nil, err
 	}
 	reply := message(created.Subscription)
 	reply.Secret = created.Secret
 	return reply, nil
+}
+
+// Draft returns the subscription that a request asks for.
+func Draft(req *postriderv1.CreateWebhookRequest) subscription.Draft {
+	return subscription.Draft{
+		URL:            req.GetUrl(),
+		Events:         req.GetEvents(),
+		Filter:         req.GetFilter(),
+		Description:    req.Description,
+		Headers:        req.GetHeaders(),
+		RateLimit:      req.RateLimit,
+		MaxConcurrency: req.GetMaxConcurrency(),
+		Signature:      subscription.Signature(req.GetSignature()),
+	}
 }
 
 // ListWebhooks implements postriderv1.WebhookServiceServer.
@@ -84,6 +90,7 @@ func (s *Server) UpdateWebhook(ctx context.Context, req *postriderv1.UpdateWebho
 		Draft: subscription.Draft{
 			URL:            req.GetUrl(),
 			Events:         req.GetEvents(),
+			Filter:         req.GetFilter(),
 			Description:    req.Description,
 			Headers:        req.GetHeaders(),
 			RateLimit:      req.RateLimit,
@@ -109,6 +116,7 @@ func message(sub subscription.Subscription) *postriderv1.Webhook {
 		Id:             sub.ID,
 		Url:            sub.URL,
 		Events:         sub.Events,
+		Filter:         sub.Filter,
 		Description:    sub.Description,
 		Headers:        sub.HeaderNames,
 		RateLimit:      sub.RateLimit,

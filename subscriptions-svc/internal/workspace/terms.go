@@ -5,6 +5,8 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/lib/pq"
+
 	"github.com/postrider-dev/postrider/internal/fault"
 	"github.com/postrider-dev/postrider/internal/profile"
 )
@@ -15,6 +17,7 @@ type Terms struct {
 	Plan    *profile.Plan
 	// Limits are the plan's, overridden by the workspace's own quota. Nil is no limit.
 	Limits Quota
+	Lapsed bool
 }
 
 // CheckEntitlement refuses a workspace that may not create or change subscriptions.
@@ -34,6 +37,22 @@ func (d *Directory) Terms(ctx context.Context, id string) (Terms, error) {
 	return termsOf(w, d.catalog)
 }
 
+// TermsOfEach returns the terms of those of the workspaces that exist, by id.
+func (d *Directory) TermsOfEach(ctx context.Context, ids []string) (map[string]Terms, error) {
+	var found []Workspace
+	err := d.db.Select(ctx, &found, `SELECT `+columns+` FROM workspaces WHERE id = ANY($1)`, pq.Array(ids))
+	if err != nil {
+		return nil, fmt.Errorf("read workspaces: %w", err)
+	}
+	terms := make(map[string]Terms, len(found))
+	for _, w := range found {
+		if terms[w.ID], err = termsOf(w, d.catalog); err != nil {
+			return nil, err
+		}
+	}
+	return terms, nil
+}
+
 // LockTerms returns terms that hold until the transaction ends. Call it inside feed.Write.
 func (d *Directory) LockTerms(ctx context.Context, id string) (Terms, error) {
 	w, err := d.lock(ctx, id)
@@ -50,7 +69,7 @@ func termsOf(w Workspace, catalog *profile.Catalog) (Terms, error) {
 		// Only a replica with another config file could have stored it.
 		return Terms{}, fmt.Errorf("this replica lacks the profile %q or the plan %q of workspace %s", w.Profile, w.Plan, w.ID)
 	}
-	return Terms{Profile: contract, Plan: plan, Limits: Quota{
+	return Terms{Profile: contract, Plan: plan, Lapsed: w.Lapsed, Limits: Quota{
 		MaxEndpoints:    cmp.Or(w.MaxEndpoints, plan.MaxEndpoints),
 		MaxEventsPerDay: cmp.Or(w.MaxEventsPerDay, plan.MaxEventsPerDay),
 	}}, nil

@@ -15,6 +15,14 @@ CREATE TABLE subscriptions (
     epoch              bigint NOT NULL,
     url                text NOT NULL,
     events             text[] NOT NULL,
+    -- JSON, as the customer wrote it.
+    filter             bytea,
+    -- Only a saved search has these two.
+    name               text,
+    slug               text COLLATE "C" CHECK ((slug IS NULL) = (name IS NULL)),
+    -- The position and time of the change that asked for a back-fill with the present events and filter.
+    backfill_position  bigint,
+    backfill_at        timestamptz CHECK ((backfill_at IS NULL) = (backfill_position IS NULL)),
     description        text,
     rate_limit         integer CHECK (rate_limit > 0),
     max_concurrency    integer NOT NULL CHECK (max_concurrency > 0),
@@ -32,9 +40,11 @@ CREATE TABLE subscriptions (
     -- A removed subscription stays as a tombstone, which tells the feed's readers.
     removed_at         timestamptz,
     -- The size of what the feed carries without a small bound, so that a page is cut without reading it.
-    feed_bytes         integer NOT NULL GENERATED ALWAYS AS (total_bytes(events) + 12 * cardinality(pauses)) STORED
+    feed_bytes         integer NOT NULL GENERATED ALWAYS AS (
+        total_bytes(events) + coalesce(octet_length(filter), 0) + 12 * cardinality(pauses)) STORED
 );
 CREATE INDEX subscriptions_by_workspace ON subscriptions (workspace_id, test_mode, ordinal) WHERE removed_at IS NULL;
+CREATE UNIQUE INDEX searches_by_slug ON subscriptions (workspace_id, test_mode, slug) WHERE removed_at IS NULL AND slug IS NOT NULL;
 
 -- A prepared key is kept apart from the credentials, so that the dispatcher never sees it.
 CREATE TABLE prepared_rotations (

@@ -1,0 +1,157 @@
+package subscription
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/lib/pq"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/postrider-dev/postrider/internal/fault"
+	"github.com/postrider-dev/postrider/internal/outbox"
+	peerv1 "github.com/postrider-dev/postrider/proto/postrider/peer/v1"
+	"github.com/postrider-dev/postrider/subscriptions-svc/internal/feed"
+)
+
+// arrival is an item on its way in. Each step passes over those that have a Flaw.
+type arrival struct {
+	Item
+
+	key  signing
+	slug string
+	// old is the live subscription that it replaces, or zero.
+	old, next        record
+	changed, rekeyed bool
+}
+
+type batch []*arrival
+
+func (b batch) workspaceIDs() []string {
+	ids := make([]string, len(b))
+	for i, a := range b {
+		ids[i] = a.WorkspaceID
+	}
+	slices.Sort(ids)
+	return slices.Compact(ids)
+}
+
+// Import stores all the items, in live mode, or none, and returns their ids.
+// It takes the same few statements however many there are.
+func (r *Registry) Import(ctx context.Context, actor string, items []Item, dryRun bool) ([]string, error) {
+	b, err := r.vetBatch(ctx, items)
+	if err != nil {
+		return nil, err
+	}
+	if dryRun {
+		err = r.plan(ctx, b, 0)
+	} else {
+		err = feed.Write(ctx, r.db, len(b), func(ctx context.Context, first int64) error {
+			if err := r.plan(ctx, b, first); err != nil {
+				return err
+			}
+			return r.storeBatch(ctx, actor, b)
+		})
+	}
+	if err != nil {
+		return nil, err
+	}
+	ids := make([]string, len(b))
+	for i, a := range b {
+		ids[i] = a.next.ID
+	}
+	return ids, nil
+}
+
+// vetBatch judges each item by itself, before any lock is taken.
+func (r *Registry) vetBatch(ctx context.Context, items []Item) (batch, error) {
+	b := make(batch, len(items))
+	for i, item := range items {
+		b[i] = &arrival{Item: item, slug: slugOf(item.Name)}
+	}
+	terms, err := r.workspaces.TermsOfEach(ctx, b.workspaceIDs())
+	if err != nil {
+		return nil, err
+	}
+	for _, a := range b {
+		switch its, known := terms[a.WorkspaceID]; {
+		case a.Flaw != nil:
+		case a.WorkspaceID == "":
+			a.Flaw = fault.Invalid("workspace_id: is required")
+		case !known:
+			a.Flaw = fault.New(fault.NotFound, "workspace_id: there is no workspace %.200q; create it first", a.WorkspaceID)
+		default:
+			a.key, a.Flaw = a.vet(its.Profile, r.guard)
+		}
+	}
+	return b, nil
+}
+
+// storeBatch writes what has changed, and one audit record for each workspace in which anything has.
+func (r *Registry) storeBatch(ctx context.Context, actor string, b batch) error {
+	var (
+		records []record
+		rekeyed []string
+	)
+	now, trail := timestamppb.New(r.now()), map[string]*peerv1.AuditRecord{}
+	for _, a := range b {
+		if !a.changed {
+			continue
+		}
+		records = append(records, a.next)
+		if a.rekeyed {
+			rekeyed = append(rekeyed, a.next.ID)
+		}
+		trail[a.WorkspaceID] = &peerv1.AuditRecord{
+			WorkspaceId: a.WorkspaceID, Action: "webhook.imported", Actor: actor, Target: a.WorkspaceID, At: now,
+		}
+	}
+	if len(records) == 0 {
+		return nil
+	}
+	if err := r.store(ctx, records); err != nil {
+		return err
+	}
+	// These were prepared to follow another key, perhaps of another kind.
+	if _, err := r.db.Exec(ctx, `DELETE FROM prepared_rotations WHERE subscription_id = ANY($1)`, pq.Array(rekeyed)); err != nil {
+		return fmt.Errorf("discard prepared rotations: %w", err)
+	}
+	return outbox.Write(ctx, r.db, outbox.Audit, &peerv1.AuditRecords{Records: slices.Collect(maps.Values(trail))})
+}
+
+// refusal names every bad item, and gives the reasons of the first ones. It is nil if there is none.
+func (b batch) refusal() error {
+	const explained = 50
+	var (
+		code            fault.Code
+		reasons, others []string
+	)
+	for i, a := range b {
+		if a.Flaw == nil {
+			continue
+		}
+		flaw, ok := fault.From(a.Flaw)
+		if !ok {
+			return a.Flaw
+		}
+		if code == "" {
+			code = flaw.Code
+		} else if code != flaw.Code {
+			code = fault.InvalidRequest
+		}
+		if len(reasons) < explained {
+			reasons = append(reasons, fmt.Sprintf("subscriptions[%d].%.500s", i, flaw.Detail))
+		} else {
+			others = append(others, fmt.Sprintf("subscriptions[%d]", i))
+		}
+	}
+	if code == "" {
+		return nil
+	}
+	if len(others) > 0 {
+		reasons = append(reasons, "also refused: "+strings.Join(others, ", "))
+	}
+	return fault.New(code, "%s", strings.Join(reasons, "; "))
+}

@@ -1,0 +1,125 @@
+package subscription
+
+import (
+	"cmp"
+	"encoding/base64"
+	"maps"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/postrider-dev/postrider/internal/egress"
+	"github.com/postrider-dev/postrider/internal/fault"
+	"github.com/postrider-dev/postrider/internal/ident"
+	"github.com/postrider-dev/postrider/internal/profile"
+)
+
+const maxReasonLength = 200
+
+// Item is a subscription that comes from another sender.
+type Item struct {
+	Draft
+
+	WorkspaceID string
+	// ID is nil to have one made.
+	ID *string
+	// Exactly one of these three is given.
+	Secret, PrivateKey *string
+	Unsigned           bool
+	// Without Enabled and DisabledReason, a subscription that exists stays as it is.
+	Enabled        *bool
+	DisabledReason string
+	CreatedAt      *time.Time
+	// Flaw is why the route could not make a Draft of it. It is reported with those of the other items.
+	Flaw error
+}
+
+// vet makes every check that needs neither the network nor other subscriptions, and returns the item's key.
+func (it *Item) vet(contract *profile.Profile, guard *egress.Guard) (signing, error) {
+	switch {
+	case it.ID != nil && !ident.Valid(*it.ID):
+		return signing{}, fault.Invalid("id: %s", ident.Rule)
+	case it.DisabledReason != "" && it.Enabled != nil && *it.Enabled:
+		return signing{}, fault.Invalid("disabled_reason: an enabled subscription has none; leave it out, or set enabled to false")
+	case utf8.RuneCountInString(it.DisabledReason) > maxReasonLength:
+		return signing{}, fault.Invalid("disabled_reason: must have at most %d characters", maxReasonLength)
+	}
+	key, err := it.signing(contract)
+	if err != nil {
+		return key, err
+	}
+	if it.Signature != "" && it.Signature != key.signature() {
+		return key, fault.Invalid("signature: the key given makes it %s; leave it out", key.signature())
+	}
+	if err := it.moveCredentials(); err != nil {
+		return key, err
+	}
+	destination, err := it.validate(contract)
+	if err != nil {
+		return key, err
+	}
+	if err := guard.CheckOffline(destination, contract.Egress()); err != nil {
+		return key, fault.New(fault.DestinationDenied, "%s: %v", it.urlField(), err)
+	}
+	return key, nil
+}
+
+func (it *Item) signing(contract *profile.Profile) (signing, error) {
+	switch hasSecret, hasKey := it.Secret != nil, it.PrivateKey != nil; {
+	case it.Unsigned && !hasSecret && !hasKey:
+		return signing{}, nil
+	case it.Unsigned || hasSecret == hasKey:
+		return signing{}, fault.Invalid("secret: give exactly one of secret, private_key and unsigned: true")
+	case hasSecret:
+		if _, err := contract.ParseSecret(*it.Secret); err != nil {
+			return signing{}, fault.Invalid("secret: %v", err)
+		}
+		return hmacSigning(*it.Secret), nil
+	case !contract.SupportsEd25519():
+		return signing{}, fault.Invalid("private_key: the profile %s cannot sign with ed25519; give a secret", contract.Name)
+	}
+	public, err := profile.PublicKey(*it.PrivateKey)
+	if err != nil {
+		return signing{}, fault.Invalid("private_key: %v", err)
+	}
+	return ed25519Signing(*it.PrivateKey, public), nil
+}
+
+// moveCredentials turns a user name and password in the URL into the header that an HTTP client sends for them.
+func (d *Draft) moveCredentials() error {
+	// validate tells what is wrong with a URL that cannot be read.
+	destination, _ := egress.ParseURL(d.URL)
+	if destination == nil || destination.User == nil {
+		return nil
+	}
+	for name := range d.Headers {
+		if strings.EqualFold(name, "Authorization") {
+			return fault.Invalid("%s: it holds credentials, and headers has %s too; keep one of them", d.urlField(), name)
+		}
+	}
+	password, _ := destination.User.Password()
+	headers := map[string]string{
+		"Authorization": "Basic " + base64.StdEncoding.EncodeToString([]byte(destination.User.Username()+":"+password)),
+	}
+	maps.Copy(headers, d.Headers)
+	destination.User = nil
+	d.URL, d.Headers = destination.String(), headers
+	return nil
+}
+
+// applyState gives s the item's state and age. Unlike in a Change, enabling
+// what is enabled ends no cooldown, so that an import can be run again.
+func (it *Item) applyState(s *record, position int64, now time.Time) {
+	switch {
+	case it.DisabledReason != "", it.Enabled != nil && !*it.Enabled && s.Enabled:
+		s.pause(cmp.Or(it.DisabledReason, ReasonUser), now)
+	case it.Enabled != nil && *it.Enabled && !s.Enabled:
+		s.resume(position, now)
+	}
+	if it.CreatedAt == nil {
+		return
+	}
+	if at := it.CreatedAt.Truncate(time.Microsecond); !at.Equal(s.CreatedAt) {
+		s.CreatedAt = at
+	}
+}

@@ -1,0 +1,156 @@
+package subscription
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"reflect"
+
+	"github.com/lib/pq"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/postrider-dev/postrider/internal/auth"
+	"github.com/postrider-dev/postrider/internal/fault"
+	"github.com/postrider-dev/postrider/internal/ident"
+	"github.com/postrider-dev/postrider/internal/profile"
+	peerv1 "github.com/postrider-dev/postrider/proto/postrider/peer/v1"
+)
+
+// plan works out each item's record, at the positions from first on, or refuses the
+// batch. It writes nothing. Inside feed.Write, what it has read holds until the commit.
+func (r *Registry) plan(ctx context.Context, b batch, first int64) error {
+	terms, err := r.workspaces.TermsOfEach(ctx, b.workspaceIDs())
+	if err != nil {
+		return err
+	}
+	stored, err := r.lockClaimed(ctx, b)
+	if err != nil {
+		return err
+	}
+	claims := newClaims(stored)
+	for i, a := range b {
+		if a.Flaw != nil {
+			continue
+		}
+		var id string
+		if id, a.Flaw = claims.claim(i, a); a.Flaw != nil {
+			continue
+		}
+		if old, ok := claims.byID[id]; ok && !old.Removed {
+			a.old = old
+		}
+		if err := r.compose(a, id, terms[a.WorkspaceID].Profile, first+int64(i)); err != nil {
+			return err
+		}
+	}
+	if err := r.admitBatch(ctx, b, terms); err != nil {
+		return err
+	}
+	return b.refusal()
+}
+
+// lockClaimed returns the records that have one of the batch's ids or slugs.
+func (r *Registry) lockClaimed(ctx context.Context, b batch) ([]record, error) {
+	var ids, workspaceIDs, slugs []string
+	for _, a := range b {
+		if a.Flaw == nil && a.ID != nil {
+			ids = append(ids, *a.ID)
+		}
+		if a.Flaw == nil && a.slug != "" {
+			workspaceIDs, slugs = append(workspaceIDs, a.WorkspaceID), append(slugs, a.slug)
+		}
+	}
+	// The planner's statistics lag far behind an import, so the shape of this query leaves it only index look-ups.
+	var stored []record
+	err := r.db.Select(ctx, &stored, `
+		SELECT found.* FROM (
+			SELECT unnest($1::text[]) AS id
+			UNION
+			SELECT (SELECT id FROM subscriptions s
+				WHERE s.workspace_id = named.workspace_id AND NOT test_mode AND s.slug = named.slug AND removed_at IS NULL)
+			FROM unnest($2::text[], $3::text[]) AS named (workspace_id, slug)
+		) claimed, LATERAL (SELECT `+recordColumns+` FROM subscriptions WHERE id = claimed.id FOR NO KEY UPDATE) found`,
+		pq.Array(ids), pq.Array(workspaceIDs), pq.Array(slugs))
+	if err != nil {
+		return nil, fmt.Errorf("lock the subscriptions that an import names: %w", err)
+	}
+	return stored, nil
+}
+
+type slugKey struct{ workspaceID, slug string }
+
+// claims knows who has an id or a slug: a stored record, or an earlier item.
+type claims struct {
+	byID     map[string]record
+	bySlug   map[slugKey]record
+	idItem   map[string]int
+	slugItem map[slugKey]int
+}
+
+func newClaims(stored []record) claims {
+	c := claims{map[string]record{}, map[slugKey]record{}, map[string]int{}, map[slugKey]int{}}
+	for _, s := range stored {
+		c.byID[s.ID] = s
+		if s.Slug != "" && !s.Removed && !s.TestMode {
+			c.bySlug[slugKey{s.WorkspaceID, s.Slug}] = s
+		}
+	}
+	return c
+}
+
+// claim returns the id of the item with this index. A saved search without one is known by its name.
+func (c claims) claim(index int, a *arrival) (id string, err error) {
+	key := slugKey{a.WorkspaceID, a.slug}
+	holder, held := c.bySlug[key]
+	switch {
+	case a.ID != nil:
+		id = *a.ID
+	case held && sameName(holder.Name, a.Name):
+		id = holder.ID
+	default:
+		id = ident.New("wh")
+	}
+	if earlier, ok := c.slugItem[key]; ok && a.slug != "" {
+		return "", fault.Invalid("name: item %d has the slug %q too; rename or drop one", earlier, a.slug)
+	}
+	if earlier, ok := c.idItem[id]; ok {
+		return "", fault.Invalid("id: item %d is %s too; drop one", earlier, id)
+	}
+	c.idItem[id], c.slugItem[key] = index, index
+
+	if s, ok := c.byID[id]; ok && (s.WorkspaceID != a.WorkspaceID || s.TestMode) {
+		return "", fault.New(fault.Conflict, "id: %s belongs to another workspace, or to test mode; choose another", id)
+	}
+	if held && holder.ID != id {
+		return "", slugTaken(holder.Subscription)
+	}
+	return id, nil
+}
+
+// compose sets the record that the arrival asks for, and whether it differs from the old one.
+func (r *Registry) compose(a *arrival, id string, contract *profile.Profile, position int64) (err error) {
+	s, now, exists := a.old, r.now(), a.old.ID != ""
+	if !exists {
+		s = newRecord(id, auth.Caller{WorkspaceID: a.WorkspaceID}, position, now)
+	}
+	s.Position = position
+	s.adopt(a.Draft)
+	s.signWith(a.key)
+	a.applyState(&s, position, now)
+
+	credentials := &peerv1.Credentials{Current: a.key.key, Headers: a.Headers}
+	a.changed = true
+	if exists {
+		s.follow(a.old, contract, position)
+		// Credentials that no longer open are replaced: importing them again is the cure for a lost key.
+		var had peerv1.Credentials
+		a.rekeyed = r.keys.OpenMessage(s.SealedCredentials, id, &had) != nil || !proto.Equal(had.GetCurrent(), a.key.key)
+		if !a.rekeyed {
+			credentials.Previous, credentials.PreviousUntil = had.GetPrevious(), had.GetPreviousUntil()
+		}
+		a.changed = a.rekeyed || !maps.Equal(had.GetHeaders(), a.Headers) || !reflect.DeepEqual(s.Subscription, a.old.Subscription)
+	}
+	s.SealedCredentials, err = r.keys.SealMessage(credentials, id)
+	a.next = s
+	return err
+}

@@ -1,0 +1,117 @@
+package subscription
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"reflect"
+	"time"
+
+	"github.com/postrider-dev/postrider/internal/audittrail"
+	"github.com/postrider-dev/postrider/internal/auth"
+	"github.com/postrider-dev/postrider/internal/fault"
+	peerv1 "github.com/postrider-dev/postrider/proto/postrider/peer/v1"
+	"github.com/postrider-dev/postrider/subscriptions-svc/internal/feed"
+	"github.com/postrider-dev/postrider/subscriptions-svc/internal/workspace"
+)
+
+// SaveSearch creates the saved search with the draft's name, or gives it the draft's URL, events
+// and filter. Writers take turns at the feed's head, so concurrent first saves make one search.
+func (r *Registry) SaveSearch(ctx context.Context, caller auth.Caller, draft Draft) (Created, error) {
+	if _, err := r.vet(ctx, caller, draft); err != nil {
+		return Created{}, err
+	}
+	var saved Created
+	err := feed.Write(ctx, r.db, 1, func(ctx context.Context, position int64) error {
+		old, exists, err := r.lockSearch(ctx, caller, slugOf(draft.Name))
+		if err != nil {
+			return err
+		}
+		terms, err := r.workspaces.LockTerms(ctx, caller.WorkspaceID)
+		if err != nil {
+			return err
+		}
+		var s record
+		if exists {
+			s, saved.Secret, err = r.resave(old, draft, terms, position)
+		} else {
+			signing := newSigning(HMAC, terms.Profile)
+			saved.Secret = signing.secret
+			s, err = r.admit(ctx, caller, draft, signing, position)
+		}
+		saved.Subscription = s.Subscription
+		if err != nil || reflect.DeepEqual(s.Subscription, old.Subscription) {
+			return err
+		}
+
+		now := r.now()
+		if !exists || !sameCriteria(s.Subscription, old.Subscription) {
+			s.askForBackfill(terms, position, now)
+		}
+		if err := r.save(ctx, s, position); err != nil {
+			return err
+		}
+		return audittrail.Record(ctx, r.db, caller, now, "search.saved", s.ID)
+	})
+	return saved, err
+}
+
+// resave returns the edited search and its secret, which is new only if it had no key.
+func (r *Registry) resave(old record, draft Draft, terms workspace.Terms, position int64) (s record, secret *string, err error) {
+	if err := terms.CheckEntitlement(); err != nil {
+		return s, nil, err
+	}
+	if !sameName(old.Name, draft.Name) {
+		return s, nil, slugTaken(old.Subscription)
+	}
+	s = old
+	s.URL, s.Events, s.Filter = draft.URL, draft.Events, draft.filter()
+	s.follow(old, terms.Profile, position)
+	err = r.reseal(&s, func(c *peerv1.Credentials) {
+		if c.GetCurrent() == nil {
+			first := newSigning(HMAC, terms.Profile)
+			s.signWith(first)
+			c.Current = first.key
+		}
+		if s.Signature == HMAC {
+			secret = new(c.GetCurrent().GetHmacSecret())
+		}
+	})
+	return s, secret, err
+}
+
+// askForBackfill has the matcher look back with the present criteria, if s is a saved search that can be sent to.
+func (s *record) askForBackfill(terms workspace.Terms, position int64, now time.Time) {
+	if s.Slug != "" && !s.TestMode && !terms.Lapsed {
+		s.BackfillPosition, s.BackfillAt = &position, &now
+	}
+}
+
+// RemoveSearch is Remove for the saved search with a slug.
+func (r *Registry) RemoveSearch(ctx context.Context, caller auth.Caller, slug string) error {
+	return feed.Write(ctx, r.db, 1, func(ctx context.Context, position int64) error {
+		s, exists, err := r.lockSearch(ctx, caller, slug)
+		if err != nil {
+			return err
+		}
+		if !exists {
+			return fault.Missing("saved search", slug)
+		}
+		return r.bury(ctx, caller, s.ID, position, "search.deleted")
+	})
+}
+
+func (r *Registry) lockSearch(ctx context.Context, caller auth.Caller, slug string) (found record, exists bool, err error) {
+	err = r.db.Get(ctx, &found, `
+		SELECT `+recordColumns+` FROM subscriptions
+		WHERE workspace_id = $1 AND test_mode = $2 AND removed_at IS NULL AND slug = $3
+		FOR NO KEY UPDATE`,
+		caller.WorkspaceID, caller.TestMode, slug)
+	if errors.Is(err, sql.ErrNoRows) {
+		return record{}, false, nil
+	} else if err != nil {
+		return record{}, false, fmt.Errorf("lock a saved search: %w", err)
+	}
+	return found, true, nil
+}
