@@ -31,6 +31,8 @@ const (
 	serviceToken = "service-token"
 	publisherKey = "publisher-key"
 	workspaceKey = "workspace-key"
+	readerKey    = "reader-key"
+	testModeKey  = "test-mode-key"
 	retention    = 7 * 24 * time.Hour
 )
 
@@ -52,6 +54,11 @@ func (f *fakeSubscriptions) Identify(_ context.Context, req *peerv1.IdentifyRequ
 		return &peerv1.IdentifyResponse{Role: postriderv1.Role_ROLE_PUBLISHER}, nil
 	case bytes.Equal(req.GetKeyHash(), auth.HashKey(workspaceKey)):
 		return &peerv1.IdentifyResponse{Role: postriderv1.Role_ROLE_WORKSPACE, WorkspaceId: "acme"}, nil
+	case bytes.Equal(req.GetKeyHash(), auth.HashKey(readerKey)), bytes.Equal(req.GetKeyHash(), auth.HashKey(testModeKey)):
+		return &peerv1.IdentifyResponse{
+			Role: postriderv1.Role_ROLE_WORKSPACE, WorkspaceId: "acme", Scopes: []string{"webhooks:read"},
+			TestMode: bytes.Equal(req.GetKeyHash(), auth.HashKey(testModeKey)),
+		}, nil
 	}
 	return &peerv1.IdentifyResponse{}, nil
 }
@@ -120,6 +127,9 @@ type fixture struct {
 	clock  storetest.Clock
 	db     *postgres.DB
 
+	// stop ends the replica that was started last, and waits for it.
+	stop func()
+
 	address string
 	client  postriderv1.PublishServiceClient
 	events  peerv1.EventServiceClient
@@ -166,7 +176,16 @@ func (f *fixture) background(run func() error) {
 
 func (f *fixture) startReplica() (address string) {
 	env := service.Env{Log: zaptest.NewLogger(f.t), Now: f.clock.Now, Listener: f.listen()}
-	f.background(func() error { return matcher.Run(f.t.Context(), f.config, env) })
+	ctx, cancel := context.WithCancel(f.t.Context())
+	stopped := make(chan struct{})
+	f.stop = func() {
+		cancel()
+		<-stopped
+	}
+	f.background(func() error {
+		defer close(stopped)
+		return matcher.Run(ctx, f.config, env)
+	})
 	address = env.Listener.Addr().String()
 	require.NoError(f.t, service.ProbeGRPC(f.t.Context(), address))
 	return address
@@ -209,6 +228,36 @@ func (f *fixture) take() (events []*peerv1.MatchedEvent) {
 		events = append(events, batch.GetEvents()...)
 	}
 	return events
+}
+
+// outboxRow is a row of matches. An ordinary one has no lane.
+type outboxRow struct {
+	*peerv1.MatchBatch
+	lane string
+}
+
+// written returns every row of matches in the outbox, oldest first.
+func (f *fixture) written() (rows []outboxRow) {
+	f.t.Helper()
+	var stored []struct {
+		Lane    string
+		Payload []byte
+	}
+	require.NoError(f.t, f.db.Select(f.t.Context(), &stored, `SELECT lane, payload FROM outbox WHERE topic = $1 ORDER BY id`, outbox.Matches))
+	for _, row := range stored {
+		batch := &peerv1.MatchBatch{}
+		require.NoError(f.t, proto.Unmarshal(row.Payload, batch))
+		rows = append(rows, outboxRow{batch, row.Lane})
+	}
+	return rows
+}
+
+// awaitSQL waits until a query gives true.
+func (f *fixture) awaitSQL(query string, args ...any) {
+	f.t.Helper()
+	require.Eventually(f.t, func() (holds bool) {
+		return f.db.Get(f.t.Context(), &holds, query, args...) == nil && holds
+	}, time.Minute, 10*time.Millisecond, query)
 }
 
 func subscription(id, workspaceID string, events ...string) *peerv1.Subscription {

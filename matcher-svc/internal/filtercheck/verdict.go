@@ -53,9 +53,9 @@ func (s *Service) storedEvent(ctx context.Context, caller auth.Caller, id string
 func judge(subscription *index.Subscription, event index.Event) *postriderv1.FilterVerdict {
 	unfiltered := index.Subscription{ID: subscription.ID, WorkspaceID: subscription.WorkspaceID, Events: subscription.Events}
 	if event.Type != "" && !unfiltered.Wants(event) {
-		reason := fmt.Sprintf("The type %s is not among the subscribed events.", event.Type)
+		reason := fmt.Sprintf("the type %s is not among the subscribed events", event.Type)
 		if ident.IsIncidentEvent(event.Type) {
-			reason = fmt.Sprintf("The type %s reaches only subscriptions that name it exactly, and never the one that it is about.", event.Type)
+			reason = fmt.Sprintf("the type %s reaches only subscriptions that name it exactly, and never the one that it is about", event.Type)
 		}
 		return &postriderv1.FilterVerdict{Reason: &reason}
 	}
