@@ -98,9 +98,9 @@ func (p parts) handleRequests(server grpc.ServiceRegistrar) component {
 	replayer := replay.Replayer{
 		Ledger: l, Destinations: p.destinations, Schedule: p.schedule, Intake: p.intake(l), Matcher: matcher, Now: now, Log: p.env.Log,
 	}
-	postriderv1.RegisterDeliveryServiceServer(server, &api.Deliveries{
-		Ledger: l, Destinations: p.destinations, Replayer: replayer, Matcher: matcher, Now: now,
-	})
+	deliveries := &api.Deliveries{Ledger: l, Destinations: p.destinations, Replayer: replayer, Matcher: matcher, Now: now}
+	postriderv1.RegisterDeliveryServiceServer(server, deliveries)
+	postriderv1.RegisterEndpointActivityServiceServer(server, &api.Endpoints{Deliveries: deliveries, Roster: peerv1.NewRosterServiceClient(p.subscriptions)})
 	postriderv1.RegisterReceiverServiceServer(server, &api.Receivers{
 		Ledger: l, Destinations: p.destinations, Intake: p.intake(l), Replayer: replayer, Matcher: matcher, Now: now,
 	})

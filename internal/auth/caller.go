@@ -59,6 +59,7 @@ func HashKey(key string) []byte {
 func (c Caller) Authorize(access *postriderv1.Access) error {
 	operator := c.Role == postriderv1.Role_ROLE_OPERATOR
 	switch wanted := access.GetRole(); wanted {
+	case postriderv1.Role_ROLE_ANYONE:
 	case postriderv1.Role_ROLE_OPERATOR:
 		if !operator {
 			return fault.New(fault.ScopeMissing, "this call needs the operator key")

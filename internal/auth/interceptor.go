@@ -68,11 +68,15 @@ func (g *gate) intercept(ctx context.Context, req any, info *grpc.UnaryServerInf
 	if info.FullMethod == grpc_health_v1.Health_Check_FullMethodName {
 		return handler(ctx, req)
 	}
+	access := g.accessOf(info.FullMethod)
+	if access.GetRole() == postriderv1.Role_ROLE_ANYONE {
+		return handler(ctx, req)
+	}
 	caller, err := g.authenticate(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if err := caller.Authorize(g.accessOf(info.FullMethod)); err != nil {
+	if err := caller.Authorize(access); err != nil {
 		return nil, err
 	}
 	return handler(WithCaller(ctx, caller), req)

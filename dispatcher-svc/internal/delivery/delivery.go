@@ -25,6 +25,7 @@ const (
 	CodeEncryption          = "encryption"
 	CodeSubscriptionChanged = "subscription_changed"
 	CodeSubscriptionRemoved = "subscription_removed"
+	CodeQuotaExceeded       = "quota_exceeded"
 	CodeSourceChanged       = "source_changed"
 	CodeSourceExpired       = "source_expired"
 	CodeTestMode            = "test_mode"

@@ -33,6 +33,9 @@ type Destination struct {
 	Profile *profile.Profile
 	URL     *url.URL
 	Header  http.Header
+	// DailyQuota is the workspace's, or nil for no limit.
+	DailyQuota *int64
+	ByParcel   bool
 	// Slug is set for a saved search.
 	Slug           string
 	RateLimit      int
@@ -91,6 +94,8 @@ func build(source *peerv1.Destination, catalog *profile.Catalog, ring keyring.Ri
 		Paused:         !subscription.GetEnabled(),
 		Lapsed:         workspace.GetLapsed(),
 		Slug:           source.GetSlug(),
+		ByParcel:       source.GetByParcel(),
+		DailyQuota:     source.MaxEventsPerDay,
 		RateLimit:      int(source.GetRateLimit()),
 		MaxConcurrency: int(source.GetMaxConcurrency()),
 	}

@@ -21,6 +21,8 @@ type Contents struct {
 	Attempt     int
 	// Slug is the saved search's, if the subscription is one.
 	Slug string
+	// ByParcel is true of a subscription to a list of parcels.
+	ByParcel bool
 }
 
 // Render returns the body in the given form. It may share memory with the event.

@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/postrider-dev/postrider/internal/parcel"
 )
 
 // flat puts the data's members beside the envelope's, which win a clash.
@@ -15,6 +17,11 @@ func flat(c Contents) []byte {
 		time("occurred_at", c.Event.OccurredAt).
 		number("delivery_attempt", int64(c.Attempt))
 	taken := []string{"event_id", "event_type", "occurred_at", "delivery_attempt"}
+	if c.ByParcel {
+		if id, ok := parcel.Of(c.Event.Data); ok {
+			body, taken = body.text("canonical_id", id.String()), append(taken, "canonical_id")
+		}
+	}
 	return appendMembers(body, c.Event.Data, taken).close()
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/destination"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/ledger"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/payload"
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/quota"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/schedule"
 	peerv1 "github.com/postrider-dev/postrider/proto/postrider/peer/v1"
 )
@@ -64,7 +65,7 @@ func (in Intake) Accept(ctx context.Context, batch *peerv1.MatchBatch) (int64, e
 			match.Status, match.ErrorCode = delivery.Cancelled, code
 		}
 	}
-	inserted, err := in.Ledger.Insert(ctx, events, matches)
+	inserted, err := quota.Insert(ctx, in.Ledger, in.Now(), events, matches, destinations)
 	if err != nil {
 		return 0, err
 	}

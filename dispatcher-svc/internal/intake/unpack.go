@@ -5,6 +5,7 @@ import (
 
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/delivery"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/ledger"
+	"github.com/postrider-dev/postrider/internal/ident"
 	peerv1 "github.com/postrider-dev/postrider/proto/postrider/peer/v1"
 )
 
@@ -22,6 +23,7 @@ func unpack(batch *peerv1.MatchBatch) (events []*delivery.Event, matches []ledge
 					DueAt:          time.UnixMicro(matched.GetMatchedAt()),
 				},
 				Generation: match.GetGeneration(),
+				Free:       event.Type == ident.TestEventType || ident.IsIncidentEvent(event.Type),
 				Status:     delivery.Pending,
 			})
 		}

@@ -16,13 +16,16 @@ type Match struct {
 	delivery.Queued
 	Generation int64
 	TestMode   bool
+	// Free deliveries do not count their event against the daily quota.
+	Free bool
 	// Status is Pending, unless the delivery ends before it begins, for the reason in ErrorCode.
 	Status    delivery.Status
 	ErrorCode string
 }
 
-// Insert stores events and their deliveries, skipping any that are stored already. It returns how many deliveries were new.
-func (l Ledger) Insert(ctx context.Context, events []*delivery.Event, matches []Match) (int64, error) {
+// Insert stores events and their deliveries, skipping any that are stored already. It counts
+// each event that is new to a workspace against its day, and returns how many deliveries were new.
+func (l Ledger) Insert(ctx context.Context, now time.Time, events []*delivery.Event, matches []Match) (int64, error) {
 	var data postgres.Packed
 	for _, event := range events {
 		data.Add(event.Data)
@@ -36,13 +39,24 @@ func (l Ledger) Insert(ctx context.Context, events []*delivery.Event, matches []
 				$10::text[], $11::bigint[], $12::timestamptz[])
 				AS e (start, length, key, occurred_at, id, type, audience, subject, source, revision, expires_at)
 			ON CONFLICT DO NOTHING
+		), m AS (
+			SELECT * FROM unnest($13::text[], $14::bigint[], $15::text[], $16::bigint[], $17::bigint[], $18::int[], $19::bool[], $20::text[],
+				$21::text[], $22::bigint[], $23::bool[])
+				AS m (workspace_id, key, subscription_id, event_key, generation, weight, test_mode, status, error_code, at, free)
+		), counted AS (
+			INSERT INTO usage AS u
+			SELECT workspace_id, $24::timestamptz::date, count(*)
+			FROM (SELECT DISTINCT workspace_id, event_key FROM m WHERE status = 'pending' AND NOT free) n
+			WHERE NOT EXISTS (SELECT FROM deliveries d WHERE d.event_key = n.event_key AND d.workspace_id = n.workspace_id AND NOT d.over_quota)
+			GROUP BY workspace_id ORDER BY workspace_id
+			`+addToUsage+`
 		)
 		INSERT INTO deliveries (workspace_id, key, subscription_id, event_key, generation, weight, test_mode, status, error_code,
-			created_at, due_at, finished_at)
+			created_at, due_at, finished_at, over_quota)
 		SELECT workspace_id, key, subscription_id, event_key, generation, weight, test_mode, status, error_code, from_micros(at),
-			CASE WHEN status = 'pending' THEN from_micros(at) END, CASE WHEN status <> 'pending' THEN from_micros(at) END
-		FROM unnest($13::text[], $14::bigint[], $15::text[], $16::bigint[], $17::bigint[], $18::int[], $19::bool[], $20::text[], $21::text[], $22::bigint[])
-			AS m (workspace_id, key, subscription_id, event_key, generation, weight, test_mode, status, error_code, at)
+			CASE WHEN status = 'pending' THEN from_micros(at) END, CASE WHEN status <> 'pending' THEN from_micros(at) END,
+			error_code = 'quota_exceeded'
+		FROM m
 		ON CONFLICT ON CONSTRAINT one_delivery_per_match DO NOTHING`,
 		data.Bytes(), pq.Array(data.Starts), pq.Array(data.Lengths),
 		numbers(events, func(e *delivery.Event) int64 { return e.Key }),
@@ -64,7 +78,9 @@ func (l Ledger) Insert(ctx context.Context, events []*delivery.Event, matches []
 		flags(matches, func(m Match) bool { return m.TestMode }),
 		texts(matches, func(m Match) delivery.Status { return m.Status }),
 		texts(matches, func(m Match) string { return m.ErrorCode }),
-		times(matches, func(m Match) time.Time { return m.DueAt }))
+		times(matches, func(m Match) time.Time { return m.DueAt }),
+		flags(matches, func(m Match) bool { return m.Free }),
+		now)
 	if err != nil {
 		return 0, fmt.Errorf("insert deliveries: %w", err)
 	}

@@ -27,6 +27,8 @@ type Record struct {
 	EventType  string          `db:"event_type"`
 	Subject    string          `db:"subject"`
 	Superseded bool            `db:"superseded"`
+	OverQuota  bool            `db:"over_quota"`
+	OccurredAt time.Time       `db:"occurred_at"`
 	ExpiresAt  time.Time       `db:"expires_at"`
 }
 
@@ -85,11 +87,11 @@ func (l Ledger) List(ctx context.Context, q Query) ([]Record, error) {
 
 	var records []Record
 	err := l.Select(ctx, &records, `
-		SELECT workspace_id, key, d.subscription_id, d.event_key, d.weight, or_zero(d.due_at) AS due_at, d.generation, d.status, d.attempts, d.replays,
+		SELECT workspace_id, key, d.subscription_id, d.event_key, d.weight, or_zero(d.due_at) AS due_at, d.generation, d.status, d.attempts, d.replays, d.over_quota,
 			d.http_status, d.error_code, d.created_at, or_zero(d.started_at) AS started_at, or_zero(d.finished_at) AS finished_at,
-			array_to_json(d.history) AS history, e.event_id, e.event_type, e.subject, `+superseded+` AS superseded, or_zero(e.expires_at) AS expires_at
+			array_to_json(d.history) AS history, e.event_id, e.event_type, e.occurred_at, e.subject, `+superseded+` AS superseded, or_zero(e.expires_at) AS expires_at
 		FROM `+source+`
-		JOIN (SELECT key AS event_key, id AS event_id, type AS event_type, subject, source, revision, expires_at FROM events) e ON e.event_key = d.event_key
+		JOIN (SELECT key AS event_key, id AS event_id, type AS event_type, occurred_at, subject, source, revision, expires_at FROM events) e ON e.event_key = d.event_key
 		WHERE workspace_id = $1 AND d.test_mode = $2`+strings.Join(conditions, "")+`
 		ORDER BY key DESC LIMIT $3`, args...)
 	if err != nil {

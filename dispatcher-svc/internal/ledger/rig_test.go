@@ -108,6 +108,6 @@ func (r *rig) count(query string) (n int) {
 
 func (r *rig) mustInsert(events []*delivery.Event, matches []Match) {
 	r.t.Helper()
-	_, err := r.Insert(r.t.Context(), events, matches)
+	_, err := r.Insert(r.t.Context(), time.Now(), events, matches)
 	require.NoError(r.t, err)
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/delivery"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/destination"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/ledger"
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/quota"
 	peerv1 "github.com/postrider-dev/postrider/proto/postrider/peer/v1"
 )
 
@@ -84,7 +85,11 @@ func (r Replayer) step(ctx context.Context, to *destination.Destination, job *Re
 		job.Cursor = records[len(records)-1].Key
 	}
 	now := r.Now()
-	return r.requeue(ctx, to, job.DueAt, slices.DeleteFunc(records, func(record ledger.Record) bool { return check(record, to, now) != nil }))
+	records = slices.DeleteFunc(records, func(record ledger.Record) bool { return check(record, to, now) != nil })
+	if records, err = quota.AdmitReplays(ctx, r.Ledger, now, to, records); err != nil {
+		return 0, err
+	}
+	return r.requeue(ctx, to, job.DueAt, records)
 }
 
 func (r Replayer) queueMissing(ctx context.Context, job *Recovery) (int64, error) {

@@ -10,6 +10,7 @@ import (
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/destination"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/intake"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/ledger"
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/quota"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/schedule"
 	"github.com/postrider-dev/postrider/internal/fault"
 	peerv1 "github.com/postrider-dev/postrider/proto/postrider/peer/v1"
@@ -26,7 +27,7 @@ type Replayer struct {
 	Log          *zap.Logger
 }
 
-// Retry makes one delivery due now, or says why it may not be.
+// Retry makes one delivery due now, or says why it may not be. Call it in a transaction.
 func (r Replayer) Retry(ctx context.Context, record ledger.Record) error {
 	to, err := r.Destinations.One(ctx, record.SubscriptionID)
 	if err != nil {
@@ -36,7 +37,14 @@ func (r Replayer) Retry(ctx context.Context, record ledger.Record) error {
 	if err := check(record, to, now); err != nil {
 		return err
 	}
-	queued, err := r.requeue(ctx, to, now, []ledger.Record{record})
+	admitted, err := quota.AdmitReplays(ctx, r.Ledger, now, to, []ledger.Record{record})
+	if err != nil {
+		return err
+	}
+	if len(admitted) == 0 {
+		return quota.Exceeded(now)
+	}
+	queued, err := r.requeue(ctx, to, now, admitted)
 	if err == nil && queued == 0 {
 		return fault.New(fault.NotRetryable, "the delivery is no longer %s", record.Status)
 	}

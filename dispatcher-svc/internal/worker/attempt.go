@@ -70,6 +70,7 @@ func compose(j job, row ledger.Claimed, at time.Time) send.Request {
 		MatchedAt:   row.CreatedAt,
 		Attempt:     row.Attempt,
 		Slug:        j.to.Slug,
+		ByParcel:    j.to.ByParcel,
 	})
 	header := make(http.Header, 8)
 	maps.Copy(header, j.to.Header)

@@ -281,6 +281,86 @@ func (x *ListEventTypesResponse) GetNextOffset() string {
 	return ""
 }
 
+type DescribeEventTypesRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DescribeEventTypesRequest) Reset() {
+	*x = DescribeEventTypesRequest{}
+	mi := &file_postrider_v1_event_types_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DescribeEventTypesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DescribeEventTypesRequest) ProtoMessage() {}
+
+func (x *DescribeEventTypesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_postrider_v1_event_types_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DescribeEventTypesRequest.ProtoReflect.Descriptor instead.
+func (*DescribeEventTypesRequest) Descriptor() ([]byte, []int) {
+	return file_postrider_v1_event_types_proto_rawDescGZIP(), []int{4}
+}
+
+type DescribeEventTypesResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	EventTypes    []*EventType           `protobuf:"bytes,1,rep,name=event_types,json=eventTypes,proto3" json:"event_types,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DescribeEventTypesResponse) Reset() {
+	*x = DescribeEventTypesResponse{}
+	mi := &file_postrider_v1_event_types_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DescribeEventTypesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DescribeEventTypesResponse) ProtoMessage() {}
+
+func (x *DescribeEventTypesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_postrider_v1_event_types_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DescribeEventTypesResponse.ProtoReflect.Descriptor instead.
+func (*DescribeEventTypesResponse) Descriptor() ([]byte, []int) {
+	return file_postrider_v1_event_types_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *DescribeEventTypesResponse) GetEventTypes() []*EventType {
+	if x != nil {
+		return x.EventTypes
+	}
+	return nil
+}
+
 var File_postrider_v1_event_types_proto protoreflect.FileDescriptor
 
 const file_postrider_v1_event_types_proto_rawDesc = "" +
@@ -313,10 +393,15 @@ const file_postrider_v1_event_types_proto_rawDesc = "" +
 	"eventTypes\x12$\n" +
 	"\vnext_offset\x18\x02 \x01(\tH\x00R\n" +
 	"nextOffset\x88\x01\x01B\x0e\n" +
-	"\f_next_offset2\x89\x02\n" +
+	"\f_next_offset\"\x1b\n" +
+	"\x19DescribeEventTypesRequest\"V\n" +
+	"\x1aDescribeEventTypesResponse\x128\n" +
+	"\vevent_types\x18\x01 \x03(\v2\x17.postrider.v1.EventTypeR\n" +
+	"eventTypes2\xfa\x02\n" +
 	"\x10EventTypeService\x12y\n" +
 	"\fPutEventType\x12!.postrider.v1.PutEventTypeRequest\x1a\x17.postrider.v1.EventType\"-\x8a\xb2\x19\x02\b\x01\x82\xd3\xe4\x93\x02!:\x01*\x1a\x1c/v1/admin/event-types/{name}\x12z\n" +
-	"\x0eListEventTypes\x12#.postrider.v1.ListEventTypesRequest\x1a$.postrider.v1.ListEventTypesResponse\"\x1d\x8a\xb2\x19\x02\b\x05\x82\xd3\xe4\x93\x02\x11\x12\x0f/v1/event-typesBCZAgithub.com/postrider-dev/postrider/proto/postrider/v1;postriderv1b\x06proto3"
+	"\x0eListEventTypes\x12#.postrider.v1.ListEventTypesRequest\x1a$.postrider.v1.ListEventTypesResponse\"\x1d\x8a\xb2\x19\x02\b\x05\x82\xd3\xe4\x93\x02\x11\x12\x0f/v1/event-types\x12o\n" +
+	"\x12DescribeEventTypes\x12'.postrider.v1.DescribeEventTypesRequest\x1a(.postrider.v1.DescribeEventTypesResponse\"\x06\x8a\xb2\x19\x02\b\x06BCZAgithub.com/postrider-dev/postrider/proto/postrider/v1;postriderv1b\x06proto3"
 
 var (
 	file_postrider_v1_event_types_proto_rawDescOnce sync.Once
@@ -330,26 +415,31 @@ func file_postrider_v1_event_types_proto_rawDescGZIP() []byte {
 	return file_postrider_v1_event_types_proto_rawDescData
 }
 
-var file_postrider_v1_event_types_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
+var file_postrider_v1_event_types_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
 var file_postrider_v1_event_types_proto_goTypes = []any{
-	(*EventType)(nil),              // 0: postrider.v1.EventType
-	(*PutEventTypeRequest)(nil),    // 1: postrider.v1.PutEventTypeRequest
-	(*ListEventTypesRequest)(nil),  // 2: postrider.v1.ListEventTypesRequest
-	(*ListEventTypesResponse)(nil), // 3: postrider.v1.ListEventTypesResponse
-	(*timestamppb.Timestamp)(nil),  // 4: google.protobuf.Timestamp
+	(*EventType)(nil),                  // 0: postrider.v1.EventType
+	(*PutEventTypeRequest)(nil),        // 1: postrider.v1.PutEventTypeRequest
+	(*ListEventTypesRequest)(nil),      // 2: postrider.v1.ListEventTypesRequest
+	(*ListEventTypesResponse)(nil),     // 3: postrider.v1.ListEventTypesResponse
+	(*DescribeEventTypesRequest)(nil),  // 4: postrider.v1.DescribeEventTypesRequest
+	(*DescribeEventTypesResponse)(nil), // 5: postrider.v1.DescribeEventTypesResponse
+	(*timestamppb.Timestamp)(nil),      // 6: google.protobuf.Timestamp
 }
 var file_postrider_v1_event_types_proto_depIdxs = []int32{
-	4, // 0: postrider.v1.EventType.updated_at:type_name -> google.protobuf.Timestamp
+	6, // 0: postrider.v1.EventType.updated_at:type_name -> google.protobuf.Timestamp
 	0, // 1: postrider.v1.ListEventTypesResponse.event_types:type_name -> postrider.v1.EventType
-	1, // 2: postrider.v1.EventTypeService.PutEventType:input_type -> postrider.v1.PutEventTypeRequest
-	2, // 3: postrider.v1.EventTypeService.ListEventTypes:input_type -> postrider.v1.ListEventTypesRequest
-	0, // 4: postrider.v1.EventTypeService.PutEventType:output_type -> postrider.v1.EventType
-	3, // 5: postrider.v1.EventTypeService.ListEventTypes:output_type -> postrider.v1.ListEventTypesResponse
-	4, // [4:6] is the sub-list for method output_type
-	2, // [2:4] is the sub-list for method input_type
-	2, // [2:2] is the sub-list for extension type_name
-	2, // [2:2] is the sub-list for extension extendee
-	0, // [0:2] is the sub-list for field type_name
+	0, // 2: postrider.v1.DescribeEventTypesResponse.event_types:type_name -> postrider.v1.EventType
+	1, // 3: postrider.v1.EventTypeService.PutEventType:input_type -> postrider.v1.PutEventTypeRequest
+	2, // 4: postrider.v1.EventTypeService.ListEventTypes:input_type -> postrider.v1.ListEventTypesRequest
+	4, // 5: postrider.v1.EventTypeService.DescribeEventTypes:input_type -> postrider.v1.DescribeEventTypesRequest
+	0, // 6: postrider.v1.EventTypeService.PutEventType:output_type -> postrider.v1.EventType
+	3, // 7: postrider.v1.EventTypeService.ListEventTypes:output_type -> postrider.v1.ListEventTypesResponse
+	5, // 8: postrider.v1.EventTypeService.DescribeEventTypes:output_type -> postrider.v1.DescribeEventTypesResponse
+	6, // [6:9] is the sub-list for method output_type
+	3, // [3:6] is the sub-list for method input_type
+	3, // [3:3] is the sub-list for extension type_name
+	3, // [3:3] is the sub-list for extension extendee
+	0, // [0:3] is the sub-list for field type_name
 }
 
 func init() { file_postrider_v1_event_types_proto_init() }
@@ -368,7 +458,7 @@ func file_postrider_v1_event_types_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_postrider_v1_event_types_proto_rawDesc), len(file_postrider_v1_event_types_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   4,
+			NumMessages:   6,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -19,8 +19,9 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	EventTypeService_PutEventType_FullMethodName   = "/postrider.v1.EventTypeService/PutEventType"
-	EventTypeService_ListEventTypes_FullMethodName = "/postrider.v1.EventTypeService/ListEventTypes"
+	EventTypeService_PutEventType_FullMethodName       = "/postrider.v1.EventTypeService/PutEventType"
+	EventTypeService_ListEventTypes_FullMethodName     = "/postrider.v1.EventTypeService/ListEventTypes"
+	EventTypeService_DescribeEventTypes_FullMethodName = "/postrider.v1.EventTypeService/DescribeEventTypes"
 )
 
 // EventTypeServiceClient is the client API for EventTypeService service.
@@ -33,6 +34,8 @@ type EventTypeServiceClient interface {
 	PutEventType(ctx context.Context, in *PutEventTypeRequest, opts ...grpc.CallOption) (*EventType, error)
 	// List the catalogue, newest first.
 	ListEventTypes(ctx context.Context, in *ListEventTypesRequest, opts ...grpc.CallOption) (*ListEventTypesResponse, error)
+	// Get the whole catalogue, by name, as the public API reference shows it.
+	DescribeEventTypes(ctx context.Context, in *DescribeEventTypesRequest, opts ...grpc.CallOption) (*DescribeEventTypesResponse, error)
 }
 
 type eventTypeServiceClient struct {
@@ -63,6 +66,16 @@ func (c *eventTypeServiceClient) ListEventTypes(ctx context.Context, in *ListEve
 	return out, nil
 }
 
+func (c *eventTypeServiceClient) DescribeEventTypes(ctx context.Context, in *DescribeEventTypesRequest, opts ...grpc.CallOption) (*DescribeEventTypesResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(DescribeEventTypesResponse)
+	err := c.cc.Invoke(ctx, EventTypeService_DescribeEventTypes_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // EventTypeServiceServer is the server API for EventTypeService service.
 // All implementations must embed UnimplementedEventTypeServiceServer
 // for forward compatibility.
@@ -73,6 +86,8 @@ type EventTypeServiceServer interface {
 	PutEventType(context.Context, *PutEventTypeRequest) (*EventType, error)
 	// List the catalogue, newest first.
 	ListEventTypes(context.Context, *ListEventTypesRequest) (*ListEventTypesResponse, error)
+	// Get the whole catalogue, by name, as the public API reference shows it.
+	DescribeEventTypes(context.Context, *DescribeEventTypesRequest) (*DescribeEventTypesResponse, error)
 	mustEmbedUnimplementedEventTypeServiceServer()
 }
 
@@ -88,6 +103,9 @@ func (UnimplementedEventTypeServiceServer) PutEventType(context.Context, *PutEve
 }
 func (UnimplementedEventTypeServiceServer) ListEventTypes(context.Context, *ListEventTypesRequest) (*ListEventTypesResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListEventTypes not implemented")
+}
+func (UnimplementedEventTypeServiceServer) DescribeEventTypes(context.Context, *DescribeEventTypesRequest) (*DescribeEventTypesResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method DescribeEventTypes not implemented")
 }
 func (UnimplementedEventTypeServiceServer) mustEmbedUnimplementedEventTypeServiceServer() {}
 func (UnimplementedEventTypeServiceServer) testEmbeddedByValue()                          {}
@@ -146,6 +164,24 @@ func _EventTypeService_ListEventTypes_Handler(srv interface{}, ctx context.Conte
 	return interceptor(ctx, in, info, handler)
 }
 
+func _EventTypeService_DescribeEventTypes_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(DescribeEventTypesRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(EventTypeServiceServer).DescribeEventTypes(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: EventTypeService_DescribeEventTypes_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(EventTypeServiceServer).DescribeEventTypes(ctx, req.(*DescribeEventTypesRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // EventTypeService_ServiceDesc is the grpc.ServiceDesc for EventTypeService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -160,6 +196,10 @@ var EventTypeService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ListEventTypes",
 			Handler:    _EventTypeService_ListEventTypes_Handler,
+		},
+		{
+			MethodName: "DescribeEventTypes",
+			Handler:    _EventTypeService_DescribeEventTypes_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},

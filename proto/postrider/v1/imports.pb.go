@@ -102,9 +102,13 @@ type ImportedSubscription struct {
 	MaxConcurrency *int32            `protobuf:"varint,15,opt,name=max_concurrency,json=maxConcurrency,proto3,oneof" json:"max_concurrency,omitempty"`
 	Signature      *string           `protobuf:"bytes,16,opt,name=signature,proto3,oneof" json:"signature,omitempty"`
 	// A saved search has `name`, `prefilter` and `webhook_url` in place of `url` and `filter`.
-	Name          *string `protobuf:"bytes,17,opt,name=name,proto3,oneof" json:"name,omitempty"`
-	Prefilter     []byte  `protobuf:"bytes,18,opt,name=prefilter,proto3,oneof" json:"prefilter,omitempty"`
-	WebhookUrl    *string `protobuf:"bytes,19,opt,name=webhook_url,json=webhookUrl,proto3,oneof" json:"webhook_url,omitempty"`
+	Name       *string `protobuf:"bytes,17,opt,name=name,proto3,oneof" json:"name,omitempty"`
+	Prefilter  []byte  `protobuf:"bytes,18,opt,name=prefilter,proto3,oneof" json:"prefilter,omitempty"`
+	WebhookUrl *string `protobuf:"bytes,19,opt,name=webhook_url,json=webhookUrl,proto3,oneof" json:"webhook_url,omitempty"`
+	// An endpoint of `/api/v1` has these in place of `events` and `filter`.
+	EventTypes    []string `protobuf:"bytes,20,rep,name=event_types,json=eventTypes,proto3" json:"event_types,omitempty"`
+	FilterKind    *string  `protobuf:"bytes,21,opt,name=filter_kind,json=filterKind,proto3,oneof" json:"filter_kind,omitempty"`
+	FilterValue   []byte   `protobuf:"bytes,22,opt,name=filter_value,json=filterValue,proto3,oneof" json:"filter_value,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -272,6 +276,27 @@ func (x *ImportedSubscription) GetWebhookUrl() string {
 	return ""
 }
 
+func (x *ImportedSubscription) GetEventTypes() []string {
+	if x != nil {
+		return x.EventTypes
+	}
+	return nil
+}
+
+func (x *ImportedSubscription) GetFilterKind() string {
+	if x != nil && x.FilterKind != nil {
+		return *x.FilterKind
+	}
+	return ""
+}
+
+func (x *ImportedSubscription) GetFilterValue() []byte {
+	if x != nil {
+		return x.FilterValue
+	}
+	return nil
+}
+
 type ImportSubscriptionsResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// One for each item, in order.
@@ -324,7 +349,7 @@ const file_postrider_v1_imports_proto_rawDesc = "" +
 	"\x1apostrider/v1/imports.proto\x12\fpostrider.v1\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1apostrider/v1/options.proto\"\x7f\n" +
 	"\x1aImportSubscriptionsRequest\x12H\n" +
 	"\rsubscriptions\x18\x01 \x03(\v2\".postrider.v1.ImportedSubscriptionR\rsubscriptions\x12\x17\n" +
-	"\adry_run\x18\x02 \x01(\bR\x06dryRun\"\xcf\a\n" +
+	"\adry_run\x18\x02 \x01(\bR\x06dryRun\"\xe5\b\n" +
 	"\x14ImportedSubscription\x12!\n" +
 	"\fworkspace_id\x18\x01 \x01(\tR\vworkspaceId\x12\x13\n" +
 	"\x02id\x18\x02 \x01(\tH\x00R\x02id\x88\x01\x01\x12\x1b\n" +
@@ -350,7 +375,12 @@ const file_postrider_v1_imports_proto_rawDesc = "" +
 	"\x04name\x18\x11 \x01(\tH\vR\x04name\x88\x01\x01\x12'\n" +
 	"\tprefilter\x18\x12 \x01(\fB\x04\x88\xb2\x19\x01H\fR\tprefilter\x88\x01\x01\x12$\n" +
 	"\vwebhook_url\x18\x13 \x01(\tH\rR\n" +
-	"webhookUrl\x88\x01\x01\x1a:\n" +
+	"webhookUrl\x88\x01\x01\x12\x1f\n" +
+	"\vevent_types\x18\x14 \x03(\tR\n" +
+	"eventTypes\x12$\n" +
+	"\vfilter_kind\x18\x15 \x01(\tH\x0eR\n" +
+	"filterKind\x88\x01\x01\x12,\n" +
+	"\ffilter_value\x18\x16 \x01(\fB\x04\x88\xb2\x19\x01H\x0fR\vfilterValue\x88\x01\x01\x1a:\n" +
 	"\fHeadersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\x05\n" +
@@ -370,7 +400,9 @@ const file_postrider_v1_imports_proto_rawDesc = "" +
 	"\x05_nameB\f\n" +
 	"\n" +
 	"_prefilterB\x0e\n" +
-	"\f_webhook_url\"/\n" +
+	"\f_webhook_urlB\x0e\n" +
+	"\f_filter_kindB\x0f\n" +
+	"\r_filter_value\"/\n" +
 	"\x1bImportSubscriptionsResponse\x12\x10\n" +
 	"\x03ids\x18\x01 \x03(\tR\x03ids2\xad\x01\n" +
 	"\rImportService\x12\x9b\x01\n" +

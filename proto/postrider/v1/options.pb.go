@@ -38,6 +38,8 @@ const (
 	Role_ROLE_SERVICE Role = 4
 	// Any workspace key, whatever its scopes, or the operator key.
 	Role_ROLE_OPERATOR_OR_WORKSPACE Role = 5
+	// Anyone, with no key at all.
+	Role_ROLE_ANYONE Role = 6
 )
 
 // Enum value maps for Role.
@@ -49,6 +51,7 @@ var (
 		3: "ROLE_WORKSPACE",
 		4: "ROLE_SERVICE",
 		5: "ROLE_OPERATOR_OR_WORKSPACE",
+		6: "ROLE_ANYONE",
 	}
 	Role_value = map[string]int32{
 		"ROLE_UNSPECIFIED":           0,
@@ -57,6 +60,7 @@ var (
 		"ROLE_WORKSPACE":             3,
 		"ROLE_SERVICE":               4,
 		"ROLE_OPERATOR_OR_WORKSPACE": 5,
+		"ROLE_ANYONE":                6,
 	}
 )
 
@@ -229,14 +233,15 @@ const file_postrider_v1_options_proto_rawDesc = "" +
 	"\x1apostrider/v1/options.proto\x12\fpostrider.v1\x1a google/protobuf/descriptor.proto\"F\n" +
 	"\x06Access\x12&\n" +
 	"\x04role\x18\x01 \x01(\x0e2\x12.postrider.v1.RoleR\x04role\x12\x14\n" +
-	"\x05scope\x18\x02 \x01(\tR\x05scope*\x89\x01\n" +
+	"\x05scope\x18\x02 \x01(\tR\x05scope*\x9a\x01\n" +
 	"\x04Role\x12\x14\n" +
 	"\x10ROLE_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rROLE_OPERATOR\x10\x01\x12\x12\n" +
 	"\x0eROLE_PUBLISHER\x10\x02\x12\x12\n" +
 	"\x0eROLE_WORKSPACE\x10\x03\x12\x10\n" +
 	"\fROLE_SERVICE\x10\x04\x12\x1e\n" +
-	"\x1aROLE_OPERATOR_OR_WORKSPACE\x10\x05:N\n" +
+	"\x1aROLE_OPERATOR_OR_WORKSPACE\x10\x05\x12\x0f\n" +
+	"\vROLE_ANYONE\x10\x06:N\n" +
 	"\x06access\x12\x1e.google.protobuf.MethodOptions\x18\xa1\x96\x03 \x01(\v2\x14.postrider.v1.AccessR\x06access:G\n" +
 	"\x0esuccess_status\x12\x1e.google.protobuf.MethodOptions\x18\xa2\x96\x03 \x01(\x05R\rsuccessStatus::\n" +
 	"\braw_json\x12\x1d.google.protobuf.FieldOptions\x18\xa1\x96\x03 \x01(\bR\arawJson:>\n" +

@@ -54,6 +54,8 @@ CREATE TABLE deliveries (
     latency_ms      integer NOT NULL DEFAULT 0,
     weight          smallint NOT NULL,
     test_mode       boolean NOT NULL DEFAULT false,
+    -- The daily quota refused it, and it has not been retried since.
+    over_quota      boolean NOT NULL DEFAULT false,
     troubled        boolean GENERATED ALWAYS AS (status IN ('held', 'failed', 'cancelled')) STORED,
     workspace_id    text COLLATE "C" NOT NULL,
     subscription_id text COLLATE "C" NOT NULL,

@@ -346,7 +346,7 @@ type Subscription struct {
 	WorkspaceId string                 `protobuf:"bytes,3,opt,name=workspace_id,json=workspaceId,proto3" json:"workspace_id,omitempty"`
 	TestMode    bool                   `protobuf:"varint,4,opt,name=test_mode,json=testMode,proto3" json:"test_mode,omitempty"`
 	Enabled     bool                   `protobuf:"varint,5,opt,name=enabled,proto3" json:"enabled,omitempty"`
-	// A tombstone: what is queued is cancelled, and nothing more is sent.
+	// A tombstone or a soft delete: what is queued is cancelled, and nothing more is sent.
 	Removed bool `protobuf:"varint,6,opt,name=removed,proto3" json:"removed,omitempty"`
 	// The position of the creation, or of the last change that cancelled what was queued.
 	Generation int64    `protobuf:"varint,7,opt,name=generation,proto3" json:"generation,omitempty"`
@@ -580,9 +580,13 @@ type Destination struct {
 	// The position of the last change that ends a cooldown: a new URL, or a resume.
 	Epoch int64 `protobuf:"varint,7,opt,name=epoch,proto3" json:"epoch,omitempty"`
 	// A saved search's slug.
-	Slug          string `protobuf:"bytes,8,opt,name=slug,proto3" json:"slug,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Slug string `protobuf:"bytes,8,opt,name=slug,proto3" json:"slug,omitempty"`
+	// The filter lists parcels, so a flat body names the one that matched.
+	ByParcel bool `protobuf:"varint,9,opt,name=by_parcel,json=byParcel,proto3" json:"by_parcel,omitempty"`
+	// The workspace's daily quota, by its plan and its own. It is unset for no limit.
+	MaxEventsPerDay *int64 `protobuf:"varint,10,opt,name=max_events_per_day,json=maxEventsPerDay,proto3,oneof" json:"max_events_per_day,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Destination) Reset() {
@@ -669,6 +673,20 @@ func (x *Destination) GetSlug() string {
 		return x.Slug
 	}
 	return ""
+}
+
+func (x *Destination) GetByParcel() bool {
+	if x != nil {
+		return x.ByParcel
+	}
+	return false
+}
+
+func (x *Destination) GetMaxEventsPerDay() int64 {
+	if x != nil && x.MaxEventsPerDay != nil {
+		return *x.MaxEventsPerDay
+	}
+	return 0
 }
 
 // Credentials is the secret part of a subscription. It is stored and sent only sealed.
@@ -927,7 +945,7 @@ const file_postrider_peer_v1_feed_proto_rawDesc = "" +
 	"\x10subscription_ids\x18\x01 \x03(\tR\x0fsubscriptionIds\"v\n" +
 	"\x14DestinationsResponse\x12\x1a\n" +
 	"\bposition\x18\x01 \x01(\x03R\bposition\x12B\n" +
-	"\fdestinations\x18\x02 \x03(\v2\x1e.postrider.peer.v1.DestinationR\fdestinations\"\xc1\x02\n" +
+	"\fdestinations\x18\x02 \x03(\v2\x1e.postrider.peer.v1.DestinationR\fdestinations\"\xa7\x03\n" +
 	"\vDestination\x12C\n" +
 	"\fsubscription\x18\x01 \x01(\v2\x1f.postrider.peer.v1.SubscriptionR\fsubscription\x12:\n" +
 	"\tworkspace\x18\x02 \x01(\v2\x1c.postrider.peer.v1.WorkspaceR\tworkspace\x12\x10\n" +
@@ -937,7 +955,11 @@ const file_postrider_peer_v1_feed_proto_rawDesc = "" +
 	"rate_limit\x18\x05 \x01(\x05R\trateLimit\x12'\n" +
 	"\x0fmax_concurrency\x18\x06 \x01(\x05R\x0emaxConcurrency\x12\x14\n" +
 	"\x05epoch\x18\a \x01(\x03R\x05epoch\x12\x12\n" +
-	"\x04slug\x18\b \x01(\tR\x04slug\"\xc7\x02\n" +
+	"\x04slug\x18\b \x01(\tR\x04slug\x12\x1b\n" +
+	"\tby_parcel\x18\t \x01(\bR\bbyParcel\x120\n" +
+	"\x12max_events_per_day\x18\n" +
+	" \x01(\x03H\x00R\x0fmaxEventsPerDay\x88\x01\x01B\x15\n" +
+	"\x13_max_events_per_day\"\xc7\x02\n" +
 	"\vCredentials\x127\n" +
 	"\acurrent\x18\x01 \x01(\v2\x1d.postrider.peer.v1.SigningKeyR\acurrent\x129\n" +
 	"\bprevious\x18\x02 \x01(\v2\x1d.postrider.peer.v1.SigningKeyR\bprevious\x12A\n" +
@@ -1018,6 +1040,7 @@ func file_postrider_peer_v1_feed_proto_init() {
 	if File_postrider_peer_v1_feed_proto != nil {
 		return
 	}
+	file_postrider_peer_v1_feed_proto_msgTypes[8].OneofWrappers = []any{}
 	file_postrider_peer_v1_feed_proto_msgTypes[10].OneofWrappers = []any{
 		(*SigningKey_HmacSecret)(nil),
 		(*SigningKey_Ed25519PrivateKey)(nil),

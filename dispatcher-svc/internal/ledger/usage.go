@@ -1,0 +1,61 @@
+package ledger
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/lib/pq"
+)
+
+// addToUsage ends an INSERT INTO usage AS u. A new day starts the count again; a clock that lags does not.
+const addToUsage = `ON CONFLICT (workspace_id) DO UPDATE
+	SET events = excluded.events + CASE WHEN excluded.day > u.day THEN 0 ELSE u.events END, day = greatest(u.day, excluded.day)`
+
+// AddUsage counts more events for each workspace, and returns how many each then has today.
+// The rows stay locked until the transaction ends.
+func (l Ledger) AddUsage(ctx context.Context, now time.Time, events int64, workspaceIDs ...string) (map[string]int64, error) {
+	var rows []struct {
+		WorkspaceID string `db:"workspace_id"`
+		Events      int64  `db:"events"`
+	}
+	err := l.Select(ctx, &rows, `
+		INSERT INTO usage AS u SELECT DISTINCT id COLLATE "C", $2::timestamptz::date, $3::bigint FROM unnest($1::text[]) AS id ORDER BY 1
+		`+addToUsage+` RETURNING workspace_id, events`, pq.Array(workspaceIDs), now, events)
+	if err != nil {
+		return nil, fmt.Errorf("count events against the quota: %w", err)
+	}
+	used := make(map[string]int64, len(rows))
+	for _, row := range rows {
+		used[row.WorkspaceID] = row.Events
+	}
+	return used, nil
+}
+
+// Share is an event as one workspace gets it: the unit that the daily quota counts.
+type Share struct {
+	WorkspaceID string `db:"workspace_id"`
+	EventKey    int64  `db:"event_key"`
+}
+
+// Standings says of each share that has deliveries whether it was counted (true) or refused (false).
+func (l Ledger) Standings(ctx context.Context, shares []Share) (map[Share]bool, error) {
+	var rows []struct {
+		Share
+		Counted bool `db:"counted"`
+	}
+	err := l.Select(ctx, &rows, `
+		SELECT workspace_id, event_key, bool_or(NOT over_quota) AS counted
+		FROM (SELECT DISTINCT * FROM unnest($1::text[], $2::bigint[]) AS s (workspace_id, event_key)) s JOIN deliveries USING (workspace_id, event_key)
+		GROUP BY workspace_id, event_key`,
+		texts(shares, func(s Share) string { return s.WorkspaceID }),
+		numbers(shares, func(s Share) int64 { return s.EventKey }))
+	if err != nil {
+		return nil, fmt.Errorf("read which events are counted: %w", err)
+	}
+	standings := make(map[Share]bool, len(rows))
+	for _, row := range rows {
+		standings[row.Share] = row.Counted
+	}
+	return standings, nil
+}
