@@ -11,7 +11,7 @@ import (
 )
 
 // Not parallel: the load would starve the other tests.
-func TestBenchReportsEveryScenarioBesideTheBaseline(t *testing.T) {
+func TestBenchReportsEveryRateBesideTheBaseline(t *testing.T) {
 	scratch := t.TempDir()
 	got := run(t, []string{"TMPDIR=" + scratch}, "bench", "--duration", "100ms", "--json")
 	require.Zero(t, got.code, got.stderr)
@@ -26,7 +26,26 @@ func TestBenchReportsEveryScenarioBesideTheBaseline(t *testing.T) {
 		assert.Positive(t, result.Verified, result.Name)
 		assert.InEpsilon(t, result.PerSecond/report.Direct.PerSecond, result.OfDirect, 1e-9, result.Name)
 	}
-	assert.Equal(t, bench.ScenarioNames(), names)
+	assert.Equal(t, []string{"single", "fanout", "batch"}, names)
+	assert.Empty(t, report.Figures)
+	assertEmptyDir(t, scratch)
+}
+
+func TestBenchTimesAnImportAndABroadcastWhenTheyAreNamed(t *testing.T) {
+	scratch := t.TempDir()
+	got := run(t, []string{"TMPDIR=" + scratch}, "bench", "--scenarios", "broadcast,import", "--duration", "100ms",
+		"--subscriptions", "1001", "--audience", "50", "--workspaces", "3", "--json")
+	require.Zero(t, got.code, got.stderr)
+
+	var report bench.Report
+	require.NoError(t, json.Unmarshal([]byte(got.stdout), &report))
+	var measured []string
+	for _, figure := range report.Figures {
+		measured = append(measured, figure.Scenario+" "+figure.Unit)
+		assert.Positive(t, figure.Value, figure.Name)
+	}
+	assert.Equal(t, []string{"broadcast s", "broadcast ms", "broadcast ms", "import s", "import s", "import MB"}, measured)
+	assert.Zero(t, report.Direct)
 	assertEmptyDir(t, scratch)
 }
 

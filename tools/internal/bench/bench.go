@@ -1,5 +1,6 @@
 // Package bench measures deliveries a second against direct POSTs a second, from
-// the same load generator to the same kind of receiver in the same run.
+// the same load generator to the same kind of receiver in the same run. It also
+// times what has no such baseline: a large import, a restart and a broadcast.
 package bench
 
 import (
@@ -9,6 +10,7 @@ import (
 	"io"
 	"os"
 	"runtime"
+	"slices"
 	"time"
 
 	"github.com/postrider-dev/postrider/tools/internal/dev"
@@ -27,10 +29,28 @@ type Options struct {
 	Binary string
 	// Duration is how long each scenario publishes.
 	Duration time.Duration
-	// Scenarios are names from ScenarioNames; none means all.
+	// Scenarios are names from ScenarioNames; none means all that measure a rate.
 	Scenarios []string
+	// Subscriptions is the size of "import", and Audience that of "broadcast".
+	// Each spreads its subscriptions over Workspaces.
+	Subscriptions, Audience, Workspaces int
 	// Progress gets a line for each step, and the services' log.
 	Progress io.Writer
+}
+
+func (o Options) check() error {
+	switch {
+	case o.Duration <= 0:
+		return errors.New("--duration must be positive, such as 10s")
+	case o.Subscriptions < 1:
+		return errors.New("--subscriptions must be at least 1")
+	case o.Audience < 1:
+		return errors.New("--audience must be at least 1")
+	case o.Workspaces < 1:
+		return errors.New("--workspaces must be at least 1")
+	default:
+		return nil
+	}
 }
 
 // Run starts a Postrider with the default settings and measures the baseline, then each scenario.
@@ -39,42 +59,71 @@ func Run(ctx context.Context, o Options) (_ Report, err error) {
 	if err != nil {
 		return Report{}, err
 	}
-	if o.Duration <= 0 {
-		return Report{}, errors.New("--duration must be positive, such as 10s")
-	}
-	dir, err := os.MkdirTemp("", "postrider-bench-")
-	if err != nil {
+	if err := o.check(); err != nil {
 		return Report{}, err
 	}
-	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
+	r := &rig{Options: o}
+	if r.dir, err = os.MkdirTemp("", "postrider-bench-"); err != nil {
+		return Report{}, err
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(r.dir)) }()
 
 	fmt.Fprintln(o.Progress, "Starting Postrider with a private Postgres and Redis…")
-	child, err := dev.Spawn(ctx, o.Binary, dir, o.Progress)
-	if err != nil {
+	if err := r.start(ctx); err != nil {
 		return Report{}, err
 	}
-	defer func() { err = errors.Join(err, child.Stop()) }()
-	return rig{dev: child.Info, duration: o.Duration}.report(ctx, chosen, o.Progress)
+	defer func() { err = errors.Join(err, r.dev.Stop()) }()
+	return r.report(ctx, chosen)
 }
 
-func (r rig) report(ctx context.Context, chosen []scenario, progress io.Writer) (_ Report, err error) {
-	report := Report{Cores: runtime.NumCPU(), Publishers: publishers, EventBytes: eventBytes}
-	steps := len(chosen) + 1
+// rig is the Postrider under measurement.
+type rig struct {
+	Options
+	dir string
+	dev *dev.Child
+}
 
-	fmt.Fprintf(progress, "[1/%d] %s\n", steps, direct.work)
-	if report.Direct, err = r.measureDirect(ctx); err != nil {
-		return Report{}, fmt.Errorf("%s: %w", direct.name, err)
+// start runs Postrider on the rig's data. Its address is new each time.
+func (r *rig) start(ctx context.Context) error {
+	child, err := dev.Spawn(ctx, r.Binary, r.dir, r.Progress)
+	if err != nil {
+		return err
 	}
-	report.Direct.OfDirect = 1
+	r.dev = child
+	return nil
+}
 
+func (r *rig) report(ctx context.Context, chosen []scenario) (Report, error) {
+	report := Report{Cores: runtime.NumCPU(), Publishers: publishers, EventBytes: eventBytes, Scenarios: []Result{}, Figures: []Figure{}}
+	if slices.ContainsFunc(chosen, scenario.isRate) {
+		chosen = append([]scenario{direct}, chosen...)
+	}
 	for i, s := range chosen {
-		fmt.Fprintf(progress, "[%d/%d] %s\n", i+2, steps, s.work)
-		result, err := r.measure(ctx, s)
-		if err != nil {
+		fmt.Fprintf(r.Progress, "[%d/%d] %s\n", i+1, len(chosen), s.work)
+		if err := r.measureInto(ctx, &report, s); err != nil {
 			return Report{}, fmt.Errorf("%s: %w", s.name, err)
 		}
-		result.OfDirect = result.PerSecond / report.Direct.PerSecond
-		report.Scenarios = append(report.Scenarios, result)
 	}
 	return report, nil
+}
+
+func (r *rig) measureInto(ctx context.Context, report *Report, s scenario) (err error) {
+	switch {
+	case s.name == direct.name:
+		report.Direct, err = r.measureDirect(ctx)
+		report.Direct.OfDirect = 1
+		return err
+	case s.isRate():
+		result, err := r.measure(ctx, s)
+		result.OfDirect = result.PerSecond / report.Direct.PerSecond
+		report.Scenarios = append(report.Scenarios, result)
+		return err
+	default:
+		figures, err := s.figures(r, ctx)
+		for _, figure := range figures {
+			figure.Scenario = s.name
+			report.Figures = append(report.Figures, figure)
+		}
+		return err
+	}
 }

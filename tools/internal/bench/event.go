@@ -35,6 +35,12 @@ func newRenderer(workspaceID string, batch int) renderer {
 	}
 }
 
+func newBroadcastRenderer() renderer {
+	r := newRenderer("", 1)
+	r.opening = fmt.Sprintf(`{"type":%q,"broadcast":true,"data":`, broadcastType)
+	return r
+}
+
 // request returns the body that publishes the events numbered from first.
 func (r renderer) request(first int) []byte {
 	body := make([]byte, 0, r.batch*(len(r.opening)+eventBytes+16))

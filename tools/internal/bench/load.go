@@ -35,8 +35,8 @@ func (l load) run(ctx context.Context, duration time.Duration) (counts, error) {
 				if err != nil {
 					return sending.Err()
 				}
-				if _, err := l.client.Do(sending, http.MethodPost, l.path, l.renderer.request(first)); err != nil {
-					return fmt.Errorf("publish: %w", err)
+				if err := l.publish(sending, first); err != nil {
+					return err
 				}
 			}
 		})
@@ -45,4 +45,25 @@ func (l load) run(ctx context.Context, duration time.Duration) (counts, error) {
 		return counts{}, err
 	}
 	return l.tally.drain(ctx, patience)
+}
+
+// timeOne makes one request, and returns the time until its last delivery arrived.
+func (l load) timeOne(ctx context.Context) (time.Duration, error) {
+	first, err := l.tally.expect(ctx, l.renderer.batch)
+	if err != nil {
+		return 0, err
+	}
+	started := time.Now()
+	if err := l.publish(ctx, first); err != nil {
+		return 0, err
+	}
+	total, err := l.tally.drain(ctx, patience)
+	return total.lastArrival.Sub(started), err
+}
+
+func (l load) publish(ctx context.Context, first int) error {
+	if _, err := l.client.Do(ctx, http.MethodPost, l.path, l.renderer.request(first)); err != nil {
+		return fmt.Errorf("publish: %w", err)
+	}
+	return nil
 }

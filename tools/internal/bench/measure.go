@@ -9,21 +9,14 @@ import (
 
 	postriderv1 "github.com/postrider-dev/postrider/proto/postrider/v1"
 	"github.com/postrider-dev/postrider/tools/internal/client"
-	"github.com/postrider-dev/postrider/tools/internal/dev"
 	"github.com/postrider-dev/postrider/tools/internal/receiver"
 )
 
 // maxWarmUp is the unmeasured start that opens connections and fills caches.
 const maxWarmUp = time.Second
 
-// rig is the Postrider under measurement.
-type rig struct {
-	dev      dev.Info
-	duration time.Duration
-}
-
 // measureDirect posts straight to the receiver.
-func (r rig) measureDirect(ctx context.Context) (Result, error) {
+func (r *rig) measureDirect(ctx context.Context) (Result, error) {
 	endpoint, err := receiver.Listen()
 	if err != nil {
 		return Result{}, err
@@ -41,7 +34,7 @@ func (r rig) measureDirect(ctx context.Context) (Result, error) {
 }
 
 // measure publishes through the public JSON routes.
-func (r rig) measure(ctx context.Context, s scenario) (Result, error) {
+func (r *rig) measure(ctx context.Context, s scenario) (Result, error) {
 	endpoint, err := receiver.Listen()
 	if err != nil {
 		return Result{}, err
@@ -96,8 +89,8 @@ func subscribe(ctx context.Context, operator *client.Client, s scenario, url str
 }
 
 // time measures from the first publish after the warm-up to the last arrival.
-func (r rig) time(ctx context.Context, s scenario, l load) (Result, error) {
-	warm, err := l.run(ctx, min(r.duration/4, maxWarmUp))
+func (r *rig) time(ctx context.Context, s scenario, l load) (Result, error) {
+	warm, err := l.run(ctx, min(r.Duration/4, maxWarmUp))
 	if err != nil {
 		return Result{}, err
 	}
@@ -106,7 +99,7 @@ func (r rig) time(ctx context.Context, s scenario, l load) (Result, error) {
 		return Result{}, err
 	}
 	started := time.Now()
-	total, err := l.run(ctx, r.duration)
+	total, err := l.run(ctx, r.Duration)
 	if err != nil {
 		return Result{}, err
 	}

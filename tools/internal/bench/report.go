@@ -8,11 +8,13 @@ import (
 
 // Report is what a run measured. A run with a missing delivery or a bad signature has none.
 type Report struct {
-	Cores      int      `json:"cores"`
-	Publishers int      `json:"publishers"`
-	EventBytes int      `json:"event_bytes"`
-	Direct     Result   `json:"direct"`
-	Scenarios  []Result `json:"scenarios"`
+	Cores      int `json:"cores"`
+	Publishers int `json:"publishers"`
+	EventBytes int `json:"event_bytes"`
+	// Direct is measured only if there are Scenarios to compare with it.
+	Direct    Result   `json:"direct,omitzero"`
+	Scenarios []Result `json:"scenarios"`
+	Figures   []Figure `json:"figures"`
 }
 
 // Result is one scenario's figures.
@@ -33,7 +35,19 @@ type Result struct {
 // WriteTable prints the report for people.
 func (r Report) WriteTable(out io.Writer) error {
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	fmt.Fprintf(table, "%d publishers, %d-byte events, %d cores shared by everything\n\n", r.Publishers, r.EventBytes, r.Cores)
+	fmt.Fprintf(table, "%d-byte events, %d cores shared by everything\n", r.EventBytes, r.Cores)
+	if len(r.Scenarios) > 0 {
+		fmt.Fprintln(table)
+		r.writeRates(table)
+	}
+	if len(r.Figures) > 0 {
+		fmt.Fprintln(table)
+		writeFigures(table, r.Figures)
+	}
+	return table.Flush()
+}
+
+func (r Report) writeRates(table io.Writer) {
 	fmt.Fprintln(table, "WORK\tDELIVERIES/S\tOF DIRECT\tSERVICES\tPOSTGRES\tREDIS\tLOAD")
 	var verified, repeated int
 	for _, row := range append([]Result{r.Direct}, r.Scenarios...) {
@@ -42,7 +56,6 @@ func (r Report) WriteTable(out io.Writer) error {
 			row.CPU.Services*micros, row.CPU.Postgres*micros, row.CPU.Redis*micros, row.CPU.Load*micros)
 		verified, repeated = verified+row.Verified, repeated+row.Repeated
 	}
-	fmt.Fprintln(table, "\nThe last four columns are µs of CPU per delivery; LOAD is the publishers and the receiver.")
+	fmt.Fprintf(table, "\nThe last four columns are µs of CPU per delivery; LOAD is the %d publishers and the receiver.\n", r.Publishers)
 	fmt.Fprintf(table, "Every delivery arrived, %d of them twice. All %d sampled signatures verified.\n", repeated, verified)
-	return table.Flush()
 }

@@ -43,7 +43,8 @@ type counts struct {
 }
 
 func newTally(subscriptions int, verifiers []*standardwebhooks.Webhook) *tally {
-	return &tally{verifiers: verifiers, subscriptions: subscriptions, backlog: semaphore.NewWeighted(maxBacklog)}
+	room := max(maxBacklog, subscriptions) // one event must fit
+	return &tally{verifiers: verifiers, subscriptions: subscriptions, backlog: semaphore.NewWeighted(int64(room))}
 }
 
 // subscriptionPath is where the receiver takes the deliveries of a subscription.

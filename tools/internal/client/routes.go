@@ -44,3 +44,8 @@ func (c *Client) ListWebhooks(ctx context.Context, offset string) (*postriderv1.
 func (c *Client) Publish(ctx context.Context, req *postriderv1.PublishRequest) (*postriderv1.PublishResponse, error) {
 	return call(ctx, c, http.MethodPost, EventsPath, req, &postriderv1.PublishResponse{})
 }
+
+// ImportSubscriptions needs the operator key.
+func (c *Client) ImportSubscriptions(ctx context.Context, req *postriderv1.ImportSubscriptionsRequest) (*postriderv1.ImportSubscriptionsResponse, error) {
+	return call(ctx, c, http.MethodPost, "/v1/admin/subscriptions/import", req, &postriderv1.ImportSubscriptionsResponse{})
+}

@@ -1,0 +1,32 @@
+package bench
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func TestAPercentileIsTheNearestRank(t *testing.T) {
+	t.Parallel()
+	var falling []time.Duration
+	for d := time.Duration(200); d > 0; d-- {
+		falling = append(falling, d)
+	}
+	assert.EqualValues(t, 100, percentile(falling, 50))
+	assert.EqualValues(t, 198, percentile(falling, 99))
+	assert.EqualValues(t, 200, percentile(falling[:1], 50))
+}
+
+func TestTheTableMarksOnlyAFigureOverItsTarget(t *testing.T) {
+	t.Parallel()
+	var table strings.Builder
+	require.NoError(t, Report{Figures: []Figure{
+		inSeconds("level", time.Minute).atMost(60),
+		inMilliseconds("over", time.Second).atMost(250),
+		inMegabytes("free", 3e6),
+	}}.WriteTable(&table))
+	assert.Regexp(t, `level +60.0 s +at most 60 s\n +over +1000.0 ms +at most 250 ms: missed\n +free +3.0 MB *\n$`, table.String())
+}
