@@ -50,6 +50,12 @@ func (q *Queue) drain(ctx context.Context) error {
 		if err != nil {
 			return fmt.Errorf("claim mail: %w", err)
 		}
+		if m.ExpiresAt != nil && !m.ExpiresAt.After(q.now()) {
+			if _, err := q.db.Exec(ctx, `DELETE FROM messages WHERE seq = $1`, m.Seq); err != nil {
+				return fmt.Errorf("drop expired mail %s: %w", m.ID, err)
+			}
+			continue
+		}
 		result, cause := q.server.send(ctx, m)
 		if err := q.record(ctx, m, result, cause); err != nil {
 			return fmt.Errorf("record a try of mail %s: %w", m.ID, err)
@@ -68,7 +74,7 @@ func (q *Queue) claim(ctx context.Context) (m queued, err error) {
 			WHERE due_at <= $1
 				AND NOT EXISTS (SELECT FROM messages WHERE thread = m.thread AND recipient = m.recipient AND seq < m.seq)
 			ORDER BY due_at, seq LIMIT 1 FOR UPDATE SKIP LOCKED)
-		RETURNING seq, id, recipient, subject, body, created_at, tries`,
+		RETURNING seq, id, recipient, subject, body, created_at, expires_at, tries`,
 		now, now.Add(lease))
 	return m, err
 }

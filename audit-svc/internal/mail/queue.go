@@ -30,6 +30,8 @@ type Message struct {
 	To      string `db:"recipient"`
 	Subject string
 	Body    string
+	// ExpiresAt is optional. A message that has not left by then is dropped.
+	ExpiresAt *time.Time `db:"expires_at"`
 }
 
 // Queue keeps messages until the server has taken them, or refused them for good.
@@ -53,9 +55,9 @@ func (q *Queue) Enqueue(ctx context.Context, m Message) error {
 		return nil
 	}
 	_, err := q.db.Exec(ctx, `
-		INSERT INTO messages (id, thread, recipient, subject, body, created_at, due_at)
-		VALUES ($1, $2, $3, $4, $5, $6, $6) ON CONFLICT (id) DO NOTHING`,
-		m.ID, cmp.Or(m.Thread, m.ID), m.To, m.Subject, m.Body, q.now())
+		INSERT INTO messages (id, thread, recipient, subject, body, created_at, due_at, expires_at)
+		VALUES ($1, $2, $3, $4, $5, $6, $6, $7) ON CONFLICT (id) DO NOTHING`,
+		m.ID, cmp.Or(m.Thread, m.ID), m.To, m.Subject, m.Body, q.now(), m.ExpiresAt)
 	if err != nil {
 		return fmt.Errorf("enqueue mail: %w", err)
 	}

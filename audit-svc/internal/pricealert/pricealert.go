@@ -50,11 +50,15 @@ func letter(seen *peerv1.PriceAlerts, alert *peerv1.PriceAlert) mail.Message {
 	var body strings.Builder
 	fmt.Fprintf(&body, "%s is now %s, under your target of %s.\n\n", product, price, target)
 	fmt.Fprintf(&body, "This price was seen on %s.\n", seen.GetObservedAt().AsTime().Format(timeLayout))
+	var expiresAt *time.Time
 	if expiry := seen.GetExpiresAt(); expiry != nil {
+		at := expiry.AsTime()
+		expiresAt = &at
 		fmt.Fprintf(&body, "Do not rely on it after %s.\n", expiry.AsTime().Format(timeLayout))
 	}
 	fmt.Fprintf(&body, "\nTo stop these mails, remove the watch:\n  DELETE /v1/watchlists/%s\n", alert.GetWatchId())
 	return mail.Message{
 		ID: alert.GetId(), Thread: alert.GetWatchId(), To: alert.GetEmail(), Subject: product + " is now " + price, Body: body.String(),
+		ExpiresAt: expiresAt,
 	}
 }

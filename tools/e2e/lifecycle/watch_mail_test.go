@@ -1,6 +1,7 @@
 package lifecycle_test
 
 import (
+	"errors"
 	"net/http"
 	"testing"
 	"time"
@@ -45,6 +46,23 @@ func TestWatchesWithAMailServerAndAMovingClock(t *testing.T) {
 			p.costs(230)
 		})
 		assert.Equal(t, []string{p.id + " is now 230"}, box.await(t, "bob@example.com", 1))
+	})
+
+	pr.Run("a mail that expires while the mail server is down is dropped", func(t *testing.T, pr *rig.PrivateRig) {
+		p := newProduct(pr.Rig)
+		p.watch(pr.Workspace().Client, byMailTo("cy@example.com"), rig.JSON{"every_revision": true})
+		box.down.Store(true)
+		p.costs(240, rig.JSON{"expires_at": stamp(pr.Clock.Now().Add(10 * time.Minute))})
+		rig.Await(t, func() error {
+			if box.refusals.Load() == 0 {
+				return errors.New("the mail has not been tried")
+			}
+			return nil
+		})
+		pr.Clock.Advance(time.Hour)
+		box.down.Store(false)
+		p.costs(230)
+		assert.Equal(t, []string{p.id + " is now 230"}, box.await(t, "cy@example.com", 1))
 	})
 
 	pr.Run("expiry cancels an unsent alert and blocks a replay", func(t *testing.T, pr *rig.PrivateRig) {

@@ -8,6 +8,8 @@ CREATE TABLE messages (
     subject    text NOT NULL,
     body       text NOT NULL,
     created_at timestamptz NOT NULL,
+    -- Null for never.
+    expires_at timestamptz,
     tries      integer NOT NULL DEFAULT 0,
     -- The next try, or during a try the end of its lease.
     due_at     timestamptz NOT NULL
