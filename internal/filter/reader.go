@@ -14,19 +14,29 @@ type Reader struct {
 	found []Path
 }
 
-// field is a node in the tree of watched paths, with what the present event has there.
+// field is a node in the tree of watched paths.
 type field struct {
 	children map[string]*field
+	// initials has a bit for the first byte of each child's name, past or present. It spares most look-ups.
+	initials uint64
 	path     Path
 	// mentions counts the conditions on this very path.
 	mentions int
+	reading
+}
 
+// reading is what the present event has in a field.
+type reading struct {
 	present bool
 	// scalars are as written. The rest is worked out from them on demand.
 	scalars [][]byte
 	values  []Value
 	texts   [][]string
 	words   []string
+
+	// Most fields have one value, which fits here without an allocation.
+	firstScalar [1][]byte
+	firstValue  [1]Value
 }
 
 // NewReader returns a reader that watches nothing.
@@ -63,10 +73,19 @@ func (f *field) grow(names []string) *field {
 		}
 		if f.children[name] == nil {
 			f.children[name] = &field{}
+			f.initials |= 1 << (name[0] % 64)
 		}
 		f = f.children[name]
 	}
 	return f
+}
+
+// child returns the field for a member's name as written, or nil if nobody watches it.
+func (f *field) child(quoted []byte) *field {
+	if len(quoted) < 2 || (quoted[1] != '\\' && f.initials&(1<<(quoted[1]%64)) == 0) {
+		return nil
+	}
+	return f.children[string(unquote(quoted))]
 }
 
 func (f *field) prune(names []string) {
@@ -83,7 +102,7 @@ func (f *field) prune(names []string) {
 func (r *Reader) Load(data []byte) {
 	for _, path := range r.found {
 		f := r.fields[path]
-		f.present, f.scalars, f.values, f.texts, f.words = false, nil, nil, nil, nil
+		f.reading = reading{}
 	}
 	r.data, r.scanned, r.found = data, false, r.found[:0]
 }
@@ -107,9 +126,10 @@ func (r *Reader) Has(path Path) bool { return r.at(path).present }
 func (r *Reader) Values(path Path) []Value {
 	f := r.at(path)
 	if f.values == nil && f.present {
-		f.values = make([]Value, len(f.scalars))
-		for i, raw := range f.scalars {
-			f.values[i], _ = valueOf(raw)
+		f.values = f.firstValue[:0]
+		for _, raw := range f.scalars {
+			value, _ := valueOf(raw)
+			f.values = append(f.values, value)
 		}
 		f.values = sortedSet(f.values)
 	}
@@ -147,7 +167,8 @@ func (r *Reader) at(path Path) *field {
 // scan reads the next value as the content of a field. The elements of an array all belong to the array's own field.
 func (r *Reader) scan(c *cursor, f *field) {
 	if f.mentions > 0 && !f.present {
-		f.present, r.found = true, append(r.found, f.path)
+		f.present, f.scalars = true, f.firstScalar[:0]
+		r.found = append(r.found, f.path)
 	}
 	switch first := c.peek(); {
 	case first == '[':
@@ -156,7 +177,7 @@ func (r *Reader) scan(c *cursor, f *field) {
 		}
 	case first == '{' && len(f.children) > 0:
 		for c.at++; c.more(); {
-			if child := f.children[string(unquote(c.value()))]; child != nil {
+			if child := f.child(c.value()); child != nil {
 				r.scan(c, child)
 			} else {
 				c.value()

@@ -24,21 +24,20 @@ const (
 )
 
 // BenchmarkEquality has two-field equality filters, of which each event matches one.
-// Each country and each category is common, and only the pair is rare.
 func BenchmarkEquality(b *testing.B) {
 	for _, size := range []int{10_000, 100_000, 1_000_000} {
 		events := eventsOf(func(random *rand.Rand) string {
 			i := random.IntN(size)
-			return fmt.Sprintf(`"country":"c%d","category":"k%d"`, i%1000, i/1000)
+			return fmt.Sprintf(`"customer":"c%d","region":"r%d"`, i, i%50)
 		})
 		b.Run(fmt.Sprintf("postrider/%d", size), func(b *testing.B) {
 			measure(b, events, 1, func() func([]byte) int {
-				return indexOf(b, size, func(i int) string { return fmt.Sprintf(`{"country":"c%d","category":"k%d"}`, i%1000, i/1000) })
+				return indexOf(b, size, func(i int) string { return fmt.Sprintf(`{"customer":"c%d","region":"r%d"}`, i, i%50) })
 			})
 		})
 		b.Run(fmt.Sprintf("quamina/%d", size), func(b *testing.B) {
 			measure(b, events, 1, func() func([]byte) int {
-				return quaminaOf(b, size, func(i int) string { return fmt.Sprintf(`{"country":["c%d"],"category":["k%d"]}`, i%1000, i/1000) })
+				return quaminaOf(b, size, func(i int) string { return fmt.Sprintf(`{"customer":["c%d"],"region":["r%d"]}`, i, i%50) })
 			})
 		})
 	}
@@ -123,9 +122,12 @@ func measure(b *testing.B, events [][]byte, matches int, build func() func([]byt
 	buildTime, buildCPU := time.Since(start), cpuTime(b)-cpuStart
 	heap := liveHeap() - heapBefore
 
+	var received []byte
 	cpuStart = cpuTime(b)
 	for i := 0; b.Loop(); i++ {
-		if got := match(events[i%len(events)]); got != matches {
+		// The copy stands for receiving the event, which leaves its bytes in the cache.
+		received = append(received[:0], events[i%len(events)]...)
+		if got := match(received); got != matches {
 			b.Fatalf("event %d has %d matches, not %d", i, got, matches)
 		}
 	}

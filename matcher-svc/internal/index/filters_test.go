@@ -90,7 +90,7 @@ func TestFewCandidatesAreJudged(t *testing.T) {
 			x.reader.Load([]byte(c.data))
 			x.shared.search(&s)
 			require.Equal(t, []string{"1234"}, idsOf(s.matched))
-			require.LessOrEqual(t, len(s.judged), maxLeaf)
+			require.LessOrEqual(t, s.judged, maxLeaf)
 		})
 	}
 }

@@ -10,9 +10,12 @@ import (
 type search struct {
 	event  Event
 	reader *filter.Reader
-	// judged holds the candidates with a filter so far. Several routes may lead to one.
-	judged  map[*Subscription]struct{}
-	matched []*Subscription
+	// Several routes may lead to one subscription, so those with a filter are remembered:
+	// the first few in an array, which costs no allocation, and the rest in a map.
+	judged      int
+	firstJudged [32]*Subscription
+	laterJudged map[*Subscription]struct{}
+	matched     []*Subscription
 }
 
 func (s *search) visit(n *node) {
@@ -76,16 +79,27 @@ func lookUp[K ~string](nodes map[K]*node, keys []K, visit func(*node)) {
 
 // consider judges a subscription whose audience and patterns fit the event.
 func (s *search) consider(subscription *Subscription) {
-	if subscription.Filter != nil {
-		if _, done := s.judged[subscription]; done {
-			return
-		}
-		if s.judged == nil {
-			s.judged = map[*Subscription]struct{}{}
-		}
-		s.judged[subscription] = struct{}{}
+	if subscription.Filter != nil && !s.isNew(subscription) {
+		return
 	}
 	if s.reader.Satisfies(subscription.Filter) && !subscription.isSubjectOfIncident(s.event) {
 		s.matched = append(s.matched, subscription)
 	}
+}
+
+// isNew reports true the first time that it is given a subscription.
+func (s *search) isNew(subscription *Subscription) bool {
+	if _, seen := s.laterJudged[subscription]; seen || slices.Contains(s.firstJudged[:], subscription) {
+		return false
+	}
+	switch {
+	case s.judged < len(s.firstJudged):
+		s.firstJudged[s.judged] = subscription
+	case s.laterJudged == nil:
+		s.laterJudged = map[*Subscription]struct{}{subscription: {}}
+	default:
+		s.laterJudged[subscription] = struct{}{}
+	}
+	s.judged++
+	return true
 }
