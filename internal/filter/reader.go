@@ -110,6 +110,9 @@ func (r *Reader) Load(data []byte) {
 // Satisfies reports whether the event satisfies a filter that the reader watches.
 func (r *Reader) Satisfies(f *Filter) bool { return f.Conditions().holds(r) }
 
+// Holds reports whether the event satisfies one condition on watched paths.
+func (r *Reader) Holds(condition Condition) bool { return condition.holds(r) }
+
 // Paths returns the watched paths that the event has.
 func (r *Reader) Paths() []Path {
 	if !r.scanned {

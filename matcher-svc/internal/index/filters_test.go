@@ -90,8 +90,18 @@ func TestFewCandidatesAreJudged(t *testing.T) {
 			x.reader.Load([]byte(c.data))
 			x.shared.search(&s)
 			require.Equal(t, []string{"1234"}, idsOf(s.matched))
-			require.LessOrEqual(t, s.judged, maxLeaf)
+			require.LessOrEqual(t, s.candidates, maxLeaf)
 		})
+	}
+}
+
+func TestConditionsPastTheEndOfARouteStillCount(t *testing.T) {
+	t.Parallel()
+	x := New()
+	x.Put(subscribe(t, "1", "acme", `{"a":1,"b":1,"c":1,"d":1,"e":1,"f":1,"g":1,"h":1,"i":1}`))
+	for last, matches := range []int{0, 1} {
+		data := fmt.Appendf(nil, `{"a":1,"b":1,"c":1,"d":1,"e":1,"f":1,"g":1,"h":1,"i":%d}`, last)
+		require.Len(t, x.Match(Event{Type: "a", Data: data}), matches)
 	}
 }
 

@@ -2,8 +2,8 @@
 // I/O, and is not safe for concurrent use.
 //
 // A subscription is filed by audience (workspace.go), then by event pattern (shelves.go), then
-// in a tree (tree.go) along the conditions that its filter requires (route.go). Filing only
-// narrows the candidates. The filter itself has the last word on each.
+// in a tree (tree.go) along the conditions that its filter requires (route.go). An event walks
+// the trees (search.go), and each candidate that it reaches is judged by what the walk has not shown.
 package index
 
 import "github.com/postrider-dev/postrider/internal/filter"
@@ -22,7 +22,9 @@ type Subscription struct {
 	Filter *filter.Filter
 
 	// position is its place among its workspace's members.
-	position int
+	position int32
+	// exact is set if its routes say all that its filter does.
+	exact bool
 }
 
 // Event is what matching needs to know of one.

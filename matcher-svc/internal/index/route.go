@@ -23,18 +23,20 @@ type step struct {
 	next      *step
 }
 
-// routesOf returns the routes along which a filter is filed. An event that matches
-// the filter satisfies every condition on at least one of them. The same filter always gives the same routes.
-func routesOf(f *filter.Filter) []*step {
-	var routes []*step
-	for _, conditions := range planAll(f.Conditions()).routes {
+// routesOf returns the routes along which a filter is filed, always the same ones. An event that matches the
+// filter satisfies every condition on at least one of them. If they are exact, the converse holds too.
+func routesOf(f *filter.Filter) (routes []*step, exact bool) {
+	p := planAll(f.Conditions())
+	exact = !p.partial
+	for _, conditions := range p.routes {
+		exact = exact && len(conditions) < maxSteps // A route this long may have been cut.
 		var route *step
 		for _, condition := range slices.Backward(conditions) {
 			route = &step{condition, route}
 		}
 		routes = append(routes, route)
 	}
-	return routes
+	return routes, exact
 }
 
 // plan is the routes for part of a filter.
@@ -42,6 +44,8 @@ type plan struct {
 	routes [][]filter.Condition
 	// places is the most places that the routes lead to, and operands is how many values the part names.
 	places, operands int
+	// partial is set if the routes leave something out.
+	partial bool
 }
 
 func planOf(condition filter.Condition) plan {
@@ -52,22 +56,27 @@ func planOf(condition filter.Condition) plan {
 		var either plan
 		for _, part := range c {
 			p := planOf(part)
-			either = plan{append(either.routes, p.routes...), either.places + p.places, either.operands + p.operands}
+			either.routes = append(either.routes, p.routes...)
+			either.places += p.places
+			either.operands += p.operands
+			either.partial = either.partial || p.partial
 		}
 		return either
 	case filter.Not:
-		return planAll(nil) // What an event lacks cannot be looked up.
+		// What an event lacks cannot be looked up.
+		return plan{routes: [][]filter.Condition{nil}, places: 1, partial: true}
 	case filter.Text:
 		words := make([]filter.Condition, len(c.Words))
 		for i := range words {
 			words[i] = filter.Text{Path: c.Path, Words: c.Words[i : i+1]}
 		}
-		return plan{[][]filter.Condition{ordered(words)}, 1, 1}
+		// Word by word, a route cannot say that all must be in one string.
+		return plan{routes: [][]filter.Condition{ordered(words)}, places: 1, operands: 1, partial: len(words) > 1}
 	case filter.In:
 		places := max(len(c.Values), 1)
-		return plan{[][]filter.Condition{{condition}}, places, places}
+		return plan{routes: [][]filter.Condition{{condition}}, places: places, operands: places}
 	default:
-		return plan{[][]filter.Condition{{condition}}, 1, 1}
+		return plan{routes: [][]filter.Condition{{condition}}, places: 1, operands: 1}
 	}
 }
 
@@ -78,6 +87,7 @@ func planAll(parts filter.And) plan {
 	for _, part := range parts {
 		p := planOf(part)
 		all.operands += p.operands
+		all.partial = all.partial || p.partial
 		if p.places == 1 {
 			all.routes[0] = ordered(append(all.routes[0], p.routes[0]...))
 		} else {
@@ -89,6 +99,8 @@ func planAll(parts filter.And) plan {
 	for i, p := range choices {
 		if i == 0 || all.places*p.places <= max(minPlaces, placesPerOperand*all.operands) {
 			all.routes, all.places = cross(all.routes, p.routes), all.places*p.places
+		} else {
+			all.partial = true
 		}
 	}
 	return all

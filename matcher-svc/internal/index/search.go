@@ -12,10 +12,12 @@ type search struct {
 	reader *filter.Reader
 	// Several routes may lead to one subscription, so those with a filter are remembered:
 	// the first few in an array, which costs no allocation, and the rest in a map.
-	judged      int
-	firstJudged [32]*Subscription
-	laterJudged map[*Subscription]struct{}
-	matched     []*Subscription
+	seen      int
+	firstSeen [32]*Subscription
+	laterSeen map[*Subscription]struct{}
+
+	candidates int
+	matched    []*Subscription
 }
 
 func (s *search) visit(n *node) {
@@ -23,13 +25,13 @@ func (s *search) visit(n *node) {
 		return
 	}
 	for _, e := range n.leaf {
-		s.consider(e.subscription)
+		s.consider(e)
 	}
 	if n.fork == nil {
 		return
 	}
 	for subscription := range n.fork.arrived {
-		s.consider(subscription)
+		s.consider(entry{subscription: subscription})
 	}
 	if len(n.fork.branches) == 0 {
 		return
@@ -77,29 +79,50 @@ func lookUp[K ~string](nodes map[K]*node, keys []K, visit func(*node)) {
 	}
 }
 
-// consider judges a subscription whose audience and patterns fit the event.
-func (s *search) consider(subscription *Subscription) {
-	if subscription.Filter != nil && !s.isNew(subscription) {
-		return
+// consider judges an entry that the walk has reached.
+func (s *search) consider(e entry) {
+	s.candidates++
+	subscription := e.subscription
+	var matches bool
+	switch {
+	case subscription.Filter == nil:
+		matches = true // It is filed once under patterns that do not overlap.
+	case subscription.exact:
+		matches = s.completes(e.route) && s.isNew(subscription)
+	default:
+		matches = s.isNew(subscription) && s.reader.Satisfies(subscription.Filter)
 	}
-	if s.reader.Satisfies(subscription.Filter) && !subscription.isSubjectOfIncident(s.event) {
+	if matches {
+		s.accept(subscription)
+	}
+}
+
+func (s *search) completes(route *step) bool {
+	for route != nil && s.reader.Holds(route.condition) {
+		route = route.next
+	}
+	return route == nil
+}
+
+func (s *search) accept(subscription *Subscription) {
+	if !subscription.isSubjectOfIncident(s.event) {
 		s.matched = append(s.matched, subscription)
 	}
 }
 
 // isNew reports true the first time that it is given a subscription.
 func (s *search) isNew(subscription *Subscription) bool {
-	if _, seen := s.laterJudged[subscription]; seen || slices.Contains(s.firstJudged[:], subscription) {
+	if _, later := s.laterSeen[subscription]; later || slices.Contains(s.firstSeen[:], subscription) {
 		return false
 	}
 	switch {
-	case s.judged < len(s.firstJudged):
-		s.firstJudged[s.judged] = subscription
-	case s.laterJudged == nil:
-		s.laterJudged = map[*Subscription]struct{}{subscription: {}}
+	case s.seen < len(s.firstSeen):
+		s.firstSeen[s.seen] = subscription
+	case s.laterSeen == nil:
+		s.laterSeen = map[*Subscription]struct{}{subscription: {}}
 	default:
-		s.laterJudged[subscription] = struct{}{}
+		s.laterSeen[subscription] = struct{}{}
 	}
-	s.judged++
+	s.seen++
 	return true
 }

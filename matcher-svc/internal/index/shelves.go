@@ -9,7 +9,9 @@ func (sh shelves) remove(subscription *Subscription) { sh.change(subscription, (
 
 func (sh shelves) change(subscription *Subscription, apply func(*node, entry) *node) {
 	patterns := disjoint(subscription.Events)
-	for _, route := range routesOf(subscription.Filter) {
+	var routes []*step
+	routes, subscription.exact = routesOf(subscription.Filter)
+	for _, route := range routes {
 		for _, pattern := range patterns {
 			store(sh, pattern, apply(sh[pattern], entry{subscription, route}))
 		}

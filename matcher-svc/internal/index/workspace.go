@@ -28,7 +28,7 @@ func (w *workspace) join(subscription *Subscription) {
 			subscription.Events = neighbour.Events
 		}
 	}
-	subscription.position = len(w.members)
+	subscription.position = int32(len(w.members))
 	w.members = append(w.members, subscription)
 }
 
@@ -57,8 +57,8 @@ func (w *workspace) search(s *search) {
 		return
 	}
 	for _, member := range w.members {
-		if member.wantsType(s.event.Type) {
-			s.consider(member)
+		if member.wantsType(s.event.Type) && s.reader.Satisfies(member.Filter) {
+			s.accept(member)
 		}
 	}
 }
