@@ -14,7 +14,9 @@ import (
 	peerv1 "github.com/postrider-dev/postrider/proto/postrider/peer/v1"
 	postriderv1 "github.com/postrider-dev/postrider/proto/postrider/v1"
 	"github.com/postrider-dev/postrider/subscriptions-svc/internal/apikey"
+	"github.com/postrider-dev/postrider/subscriptions-svc/internal/area"
 	"github.com/postrider-dev/postrider/subscriptions-svc/internal/care"
+	"github.com/postrider-dev/postrider/subscriptions-svc/internal/endpoint"
 	"github.com/postrider-dev/postrider/subscriptions-svc/internal/eventtype"
 	"github.com/postrider-dev/postrider/subscriptions-svc/internal/feed"
 	"github.com/postrider-dev/postrider/subscriptions-svc/internal/importer"
@@ -55,6 +57,7 @@ func Run(ctx context.Context, cfg Config, env service.Env) error {
 	}
 	guard := &egress.Guard{Allow: cfg.Allow, Resolver: cfg.Resolver}
 	registry := subscription.NewRegistry(db, workspaces, guard, cfg.Keys, env.Now)
+	reader := subscription.NewRegistry(readDB, workspace.NewDirectory(readDB, catalog), guard, cfg.Keys, env.Now)
 	imports, err := importer.NewServer(registry)
 	if err != nil {
 		return err
@@ -71,11 +74,14 @@ func Run(ctx context.Context, cfg Config, env service.Env) error {
 	postriderv1.RegisterWebhookServiceServer(server, webhook.NewServer(registry))
 	postriderv1.RegisterRotationServiceServer(server, webhook.NewRotationServer(registry))
 	postriderv1.RegisterSavedSearchServiceServer(server, search.NewServer(registry))
+	postriderv1.RegisterEndpointServiceServer(server, endpoint.NewServer(registry))
+	postriderv1.RegisterParcelServiceServer(server, area.NewDirectory(db))
 	postriderv1.RegisterImportServiceServer(server, imports)
 	postriderv1.RegisterEventTypeServiceServer(server, eventtype.NewServer(db, env.Now))
 	peerv1.RegisterCareServiceServer(server, care.NewServer(readDB, registry))
+	peerv1.RegisterRosterServiceServer(server, endpoint.NewRosterServer(reader))
 	peerv1.RegisterIdentityServiceServer(server, identity)
-	peerv1.RegisterFeedServiceServer(server, feed.NewServer(readDB))
+	peerv1.RegisterFeedServiceServer(server, feed.NewServer(readDB, catalog))
 	peerv1.RegisterOutboxServiceServer(server, outbox.NewServer(db, env.Now))
 	return server.Run(ctx, replies.Run)
 }

@@ -24,6 +24,24 @@ type ID struct{ State, County, Number string }
 // String returns the canonical id, such as "06:037:5021-017-009".
 func (id ID) String() string { return id.State + ":" + id.County + ":" + id.Number }
 
+// Parse reads a canonical id, whose codes may lack their leading zeros. The number may hold colons.
+func Parse(text string) (ID, bool) {
+	parts := strings.SplitN(text, ":", 3)
+	if len(parts) < 3 {
+		return ID{}, false
+	}
+	return newID(parts[0], parts[1], parts[2])
+}
+
+func newID(state, county, number string) (ID, bool) {
+	state, hasState := Code(state, StateDigits)
+	county, hasCounty := Code(county, CountyDigits)
+	if !hasState || !hasCounty || number == "" {
+		return ID{}, false
+	}
+	return ID{State: state, County: county, Number: number}, true
+}
+
 // Code gives a state or county code its leading zeros. It reports false if text is not such a code.
 func Code(text string, digits int) (string, bool) {
 	if text == "" || len(text) > digits || strings.Trim(text, "0123456789") != "" {
@@ -35,14 +53,11 @@ func Code(text string, digits int) (string, bool) {
 // Of returns the parcel that an event's data is about.
 func Of(data []byte) (ID, bool) {
 	members := gjson.GetManyBytes(data, StateMember, CountyMember, NumberMember)
-	state, hasState := Code(spell(members[0]), StateDigits)
-	county, hasCounty := Code(spell(members[1]), CountyDigits)
-	id := ID{State: state, County: county, Number: spell(members[2])}
-	return id, hasState && hasCounty && id.Number != ""
+	return newID(Spell(members[0]), Spell(members[1]), Spell(members[2]))
 }
 
-// spell returns a string as it is, and a number in plain digits, however it was written.
-func spell(value gjson.Result) string {
+// Spell returns a string as it is, and a number in plain digits, however it was written. Anything else is empty.
+func Spell(value gjson.Result) string {
 	const longest = 128 // bounds the digits and the exponent, and so the work
 	if value.Type != gjson.Number || len(value.Raw) > longest {
 		return value.Str

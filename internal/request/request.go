@@ -17,19 +17,39 @@ import (
 	"github.com/postrider-dev/postrider/internal/fault"
 )
 
-// Interceptor refuses a public request that fails CheckValues or the rules in its .proto file.
-func Interceptor() (grpc.UnaryServerInterceptor, error) {
-	validator, err := protovalidate.New()
+// Validator judges requests.
+type Validator struct{ rules protovalidate.Validator }
+
+// NewValidator returns a Validator, which is safe for concurrent use.
+func NewValidator() (*Validator, error) {
+	rules, err := protovalidate.New()
 	if err != nil {
 		return nil, fmt.Errorf("build the request validator: %w", err)
 	}
+	return &Validator{rules: rules}, nil
+}
+
+// Check refuses a message that fails CheckValues or the rules in its .proto file.
+func (v *Validator) Check(message proto.Message) error {
+	if err := CheckValues(message); err != nil {
+		return err
+	}
+	if err := v.rules.Validate(message); err != nil {
+		return explain(err)
+	}
+	return nil
+}
+
+// Interceptor refuses a public request that a Validator refuses.
+func Interceptor() (grpc.UnaryServerInterceptor, error) {
+	validator, err := NewValidator()
+	if err != nil {
+		return nil, err
+	}
 	return func(ctx context.Context, req any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {
 		if message, ok := req.(proto.Message); ok && strings.HasPrefix(info.FullMethod, "/postrider.v1.") {
-			if err := CheckValues(message); err != nil {
+			if err := validator.Check(message); err != nil {
 				return nil, err
-			}
-			if err := validator.Validate(message); err != nil {
-				return nil, explain(err)
 			}
 		}
 		return handler(ctx, req)

@@ -75,6 +75,28 @@ func (s *Server) ListEventTypes(ctx context.Context, req *postriderv1.ListEventT
 	return reply, nil
 }
 
+// DescribeEventTypes implements postriderv1.EventTypeServiceServer. Anyone may call it, so
+// the answer is bounded: the entries past describedBytes come without their schema and example.
+func (s *Server) DescribeEventTypes(ctx context.Context, _ *postriderv1.DescribeEventTypesRequest) (*postriderv1.DescribeEventTypesResponse, error) {
+	const describedTypes, describedBytes = 2000, 4 << 20
+	var found []entry
+	err := s.db.Select(ctx, &found, `
+		SELECT name, description, updated_at,
+			CASE WHEN fits THEN nullif(schema, '') END AS schema, CASE WHEN fits THEN nullif(example, '') END AS example
+		FROM (
+			SELECT *, sum(octet_length(schema) + octet_length(example)) OVER (ORDER BY name) <= $2 AS fits
+			FROM event_types ORDER BY name LIMIT $1
+		) measured ORDER BY name`, describedTypes, describedBytes)
+	if err != nil {
+		return nil, fmt.Errorf("describe event types: %w", err)
+	}
+	var reply postriderv1.DescribeEventTypesResponse
+	for _, e := range found {
+		reply.EventTypes = append(reply.EventTypes, e.message())
+	}
+	return &reply, nil
+}
+
 func (e entry) message() *postriderv1.EventType {
 	return &postriderv1.EventType{
 		Name:        e.Name,

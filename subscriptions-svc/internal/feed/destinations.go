@@ -22,6 +22,9 @@ type destinationRow struct {
 	MaxConcurrency    int32  `db:"max_concurrency"`
 	Epoch             int64
 	Slug              string
+	ByParcel          bool `db:"by_parcel"`
+	Plan              string
+	OwnDailyQuota     *int64 `db:"max_events_per_day"`
 }
 
 // Destinations implements peerv1.FeedServiceServer.
@@ -40,7 +43,7 @@ func (s *Server) Destinations(ctx context.Context, req *peerv1.DestinationsReque
 		return s.db.Select(ctx, &rows, `
 			SELECT `+subscriptionColumns+`, `+workspaceColumns+`,
 				s.url, s.sealed_credentials, coalesce(s.rate_limit, 0) AS rate_limit, s.max_concurrency, s.epoch,
-				coalesce(s.slug, '') AS slug
+				coalesce(s.slug, '') AS slug, s.filter_kind IS NOT DISTINCT FROM 'parcel_ids' AS by_parcel, w.plan, w.max_events_per_day
 			FROM subscriptions s JOIN workspaces w ON w.id = s.workspace_id
 			WHERE s.id = ANY($1)`,
 			pq.Array(req.GetSubscriptionIds()))
@@ -58,7 +61,18 @@ func (s *Server) Destinations(ctx context.Context, req *peerv1.DestinationsReque
 			MaxConcurrency:    row.MaxConcurrency,
 			Epoch:             row.Epoch,
 			Slug:              row.Slug,
+			ByParcel:          row.ByParcel,
+			MaxEventsPerDay:   s.dailyQuota(row),
 		})
 	}
 	return &reply, nil
+}
+
+// dailyQuota is the workspace's own, or else its plan's. A plan that this replica
+// lacks sets none, since failing would stop the other workspaces' deliveries too.
+func (s *Server) dailyQuota(row destinationRow) *int64 {
+	if plan, ok := s.catalog.Plan(row.Plan); ok && row.OwnDailyQuota == nil {
+		return plan.MaxEventsPerDay
+	}
+	return row.OwnDailyQuota
 }

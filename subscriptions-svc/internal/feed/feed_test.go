@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/postrider-dev/postrider/internal/postgres"
+	"github.com/postrider-dev/postrider/internal/profile"
 	"github.com/postrider-dev/postrider/internal/storetest"
 	peerv1 "github.com/postrider-dev/postrider/proto/postrider/peer/v1"
 	"github.com/postrider-dev/postrider/subscriptions-svc/internal/feed"
@@ -61,7 +62,7 @@ type reader struct {
 }
 
 func newReader(db *postgres.DB) *reader {
-	return &reader{server: feed.NewServer(db), seen: map[string]int64{}}
+	return &reader{server: feed.NewServer(db, new(profile.Catalog)), seen: map[string]int64{}}
 }
 
 func (r *reader) next(t *testing.T, limit int32) *peerv1.ChangesResponse {
@@ -193,7 +194,7 @@ func TestDestinationsLeaveOutUnknownIDsAndTellTheHead(t *testing.T) {
 	t.Parallel()
 	db := open(t)
 	require.NoError(t, addSubscriptions(t.Context(), db, 3, 8))
-	server := feed.NewServer(db)
+	server := feed.NewServer(db, new(profile.Catalog))
 
 	found, err := server.Destinations(t.Context(), &peerv1.DestinationsRequest{SubscriptionIds: []string{"wh_2", "wh_2", "wh_99"}})
 	require.NoError(t, err)
@@ -210,7 +211,7 @@ func BenchmarkLoadingAMillionSubscriptions(b *testing.B) {
 	for range 50 {
 		require.NoError(b, addSubscriptions(b.Context(), db, 20_000, 12))
 	}
-	server := feed.NewServer(db)
+	server := feed.NewServer(db, new(profile.Catalog))
 	for b.Loop() {
 		loaded := 0
 		for page := (&peerv1.ChangesResponse{More: true}); page.GetMore(); {

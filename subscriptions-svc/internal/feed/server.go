@@ -8,6 +8,7 @@ import (
 	"github.com/lib/pq"
 
 	"github.com/postrider-dev/postrider/internal/postgres"
+	"github.com/postrider-dev/postrider/internal/profile"
 	peerv1 "github.com/postrider-dev/postrider/proto/postrider/peer/v1"
 )
 
@@ -15,11 +16,14 @@ import (
 type Server struct {
 	peerv1.UnimplementedFeedServiceServer
 
-	db *postgres.DB
+	db      *postgres.DB
+	catalog *profile.Catalog
 }
 
 // NewServer returns a server for the feed in db.
-func NewServer(db *postgres.DB) *Server { return &Server{db: db} }
+func NewServer(db *postgres.DB, catalog *profile.Catalog) *Server {
+	return &Server{db: db, catalog: catalog}
+}
 
 func (s *Server) head(ctx context.Context) (int64, error) {
 	var position int64
@@ -45,7 +49,7 @@ func (r workspaceRow) message() *peerv1.Workspace {
 }
 
 const subscriptionColumns = `s.id, s.position, s.workspace_id, s.test_mode, s.enabled,
-	s.removed_at IS NOT NULL AS removed, s.generation, s.events, s.pauses, s.filter, s.backfill_position, s.backfill_at`
+	s.removed_at IS NOT NULL OR s.retired AS removed, s.generation, s.events, s.pauses, s.filter, s.backfill_position, s.backfill_at`
 
 type subscriptionRow struct {
 	ID          string

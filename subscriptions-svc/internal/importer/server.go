@@ -4,8 +4,6 @@ package importer
 import (
 	"context"
 
-	"google.golang.org/grpc"
-
 	"github.com/postrider-dev/postrider/internal/auth"
 	"github.com/postrider-dev/postrider/internal/fault"
 	"github.com/postrider-dev/postrider/internal/request"
@@ -19,17 +17,17 @@ const maxItems = 1000
 type Server struct {
 	postriderv1.UnimplementedImportServiceServer
 
-	registry *subscription.Registry
-	checks   grpc.UnaryServerInterceptor
+	registry  *subscription.Registry
+	validator *request.Validator
 }
 
 // NewServer returns a server that imports into the registry.
 func NewServer(registry *subscription.Registry) (*Server, error) {
-	checks, err := request.Interceptor()
+	validator, err := request.NewValidator()
 	if err != nil {
 		return nil, err
 	}
-	return &Server{registry: registry, checks: checks}, nil
+	return &Server{registry: registry, validator: validator}, nil
 }
 
 // ImportSubscriptions implements postriderv1.ImportServiceServer.
@@ -51,7 +49,7 @@ func (s *Server) ImportSubscriptions(ctx context.Context, req *postriderv1.Impor
 		if in.GetCreatedAt() != nil {
 			item.CreatedAt = new(in.GetCreatedAt().AsTime())
 		}
-		item.Draft, item.Flaw = s.draft(ctx, in)
+		item.Draft, item.Flaw = s.draft(in)
 		items[i] = item
 	}
 	ids, err := s.registry.Import(ctx, auth.CallerOf(ctx).Actor, items, req.GetDryRun())

@@ -27,6 +27,9 @@ func (c Change) settings(s Subscription) Subscription {
 	patch.Apply(c.Fields, "url", &s.URL, c.URL)
 	patch.Apply(c.Fields, "events", &s.Events, c.Events)
 	patch.Apply(c.Fields, "filter", &s.Filter, c.filter())
+	if c.Fields.Has("filter") {
+		s.FilterKind, s.FilterValue = nil, nil
+	}
 	patch.Apply(c.Fields, "description", &s.Description, c.Description)
 	patch.Apply(c.Fields, "headers", &s.HeaderNames, namesOf(c.Headers))
 	patch.Apply(c.Fields, "rate_limit", &s.RateLimit, c.RateLimit)
@@ -57,7 +60,7 @@ func (c Change) apply(old record, terms workspace.Terms, position int64, now tim
 	case c.resumes():
 		s.resume(position, now)
 		actions = append(actions, "webhook.resumed")
-	case c.pauses() && !old.pausedFor(ReasonUser):
+	case c.pauses() && old.Enabled:
 		s.pause(ReasonUser, now)
 		actions = append(actions, "webhook.paused")
 	}

@@ -27,6 +27,15 @@ func (r *Registry) Create(ctx context.Context, caller auth.Caller, draft Draft) 
 	if err != nil {
 		return Created{}, err
 	}
+	if draft.Area != nil {
+		known, err := r.parcels.Lookup(ctx, draft.Area.BareNumbers())
+		if err != nil {
+			return Created{}, err
+		}
+		if err := draft.Area.Resolve(known); err != nil {
+			return Created{}, err
+		}
+	}
 	signing := newSigning(draft.Signature, contract)
 	created := Created{Secret: signing.secret}
 	err = feed.Write(ctx, r.db, 1, func(ctx context.Context, position int64) error {

@@ -11,6 +11,7 @@ import (
 	"github.com/postrider-dev/postrider/internal/ident"
 	"github.com/postrider-dev/postrider/internal/profile"
 	"github.com/postrider-dev/postrider/internal/request"
+	"github.com/postrider-dev/postrider/subscriptions-svc/internal/area"
 )
 
 const (
@@ -25,7 +26,9 @@ type Draft struct {
 	URL    string
 	Events []string
 	// Filter is JSON, or empty for none.
-	Filter      []byte
+	Filter []byte
+	// Area takes the place of Filter.
+	Area        *area.Area
 	Description *string
 	Headers     map[string]string
 	// RateLimit is nil for no limit.
@@ -37,12 +40,19 @@ type Draft struct {
 	Name string
 }
 
-// urlField and filterField are what the draft's route calls those parts.
+// urlField, eventsField and filterField are what the draft's route calls those parts.
 func (d Draft) urlField() string {
 	if d.Name != "" {
 		return "webhook_url"
 	}
 	return "url"
+}
+
+func (d Draft) eventsField() string {
+	if d.Area != nil {
+		return "event_types"
+	}
+	return "events"
 }
 
 func (d Draft) filterField() string {
@@ -56,6 +66,10 @@ func (d Draft) filterField() string {
 func (s *Subscription) adopt(d Draft) {
 	s.Name, s.Slug = d.Name, slugOf(d.Name)
 	s.URL, s.Events, s.Filter = d.URL, d.Events, d.filter()
+	s.FilterKind, s.FilterValue = nil, nil
+	if d.Area != nil {
+		s.Filter, s.FilterKind, s.FilterValue = d.Area.Filter(), new(d.Area.Kind()), new(string(d.Area.Value()))
+	}
 	s.Description, s.HeaderNames = d.Description, namesOf(d.Headers)
 	s.RateLimit, s.MaxConcurrency = d.RateLimit, cmp.Or(d.MaxConcurrency, defaultMaxConcurrency)
 }
@@ -69,7 +83,7 @@ func (d Draft) validate(contract *profile.Profile) (*url.URL, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := validateEvents(d.Events); err != nil {
+	if err := validateEvents(d.eventsField(), d.Events); err != nil {
 		return nil, err
 	}
 	if err := validateFilter(d.filterField(), d.Filter); err != nil {
@@ -84,19 +98,19 @@ func (d Draft) validate(contract *profile.Profile) (*url.URL, error) {
 	return destination, nil
 }
 
-func validateEvents(patterns []string) error {
+func validateEvents(field string, patterns []string) error {
 	if len(patterns) == 0 {
-		return fault.Invalid("events: must have at least 1 item")
+		return fault.Invalid("%s: must have at least 1 item", field)
 	}
 	size := 0
 	for i, pattern := range patterns {
 		if !ident.ValidEventPattern(pattern) {
-			return fault.Invalid("events[%d]: %s", i, ident.EventPatternRule)
+			return fault.Invalid("%s[%d]: %s", field, i, ident.EventPatternRule)
 		}
 		size += len(pattern)
 	}
 	if size > maxEventsBytes {
-		return fault.Invalid("events: together they have %d bytes, and the limit is %d; use families such as order.*", size, maxEventsBytes)
+		return fault.Invalid("%s: together they have %d bytes, and the limit is %d; use families such as order.*", field, size, maxEventsBytes)
 	}
 	return nil
 }

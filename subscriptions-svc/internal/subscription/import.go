@@ -86,7 +86,24 @@ func (r *Registry) vetBatch(ctx context.Context, items []Item) (batch, error) {
 			a.key, a.Flaw = a.vet(its.Profile, r.guard)
 		}
 	}
-	return b, nil
+	return b, r.resolveBatch(ctx, b)
+}
+
+// resolveBatch looks up all the batch's bare parcel numbers at once.
+func (r *Registry) resolveBatch(ctx context.Context, b batch) error {
+	placed := slices.DeleteFunc(slices.Clone(b), func(a *arrival) bool { return a.Flaw != nil || a.Area == nil })
+	var numbers []string
+	for _, a := range placed {
+		numbers = append(numbers, a.Area.BareNumbers()...)
+	}
+	known, err := r.parcels.Lookup(ctx, numbers)
+	if err != nil {
+		return err
+	}
+	for _, a := range placed {
+		a.Flaw = a.Area.Resolve(known)
+	}
+	return nil
 }
 
 // storeBatch writes what has changed, and one audit record for each workspace in which anything has.

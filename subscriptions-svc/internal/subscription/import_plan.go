@@ -121,6 +121,9 @@ func (c claims) claim(index int, a *arrival) (id string, err error) {
 	if s, ok := c.byID[id]; ok && (s.WorkspaceID != a.WorkspaceID || s.TestMode) {
 		return "", fault.New(fault.Conflict, "id: %s belongs to another workspace, or to test mode; choose another", id)
 	}
+	if c.byID[id].Retired {
+		return "", fault.New(fault.Conflict, "id: %s was deleted through /api/v1, which is final; drop the item, or give it a new id", id)
+	}
 	if held && holder.ID != id {
 		return "", slugTaken(holder.Subscription)
 	}

@@ -24,16 +24,16 @@ const (
 const resumeMargin = 5 * time.Second
 
 func (s *record) pause(reason string, now time.Time) {
+	if s.Enabled {
+		s.DisabledAt = &now
+	}
 	s.Enabled, s.DisabledReason, s.Pauses = false, &reason, s.Pauses.Set(true, now)
 }
 
 // resume also ends a cooldown.
 func (s *record) resume(position int64, now time.Time) {
-	s.Enabled, s.DisabledReason, s.Epoch, s.Pauses = true, nil, position, s.Pauses.Set(false, now.Add(resumeMargin))
-}
-
-func (s *record) pausedFor(reason string) bool {
-	return s.DisabledReason != nil && *s.DisabledReason == reason
+	s.Enabled, s.DisabledReason, s.DisabledAt = true, nil, nil
+	s.Epoch, s.Pauses = position, s.Pauses.Set(false, now.Add(resumeMargin))
 }
 
 // PauseFailing pauses a subscription for what its receiver did in an epoch. It does

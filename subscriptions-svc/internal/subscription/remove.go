@@ -31,7 +31,7 @@ func (r *Registry) bury(ctx context.Context, caller auth.Caller, id string, posi
 	_, err = r.db.Exec(ctx, `
 		WITH discarded AS (DELETE FROM prepared_rotations WHERE subscription_id = $1)
 		UPDATE subscriptions SET position = $2, removed_at = $3, sealed_credentials = $4, header_names = '{}',
-			filter = NULL, backfill_position = NULL, backfill_at = NULL
+			filter = NULL, filter_kind = NULL, filter_value = NULL, backfill_position = NULL, backfill_at = NULL
 		WHERE id = $1`,
 		id, position, now, nothing)
 	if err != nil {

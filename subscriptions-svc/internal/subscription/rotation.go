@@ -134,6 +134,9 @@ func (r *Registry) lockForRotation(ctx context.Context, caller auth.Caller, id s
 	if err != nil {
 		return s, nil, err
 	}
+	if s.Retired {
+		return s, nil, retired(id)
+	}
 	terms, err := r.workspaces.Terms(ctx, caller.WorkspaceID)
 	if err != nil {
 		return s, nil, err

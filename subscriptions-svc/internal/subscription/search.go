@@ -65,6 +65,10 @@ func (r *Registry) resave(old record, draft Draft, terms workspace.Terms, positi
 	if !sameName(old.Name, draft.Name) {
 		return s, nil, slugTaken(old.Subscription)
 	}
+	if old.Retired {
+		return s, nil, fault.New(fault.Conflict,
+			"name: the search %q was deleted through /api/v1, which is final; delete it as a saved search to free its name", old.Slug)
+	}
 	s = old
 	s.URL, s.Events, s.Filter = draft.URL, draft.Events, draft.filter()
 	s.follow(old, terms.Profile, position)

@@ -17,6 +17,7 @@ import (
 	"github.com/postrider-dev/postrider/internal/keyring"
 	"github.com/postrider-dev/postrider/internal/paging"
 	"github.com/postrider-dev/postrider/internal/postgres"
+	"github.com/postrider-dev/postrider/subscriptions-svc/internal/area"
 	"github.com/postrider-dev/postrider/subscriptions-svc/internal/workspace"
 )
 
@@ -35,19 +36,25 @@ type Subscription struct {
 	PublicKey      *string        `db:"public_key" json:"public_key"`
 	Enabled        bool           `json:"enabled"`
 	DisabledReason *string        `db:"disabled_reason" json:"disabled_reason"`
+	DisabledAt     *time.Time     `db:"disabled_at" json:"disabled_at"`
 	CreatedAt      time.Time      `db:"created_at" json:"created_at"`
 	// Name and Slug are empty unless it is a saved search.
 	Name string `json:"name,omitempty"`
 	Slug string `json:"slug,omitempty"`
+	// FilterKind and FilterValue are nil unless Filter was compiled from an area.
+	FilterKind  *string `db:"filter_kind" json:"filter_kind"`
+	FilterValue *string `db:"filter_value" json:"filter_value"`
 }
 
 const columns = `id, ordinal, url, events, filter, description, header_names, rate_limit, max_concurrency,
-	signature, public_key, enabled, disabled_reason, created_at, coalesce(name, '') AS name, coalesce(slug, '') AS slug`
+	signature, public_key, enabled, disabled_reason, disabled_at, created_at,
+	coalesce(name, '') AS name, coalesce(slug, '') AS slug, filter_kind, filter_value`
 
 // Registry holds the subscriptions. A caller sees only those of its workspace and mode.
 type Registry struct {
 	db         *postgres.DB
 	workspaces *workspace.Directory
+	parcels    *area.Directory
 	guard      *egress.Guard
 	keys       keyring.Ring
 	now        func() time.Time
@@ -55,7 +62,7 @@ type Registry struct {
 
 // NewRegistry returns the subscriptions in db.
 func NewRegistry(db *postgres.DB, workspaces *workspace.Directory, guard *egress.Guard, keys keyring.Ring, now func() time.Time) *Registry {
-	return &Registry{db: db, workspaces: workspaces, guard: guard, keys: keys, now: now}
+	return &Registry{db: db, workspaces: workspaces, parcels: area.NewDirectory(db), guard: guard, keys: keys, now: now}
 }
 
 // Get returns one subscription.

@@ -22,6 +22,9 @@ func (r *Registry) Update(ctx context.Context, caller auth.Caller, id string, ch
 		if err != nil {
 			return err
 		}
+		if old.Retired && (change.resumes() || change.edits(old.Subscription)) {
+			return retired(id)
+		}
 		terms, err := r.workspaces.LockTerms(ctx, caller.WorkspaceID)
 		if err != nil {
 			return err
@@ -68,7 +71,7 @@ func (r *Registry) vetChange(ctx context.Context, caller auth.Caller, id string,
 		return err
 	}
 	if change.Fields.Has("events") {
-		if err := validateEvents(change.Events); err != nil {
+		if err := validateEvents("events", change.Events); err != nil {
 			return err
 		}
 	}

@@ -33,10 +33,12 @@ func (r *Registry) store(ctx context.Context, records []record) error {
 	_, err = r.db.Exec(ctx, `
 		INSERT INTO subscriptions (id, workspace_id, test_mode, ordinal, position, generation, epoch, created_at,
 			url, events, filter, name, slug, backfill_position, backfill_at, description, rate_limit, max_concurrency,
-			signature, sealed_credentials, header_names, public_key, enabled, disabled_reason, pauses)
+			signature, sealed_credentials, header_names, public_key, enabled, disabled_reason, pauses,
+			filter_kind, filter_value, disabled_at, retired)
 		SELECT id, workspace_id, test_mode, ordinal, position, generation, epoch, created_at,
 			url, events, filter, name, slug, backfill_position, backfill_at, description, rate_limit, max_concurrency,
-			signature, sealed_credentials, header_names, public_key, enabled, disabled_reason, coalesce(pauses, '{}')
+			signature, sealed_credentials, header_names, public_key, enabled, disabled_reason, coalesce(pauses, '{}'),
+			filter_kind, filter_value, disabled_at, retired
 		FROM json_populate_recordset(NULL::subscriptions, $1)
 		ON CONFLICT (id) DO UPDATE SET
 			ordinal = excluded.ordinal, position = excluded.position, generation = excluded.generation, epoch = excluded.epoch,
@@ -46,7 +48,9 @@ func (r *Registry) store(ctx context.Context, records []record) error {
 			description = excluded.description, rate_limit = excluded.rate_limit, max_concurrency = excluded.max_concurrency,
 			signature = excluded.signature, sealed_credentials = excluded.sealed_credentials,
 			header_names = excluded.header_names, public_key = excluded.public_key,
-			enabled = excluded.enabled, disabled_reason = excluded.disabled_reason, pauses = excluded.pauses`,
+			enabled = excluded.enabled, disabled_reason = excluded.disabled_reason, pauses = excluded.pauses,
+			filter_kind = excluded.filter_kind, filter_value = excluded.filter_value,
+			disabled_at = excluded.disabled_at, retired = excluded.retired`,
 		string(encoded))
 	if err != nil {
 		return fmt.Errorf("store subscriptions: %w", err)

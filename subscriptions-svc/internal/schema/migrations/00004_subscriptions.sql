@@ -15,8 +15,10 @@ CREATE TABLE subscriptions (
     epoch              bigint NOT NULL,
     url                text NOT NULL,
     events             text[] NOT NULL,
-    -- JSON, as the customer wrote it.
+    -- JSON, as the customer wrote it, or compiled from the next two.
     filter             bytea,
+    filter_kind        text CHECK (filter_kind IN ('parcel_ids', 'state_fips', 'county_fips')),
+    filter_value       text CHECK ((filter_value IS NULL) = (filter_kind IS NULL)),
     -- Only a saved search has these two.
     name               text,
     slug               text COLLATE "C" CHECK ((slug IS NULL) = (name IS NULL)),
@@ -34,6 +36,9 @@ CREATE TABLE subscriptions (
     public_key         text CHECK ((public_key IS NOT NULL) = (signature = 'ed25519')),
     enabled            boolean NOT NULL DEFAULT true,
     disabled_reason    text CHECK (disabled_reason IS NULL OR NOT enabled),
+    disabled_at        timestamptz CHECK (disabled_at IS NULL OR NOT enabled),
+    -- Disabled for good, by the soft delete.
+    retired            boolean NOT NULL DEFAULT false CHECK (NOT (retired AND enabled)),
     -- When recent pauses began and ended, by turns, in Unix microseconds.
     pauses             bigint[] NOT NULL DEFAULT '{}',
     created_at         timestamptz NOT NULL,

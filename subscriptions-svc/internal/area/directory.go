@@ -1,0 +1,71 @@
+package area
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/lib/pq"
+
+	"github.com/postrider-dev/postrider/internal/fault"
+	"github.com/postrider-dev/postrider/internal/parcel"
+	"github.com/postrider-dev/postrider/internal/postgres"
+	postriderv1 "github.com/postrider-dev/postrider/proto/postrider/v1"
+)
+
+// Directory holds the parcels that the operator has listed. It implements postriderv1.ParcelServiceServer.
+type Directory struct {
+	postriderv1.UnimplementedParcelServiceServer
+
+	db *postgres.DB
+}
+
+// NewDirectory returns the directory in db.
+func NewDirectory(db *postgres.DB) *Directory { return &Directory{db: db} }
+
+// AddParcels implements postriderv1.ParcelServiceServer.
+func (d *Directory) AddParcels(ctx context.Context, req *postriderv1.AddParcelsRequest) (*postriderv1.AddParcelsResponse, error) {
+	var numbers, states, counties []string
+	for i, text := range req.GetCanonicalIds() {
+		id, err := readParcel(text)
+		if err != nil {
+			return nil, fault.Invalid("canonical_ids[%d]: %v", i, err)
+		}
+		if bare(id) {
+			return nil, fault.Invalid(`canonical_ids[%d]: %q is not state_fips:county_fips:parcel_id, as in "06:037:5021-017-009"`, i, text)
+		}
+		numbers, states, counties = append(numbers, id.Number), append(states, id.State), append(counties, id.County)
+	}
+	var reply postriderv1.AddParcelsResponse
+	// Inserting in order keeps overlapping calls from deadlocking.
+	err := d.db.Get(ctx, &reply.Added, `
+		WITH added AS (
+			INSERT INTO parcels (number, state, county) SELECT * FROM unnest($1::text[], $2::text[], $3::text[]) ORDER BY 1, 2, 3
+			ON CONFLICT DO NOTHING RETURNING 1
+		)
+		SELECT count(*) FROM added`,
+		pq.Array(numbers), pq.Array(states), pq.Array(counties))
+	if err != nil {
+		return nil, fmt.Errorf("add parcels: %w", err)
+	}
+	return &reply, nil
+}
+
+// Lookup finds the parcels that have these numbers, in one statement.
+func (d *Directory) Lookup(ctx context.Context, numbers []string) (Known, error) {
+	known := Known{}
+	if len(numbers) == 0 {
+		return known, nil
+	}
+	var found []parcel.ID
+	err := d.db.Select(ctx, &found, `
+		SELECT holder.* FROM (SELECT DISTINCT unnest($1::text[]) AS number) asked,
+			LATERAL (SELECT state, county, number FROM parcels WHERE number = asked.number ORDER BY state, county LIMIT 2) holder`,
+		pq.Array(numbers))
+	if err != nil {
+		return nil, fmt.Errorf("look up parcel numbers: %w", err)
+	}
+	for _, id := range found {
+		known[id.Number] = append(known[id.Number], id)
+	}
+	return known, nil
+}
