@@ -76,6 +76,9 @@ type replica struct {
 	postriderv1.EventTypeServiceClient
 	postriderv1.SavedSearchServiceClient
 	postriderv1.ImportServiceClient
+	postriderv1.EndpointServiceClient
+	postriderv1.ParcelServiceClient
+	peerv1.RosterServiceClient
 	peerv1.CareServiceClient
 	peerv1.FeedServiceClient
 	peerv1.IdentityServiceClient
@@ -114,6 +117,9 @@ func startWith(t *testing.T, cfg subscriptions.Config) *replica {
 		EventTypeServiceClient:   postriderv1.NewEventTypeServiceClient(conn),
 		SavedSearchServiceClient: postriderv1.NewSavedSearchServiceClient(conn),
 		ImportServiceClient:      postriderv1.NewImportServiceClient(conn),
+		EndpointServiceClient:    postriderv1.NewEndpointServiceClient(conn),
+		ParcelServiceClient:      postriderv1.NewParcelServiceClient(conn),
+		RosterServiceClient:      peerv1.NewRosterServiceClient(conn),
 		CareServiceClient:        peerv1.NewCareServiceClient(conn),
 		FeedServiceClient:        peerv1.NewFeedServiceClient(conn),
 		IdentityServiceClient:    peerv1.NewIdentityServiceClient(conn),

@@ -70,11 +70,13 @@ func TestAKeyIsAdoptedOnlyIfItIsWellFormedAndNew(t *testing.T) {
 		_, err := r.CreateWorkspaceKey(r.operator(), &postriderv1.CreateWorkspaceKeyRequest{WorkspaceId: workspaceID, Key: &key})
 		return err
 	}
-	for _, key := range []string{"old/key=", strings.Repeat("~", 512)} {
+	for _, key := range []string{
+		"old/key=", "pz_Ab3-x_9", "123e4567-e89b-12d3-a456-426614174000", "17|aB+c/D==", "id:secret", "eyJh.eyJz.c2ln", strings.Repeat("~", 4096),
+	} {
 		require.NoError(t, adopt("acme", key))
 		r.webhook(r.as(key), "")
 	}
-	for _, key := range []string{"", "7 bytes", "1234567", "has a space", "line-break\n", "naïve-key", strings.Repeat("k", 513)} {
+	for _, key := range []string{"", "7 bytes", "1234567", "has a space", "line-break\n", "naïve-key", strings.Repeat("k", 4097)} {
 		requireRefusal(t, adopt("acme", key), fault.InvalidRequest, "key:")
 	}
 	for _, key := range []string{"old/key=", operatorKey, serviceToken} {

@@ -19,7 +19,7 @@ import (
 
 const (
 	minAdoptedBytes = 8
-	maxAdoptedBytes = 512
+	maxAdoptedBytes = 4096 // some companies issue signed tokens as keys
 )
 
 // CreateWorkspaceKey implements postriderv1.KeyServiceServer.
