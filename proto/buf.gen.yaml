@@ -12,3 +12,7 @@ plugins:
   - local: protoc-gen-grpc-gateway
     out: .
     opt: paths=source_relative
+  - local: protoc-gen-openapi
+    out: .
+    opt: base=openapi.base.yaml
+    strategy: all

@@ -1,27 +1,31 @@
 #!/usr/bin/env bash
-# Regenerates the code under proto/ with the pinned generators.
+# Regenerates the code and the OpenAPI document under proto/ with the pinned generators.
 # With "check", it instead fails on lint findings, unformatted files or stale generated code.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
 export GOBIN="$PWD/.cache/bin"
 export PATH="$GOBIN:$PATH"
-(cd tools/generate && GOWORK=off go install tool ./printprotos)
+(cd tools/generate && GOWORK=off go install tool ./printprotos ./protoc-gen-openapi)
 
 cd proto
 printprotos third_party
 
+# Generating elsewhere first means that a failure leaves the tree as it was.
+fresh="$(mktemp -d)"
+trap 'rm -rf "$fresh"' EXIT
+
 if [ "${1:-}" != check ]; then
 	buf format --write --path postrider
+	buf generate --output "$fresh"
 	find postrider -name '*.pb.go' -delete -o -name '*.pb.gw.go' -delete
-	buf generate
+	cp -R "$fresh/." .
 	exit
 fi
 
 buf lint
 buf format --diff --exit-code --path postrider
-fresh="$(mktemp -d)"
-trap 'rm -rf "$fresh"' EXIT
 buf generate --output "$fresh"
-diff --recursive --brief --exclude '*.proto' "$fresh/postrider" postrider ||
+diff --recursive --brief --exclude '*.proto' "$fresh/postrider" postrider &&
+	diff --brief "$fresh/openapi.json" openapi.json ||
 	{ echo "The generated code is stale: run make generate." >&2; exit 1; }

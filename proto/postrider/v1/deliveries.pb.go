@@ -758,7 +758,7 @@ var File_postrider_v1_deliveries_proto protoreflect.FileDescriptor
 
 const file_postrider_v1_deliveries_proto_rawDesc = "" +
 	"\n" +
-	"\x1dpostrider/v1/deliveries.proto\x12\fpostrider.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1apostrider/v1/options.proto\"\x8e\x05\n" +
+	"\x1dpostrider/v1/deliveries.proto\x12\fpostrider.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1apostrider/v1/options.proto\"\x94\x05\n" +
 	"\bDelivery\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12'\n" +
 	"\x0fsubscription_id\x18\x02 \x01(\tR\x0esubscriptionId\x12\x19\n" +
@@ -773,9 +773,9 @@ const file_postrider_v1_deliveries_proto_rawDesc = "" +
 	"\x0flast_error_code\x18\n" +
 	" \x01(\tH\x02R\rlastErrorCode\x88\x01\x01\x12$\n" +
 	"\vwaiting_for\x18\v \x01(\tH\x03R\n" +
-	"waitingFor\x88\x01\x01\x129\n" +
+	"waitingFor\x88\x01\x01\x12?\n" +
 	"\n" +
-	"created_at\x18\f \x01(\v2\x1a.google.protobuf.TimestampR\tcreatedAt\x12>\n" +
+	"created_at\x18\f \x01(\v2\x1a.google.protobuf.TimestampB\x04\xa8\xb2\x19\x01R\tcreatedAt\x12>\n" +
 	"\x0fattempt_history\x18\r \x03(\v2\x15.postrider.v1.AttemptR\x0eattemptHistory\x12!\n" +
 	"\x04data\x18\x0e \x01(\fB\b\x88\xb2\x19\x01\x90\xb2\x19\x01H\x04R\x04data\x88\x01\x01B\n" +
 	"\n" +
@@ -783,11 +783,11 @@ const file_postrider_v1_deliveries_proto_rawDesc = "" +
 	"\x15_last_response_statusB\x12\n" +
 	"\x10_last_error_codeB\x0e\n" +
 	"\f_waiting_forB\a\n" +
-	"\x05_data\"\xfe\x02\n" +
+	"\x05_data\"\x84\x03\n" +
 	"\aAttempt\x12\x18\n" +
-	"\aattempt\x18\x01 \x01(\x05R\aattempt\x129\n" +
+	"\aattempt\x18\x01 \x01(\x05R\aattempt\x12?\n" +
 	"\n" +
-	"started_at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\tstartedAt\x12;\n" +
+	"started_at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampB\x04\xa8\xb2\x19\x01R\tstartedAt\x12;\n" +
 	"\vfinished_at\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
 	"finishedAt\x12$\n" +
 	"\vduration_ms\x18\x04 \x01(\x03H\x00R\n" +
@@ -825,13 +825,13 @@ const file_postrider_v1_deliveries_proto_rawDesc = "" +
 	"\x02id\x18\x01 \x01(\tR\x02id\"c\n" +
 	"\x16ResolveDeliveryRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x129\n" +
-	"\aoutcome\x18\x02 \x01(\tB\x1f\xbaH\x1cr\x1aR\tdeliveredR\x06failedR\x05retryR\aoutcome\"\xcb\x01\n" +
+	"\aoutcome\x18\x02 \x01(\tB\x1f\xbaH\x1cr\x1aR\tdeliveredR\x06failedR\x05retryR\aoutcome\"\xd1\x01\n" +
 	"\x05Event\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04type\x18\x02 \x01(\tR\x04type\x12\x18\n" +
 	"\x04data\x18\x03 \x01(\fB\x04\x88\xb2\x19\x01R\x04data\x12\x1d\n" +
-	"\asubject\x18\x04 \x01(\tH\x00R\asubject\x88\x01\x01\x12;\n" +
-	"\voccurred_at\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
+	"\asubject\x18\x04 \x01(\tH\x00R\asubject\x88\x01\x01\x12A\n" +
+	"\voccurred_at\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampB\x04\xa8\xb2\x19\x01R\n" +
 	"occurredAt\x12\x1c\n" +
 	"\tbroadcast\x18\x06 \x01(\bR\tbroadcastB\n" +
 	"\n" +

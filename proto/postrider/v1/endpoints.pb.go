@@ -1031,7 +1031,7 @@ var File_postrider_v1_endpoints_proto protoreflect.FileDescriptor
 
 const file_postrider_v1_endpoints_proto_rawDesc = "" +
 	"\n" +
-	"\x1cpostrider/v1/endpoints.proto\x12\fpostrider.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1apostrider/v1/options.proto\"\xaa\x06\n" +
+	"\x1cpostrider/v1/endpoints.proto\x12\fpostrider.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1apostrider/v1/options.proto\"\xb0\x06\n" +
 	"\bEndpoint\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x10\n" +
 	"\x03url\x18\x02 \x01(\tR\x03url\x12\x1f\n" +
@@ -1042,9 +1042,9 @@ const file_postrider_v1_endpoints_proto_rawDesc = "" +
 	"\ffilter_value\x18\x05 \x01(\fB\x04\x88\xb2\x19\x01H\x01R\vfilterValue\x88\x01\x01\x12%\n" +
 	"\vdescription\x18\x06 \x01(\tH\x02R\vdescription\x88\x01\x01\x12(\n" +
 	"\rsecret_prefix\x18\a \x01(\tH\x03R\fsecretPrefix\x88\x01\x01\x12\x1b\n" +
-	"\tis_active\x18\b \x01(\bR\bisActive\x129\n" +
+	"\tis_active\x18\b \x01(\bR\bisActive\x12?\n" +
 	"\n" +
-	"created_at\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\tcreatedAt\x12;\n" +
+	"created_at\x18\t \x01(\v2\x1a.google.protobuf.TimestampB\x04\xa8\xb2\x19\x01R\tcreatedAt\x12;\n" +
 	"\vdisabled_at\x18\n" +
 	" \x01(\v2\x1a.google.protobuf.TimestampR\n" +
 	"disabledAt\x12,\n" +
@@ -1076,10 +1076,10 @@ const file_postrider_v1_endpoints_proto_rawDesc = "" +
 	"\x02id\x18\x01 \x01(\tR\x02id\"2\n" +
 	"\x16DeleteEndpointResponse\x12\x18\n" +
 	"\adeleted\x18\x01 \x01(\tR\adeleted\"\x16\n" +
-	"\x14ListEndpointsRequest\"\x92\x01\n" +
+	"\x14ListEndpointsRequest\"\x98\x01\n" +
 	"\x15ListEndpointsResponse\x122\n" +
-	"\bwebhooks\x18\x01 \x03(\v2\x16.postrider.v1.EndpointR\bwebhooks\x121\n" +
-	"\x05quota\x18\x02 \x01(\v2\x1b.postrider.v1.EndpointQuotaR\x05quota\x12\x12\n" +
+	"\bwebhooks\x18\x01 \x03(\v2\x16.postrider.v1.EndpointR\bwebhooks\x127\n" +
+	"\x05quota\x18\x02 \x01(\v2\x1b.postrider.v1.EndpointQuotaB\x04\xa8\xb2\x19\x01R\x05quota\x12\x12\n" +
 	"\x04tier\x18\x03 \x01(\tR\x04tier\"\x8c\x01\n" +
 	"\rEndpointQuota\x12'\n" +
 	"\fmaxEndpoints\x18\x01 \x01(\x03H\x00R\fmaxEndpoints\x88\x01\x01\x12-\n" +
@@ -1087,13 +1087,13 @@ const file_postrider_v1_endpoints_proto_rawDesc = "" +
 	"\r_maxEndpointsB\x12\n" +
 	"\x10_maxEventsPerDay\"$\n" +
 	"\x12GetEndpointRequest\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\tR\x02id\"\xae\x05\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\"\xba\x05\n" +
 	"\x10EndpointDelivery\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x19\n" +
 	"\bevent_id\x18\x02 \x01(\tR\aeventId\x12\x1d\n" +
 	"\n" +
-	"event_type\x18\x03 \x01(\tR\teventType\x12F\n" +
-	"\x11event_occurred_at\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x0feventOccurredAt\x12\x16\n" +
+	"event_type\x18\x03 \x01(\tR\teventType\x12L\n" +
+	"\x11event_occurred_at\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampB\x04\xa8\xb2\x19\x01R\x0feventOccurredAt\x12\x16\n" +
 	"\x06status\x18\x05 \x01(\tR\x06status\x12\x1a\n" +
 	"\battempts\x18\x06 \x01(\x05R\battempts\x12B\n" +
 	"\x0flast_attempt_at\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\rlastAttemptAt\x12B\n" +
@@ -1103,9 +1103,9 @@ const file_postrider_v1_endpoints_proto_rawDesc = "" +
 	" \x01(\tH\x01R\x10lastResponseBody\x88\x01\x01\x12\"\n" +
 	"\n" +
 	"last_error\x18\v \x01(\tH\x02R\tlastError\x88\x01\x01\x12D\n" +
-	"\x10dead_lettered_at\x18\f \x01(\v2\x1a.google.protobuf.TimestampR\x0edeadLetteredAt\x129\n" +
+	"\x10dead_lettered_at\x18\f \x01(\v2\x1a.google.protobuf.TimestampR\x0edeadLetteredAt\x12?\n" +
 	"\n" +
-	"created_at\x18\r \x01(\v2\x1a.google.protobuf.TimestampR\tcreatedAtB\x17\n" +
+	"created_at\x18\r \x01(\v2\x1a.google.protobuf.TimestampB\x04\xa8\xb2\x19\x01R\tcreatedAtB\x17\n" +
 	"\x15_last_response_statusB\x15\n" +
 	"\x13_last_response_bodyB\r\n" +
 	"\v_last_error\"l\n" +

@@ -365,21 +365,21 @@ var File_postrider_v1_event_types_proto protoreflect.FileDescriptor
 
 const file_postrider_v1_event_types_proto_rawDesc = "" +
 	"\n" +
-	"\x1epostrider/v1/event_types.proto\x12\fpostrider.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1apostrider/v1/options.proto\"\xdb\x01\n" +
+	"\x1epostrider/v1/event_types.proto\x12\fpostrider.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1apostrider/v1/options.proto\"\xf6\x01\n" +
 	"\tEventType\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12 \n" +
-	"\vdescription\x18\x02 \x01(\tR\vdescription\x12!\n" +
-	"\x06schema\x18\x03 \x01(\fB\x04\x88\xb2\x19\x01H\x00R\x06schema\x88\x01\x01\x12#\n" +
-	"\aexample\x18\x04 \x01(\fB\x04\x88\xb2\x19\x01H\x01R\aexample\x88\x01\x01\x129\n" +
+	"\vdescription\x18\x02 \x01(\tR\vdescription\x126\n" +
+	"\x06schema\x18\x03 \x01(\fB\x19\x88\xb2\x19\x01\xb2\xb2\x19\x11object or booleanH\x00R\x06schema\x88\x01\x01\x12#\n" +
+	"\aexample\x18\x04 \x01(\fB\x04\x88\xb2\x19\x01H\x01R\aexample\x88\x01\x01\x12?\n" +
 	"\n" +
-	"updated_at\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\tupdatedAtB\t\n" +
+	"updated_at\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampB\x04\xa8\xb2\x19\x01R\tupdatedAtB\t\n" +
 	"\a_schemaB\n" +
 	"\n" +
-	"\b_example\"\xb4\x01\n" +
+	"\b_example\"\xc9\x01\n" +
 	"\x13PutEventTypeRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12*\n" +
-	"\vdescription\x18\x02 \x01(\tB\b\xbaH\x05r\x03\x18\x80 R\vdescription\x12!\n" +
-	"\x06schema\x18\x03 \x01(\fB\x04\x88\xb2\x19\x01H\x00R\x06schema\x88\x01\x01\x12#\n" +
+	"\vdescription\x18\x02 \x01(\tB\b\xbaH\x05r\x03\x18\x80 R\vdescription\x126\n" +
+	"\x06schema\x18\x03 \x01(\fB\x19\x88\xb2\x19\x01\xb2\xb2\x19\x11object or booleanH\x00R\x06schema\x88\x01\x01\x12#\n" +
 	"\aexample\x18\x04 \x01(\fB\x04\x88\xb2\x19\x01H\x01R\aexample\x88\x01\x01B\t\n" +
 	"\a_schemaB\n" +
 	"\n" +

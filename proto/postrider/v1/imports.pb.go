@@ -346,12 +346,12 @@ var File_postrider_v1_imports_proto protoreflect.FileDescriptor
 
 const file_postrider_v1_imports_proto_rawDesc = "" +
 	"\n" +
-	"\x1apostrider/v1/imports.proto\x12\fpostrider.v1\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1apostrider/v1/options.proto\"\x7f\n" +
-	"\x1aImportSubscriptionsRequest\x12H\n" +
-	"\rsubscriptions\x18\x01 \x03(\v2\".postrider.v1.ImportedSubscriptionR\rsubscriptions\x12\x17\n" +
-	"\adry_run\x18\x02 \x01(\bR\x06dryRun\"\xe5\b\n" +
-	"\x14ImportedSubscription\x12!\n" +
-	"\fworkspace_id\x18\x01 \x01(\tR\vworkspaceId\x12\x13\n" +
+	"\x1apostrider/v1/imports.proto\x12\fpostrider.v1\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1apostrider/v1/options.proto\"\x85\x01\n" +
+	"\x1aImportSubscriptionsRequest\x12N\n" +
+	"\rsubscriptions\x18\x01 \x03(\v2\".postrider.v1.ImportedSubscriptionB\x04\xa8\xb2\x19\x01R\rsubscriptions\x12\x17\n" +
+	"\adry_run\x18\x02 \x01(\bR\x06dryRun\"\xeb\b\n" +
+	"\x14ImportedSubscription\x12'\n" +
+	"\fworkspace_id\x18\x01 \x01(\tB\x04\xa8\xb2\x19\x01R\vworkspaceId\x12\x13\n" +
 	"\x02id\x18\x02 \x01(\tH\x00R\x02id\x88\x01\x01\x12\x1b\n" +
 	"\x06secret\x18\x03 \x01(\tH\x01R\x06secret\x88\x01\x01\x12$\n" +
 	"\vprivate_key\x18\x04 \x01(\tH\x02R\n" +

@@ -309,7 +309,7 @@ var File_postrider_v1_incidents_proto protoreflect.FileDescriptor
 
 const file_postrider_v1_incidents_proto_rawDesc = "" +
 	"\n" +
-	"\x1cpostrider/v1/incidents.proto\x12\fpostrider.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1apostrider/v1/options.proto\"\x95\x03\n" +
+	"\x1cpostrider/v1/incidents.proto\x12\fpostrider.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1apostrider/v1/options.proto\"\x9b\x03\n" +
 	"\bIncident\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12'\n" +
 	"\x0fsubscription_id\x18\x02 \x01(\tR\x0esubscriptionId\x12\x16\n" +
@@ -318,8 +318,8 @@ const file_postrider_v1_incidents_proto_rawDesc = "" +
 	"\n" +
 	"error_code\x18\x05 \x01(\tH\x00R\terrorCode\x88\x01\x01\x12$\n" +
 	"\vhttp_status\x18\x06 \x01(\x05H\x01R\n" +
-	"httpStatus\x88\x01\x01\x127\n" +
-	"\topened_at\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\bopenedAt\x12C\n" +
+	"httpStatus\x88\x01\x01\x12=\n" +
+	"\topened_at\x18\a \x01(\v2\x1a.google.protobuf.TimestampB\x04\xa8\xb2\x19\x01R\bopenedAt\x12C\n" +
 	"\x0facknowledged_at\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\x0eacknowledgedAt\x12;\n" +
 	"\vresolved_at\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\n" +
 	"resolvedAtB\r\n" +

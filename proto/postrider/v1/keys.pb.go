@@ -461,7 +461,7 @@ var File_postrider_v1_keys_proto protoreflect.FileDescriptor
 
 const file_postrider_v1_keys_proto_rawDesc = "" +
 	"\n" +
-	"\x17postrider/v1/keys.proto\x12\fpostrider.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1apostrider/v1/options.proto\"\x90\x02\n" +
+	"\x17postrider/v1/keys.proto\x12\fpostrider.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1apostrider/v1/options.proto\"\x96\x02\n" +
 	"\x03Key\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1b\n" +
 	"\x03key\x18\x02 \x01(\tB\x04\x90\xb2\x19\x01H\x00R\x03key\x88\x01\x01\x12\x12\n" +
@@ -469,9 +469,9 @@ const file_postrider_v1_keys_proto_rawDesc = "" +
 	"\x04name\x18\x04 \x01(\tH\x01R\x04name\x88\x01\x01\x12&\n" +
 	"\fworkspace_id\x18\x05 \x01(\tH\x02R\vworkspaceId\x88\x01\x01\x12\x12\n" +
 	"\x04mode\x18\x06 \x01(\tR\x04mode\x12\x16\n" +
-	"\x06scopes\x18\a \x03(\tR\x06scopes\x129\n" +
+	"\x06scopes\x18\a \x03(\tR\x06scopes\x12?\n" +
 	"\n" +
-	"created_at\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\tcreatedAtB\x06\n" +
+	"created_at\x18\b \x01(\v2\x1a.google.protobuf.TimestampB\x04\xa8\xb2\x19\x01R\tcreatedAtB\x06\n" +
 	"\x04_keyB\a\n" +
 	"\x05_nameB\x0f\n" +
 	"\r_workspace_id\"\xaa\x02\n" +

@@ -302,14 +302,14 @@ const file_postrider_v1_metrics_proto_rawDesc = "" +
 	"\n" +
 	"\x1apostrider/v1/metrics.proto\x12\fpostrider.v1\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1apostrider/v1/options.proto\"<\n" +
 	"\x11GetMetricsRequest\x12'\n" +
-	"\x0fsubscription_id\x18\x01 \x01(\tR\x0esubscriptionId\"\xcc\x03\n" +
+	"\x0fsubscription_id\x18\x01 \x01(\tR\x0esubscriptionId\"\xd2\x03\n" +
 	"\aMetrics\x12\x14\n" +
 	"\x05total\x18\x01 \x01(\x03R\x05total\x12@\n" +
 	"\tby_status\x18\x02 \x03(\v2#.postrider.v1.Metrics.ByStatusEntryR\bbyStatus\x12J\n" +
 	"\rby_error_code\x18\x03 \x03(\v2&.postrider.v1.Metrics.ByErrorCodeEntryR\vbyErrorCode\x12&\n" +
-	"\fsuccess_rate\x18\x04 \x01(\x01H\x00R\vsuccessRate\x88\x01\x01\x124\n" +
+	"\fsuccess_rate\x18\x04 \x01(\x01H\x00R\vsuccessRate\x88\x01\x01\x12:\n" +
 	"\n" +
-	"latency_ms\x18\x05 \x01(\v2\x15.postrider.v1.LatencyR\tlatencyMs\x121\n" +
+	"latency_ms\x18\x05 \x01(\v2\x15.postrider.v1.LatencyB\x04\xa8\xb2\x19\x01R\tlatencyMs\x121\n" +
 	"\x06series\x18\x06 \x03(\v2\x19.postrider.v1.MetricsHourR\x06series\x1a;\n" +
 	"\rByStatusEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
@@ -324,14 +324,14 @@ const file_postrider_v1_metrics_proto_rawDesc = "" +
 	"\x03p99\x18\x03 \x01(\x03H\x02R\x03p99\x88\x01\x01B\x06\n" +
 	"\x04_p50B\x06\n" +
 	"\x04_p95B\x06\n" +
-	"\x04_p99\"\xbf\x01\n" +
-	"\vMetricsHour\x12.\n" +
-	"\x04hour\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04hour\x12\x14\n" +
+	"\x04_p99\"\xcb\x01\n" +
+	"\vMetricsHour\x124\n" +
+	"\x04hour\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampB\x04\xa8\xb2\x19\x01R\x04hour\x12\x14\n" +
 	"\x05total\x18\x02 \x01(\x03R\x05total\x12\x1c\n" +
 	"\tdelivered\x18\x03 \x01(\x03R\tdelivered\x12\x16\n" +
-	"\x06failed\x18\x04 \x01(\x03R\x06failed\x124\n" +
+	"\x06failed\x18\x04 \x01(\x03R\x06failed\x12:\n" +
 	"\n" +
-	"latency_ms\x18\x05 \x01(\v2\x15.postrider.v1.LatencyR\tlatencyMs2\x88\x01\n" +
+	"latency_ms\x18\x05 \x01(\v2\x15.postrider.v1.LatencyB\x04\xa8\xb2\x19\x01R\tlatencyMs2\x88\x01\n" +
 	"\x0eMetricsService\x12v\n" +
 	"\n" +
 	"GetMetrics\x12\x1f.postrider.v1.GetMetricsRequest\x1a\x15.postrider.v1.Metrics\"0\x8a\xb2\x19\x11\b\x03\x12\rwebhooks:read\x82\xd3\xe4\x93\x02\x15\x12\x13/v1/webhook-metricsBCZAgithub.com/postrider-dev/postrider/proto/postrider/v1;postriderv1b\x06proto3"

@@ -194,6 +194,22 @@ var file_postrider_v1_options_proto_extTypes = []protoimpl.ExtensionInfo{
 		Tag:           "varint,52004,opt,name=item_limit",
 		Filename:      "postrider/v1/options.proto",
 	},
+	{
+		ExtendedType:  (*descriptorpb.FieldOptions)(nil),
+		ExtensionType: (*bool)(nil),
+		Field:         52005,
+		Name:          "postrider.v1.always_set",
+		Tag:           "varint,52005,opt,name=always_set",
+		Filename:      "postrider/v1/options.proto",
+	},
+	{
+		ExtendedType:  (*descriptorpb.FieldOptions)(nil),
+		ExtensionType: (*string)(nil),
+		Field:         52006,
+		Name:          "postrider.v1.json_type",
+		Tag:           "bytes,52006,opt,name=json_type",
+		Filename:      "postrider/v1/options.proto",
+	},
 }
 
 // Extension fields to descriptorpb.MethodOptions.
@@ -224,6 +240,14 @@ var (
 	//
 	// optional int32 item_limit = 52004;
 	E_ItemLimit = &file_postrider_v1_options_proto_extTypes[5]
+	// For the API reference: an answer never has null here, and a request must have the field. It checks nothing.
+	//
+	// optional bool always_set = 52005;
+	E_AlwaysSet = &file_postrider_v1_options_proto_extTypes[6]
+	// For the API reference: what a raw_json field holds, such as `number or string`, when it is not an object.
+	//
+	// optional string json_type = 52006;
+	E_JsonType = &file_postrider_v1_options_proto_extTypes[7]
 )
 
 var File_postrider_v1_options_proto protoreflect.FileDescriptor
@@ -249,7 +273,10 @@ const file_postrider_v1_options_proto_rawDesc = "" +
 	"omit_unset\x12\x1d.google.protobuf.FieldOptions\x18\xa2\x96\x03 \x01(\bR\tomitUnset:<\n" +
 	"\tnot_empty\x12\x1d.google.protobuf.FieldOptions\x18\xa3\x96\x03 \x01(\bR\bnotEmpty:>\n" +
 	"\n" +
-	"item_limit\x12\x1d.google.protobuf.FieldOptions\x18\xa4\x96\x03 \x01(\x05R\titemLimitBCZAgithub.com/postrider-dev/postrider/proto/postrider/v1;postriderv1b\x06proto3"
+	"item_limit\x12\x1d.google.protobuf.FieldOptions\x18\xa4\x96\x03 \x01(\x05R\titemLimit:>\n" +
+	"\n" +
+	"always_set\x12\x1d.google.protobuf.FieldOptions\x18\xa5\x96\x03 \x01(\bR\talwaysSet:<\n" +
+	"\tjson_type\x12\x1d.google.protobuf.FieldOptions\x18\xa6\x96\x03 \x01(\tR\bjsonTypeBCZAgithub.com/postrider-dev/postrider/proto/postrider/v1;postriderv1b\x06proto3"
 
 var (
 	file_postrider_v1_options_proto_rawDescOnce sync.Once
@@ -272,19 +299,21 @@ var file_postrider_v1_options_proto_goTypes = []any{
 	(*descriptorpb.FieldOptions)(nil),  // 3: google.protobuf.FieldOptions
 }
 var file_postrider_v1_options_proto_depIdxs = []int32{
-	0, // 0: postrider.v1.Access.role:type_name -> postrider.v1.Role
-	2, // 1: postrider.v1.access:extendee -> google.protobuf.MethodOptions
-	2, // 2: postrider.v1.success_status:extendee -> google.protobuf.MethodOptions
-	3, // 3: postrider.v1.raw_json:extendee -> google.protobuf.FieldOptions
-	3, // 4: postrider.v1.omit_unset:extendee -> google.protobuf.FieldOptions
-	3, // 5: postrider.v1.not_empty:extendee -> google.protobuf.FieldOptions
-	3, // 6: postrider.v1.item_limit:extendee -> google.protobuf.FieldOptions
-	1, // 7: postrider.v1.access:type_name -> postrider.v1.Access
-	8, // [8:8] is the sub-list for method output_type
-	8, // [8:8] is the sub-list for method input_type
-	7, // [7:8] is the sub-list for extension type_name
-	1, // [1:7] is the sub-list for extension extendee
-	0, // [0:1] is the sub-list for field type_name
+	0,  // 0: postrider.v1.Access.role:type_name -> postrider.v1.Role
+	2,  // 1: postrider.v1.access:extendee -> google.protobuf.MethodOptions
+	2,  // 2: postrider.v1.success_status:extendee -> google.protobuf.MethodOptions
+	3,  // 3: postrider.v1.raw_json:extendee -> google.protobuf.FieldOptions
+	3,  // 4: postrider.v1.omit_unset:extendee -> google.protobuf.FieldOptions
+	3,  // 5: postrider.v1.not_empty:extendee -> google.protobuf.FieldOptions
+	3,  // 6: postrider.v1.item_limit:extendee -> google.protobuf.FieldOptions
+	3,  // 7: postrider.v1.always_set:extendee -> google.protobuf.FieldOptions
+	3,  // 8: postrider.v1.json_type:extendee -> google.protobuf.FieldOptions
+	1,  // 9: postrider.v1.access:type_name -> postrider.v1.Access
+	10, // [10:10] is the sub-list for method output_type
+	10, // [10:10] is the sub-list for method input_type
+	9,  // [9:10] is the sub-list for extension type_name
+	1,  // [1:9] is the sub-list for extension extendee
+	0,  // [0:1] is the sub-list for field type_name
 }
 
 func init() { file_postrider_v1_options_proto_init() }
@@ -299,7 +328,7 @@ func file_postrider_v1_options_proto_init() {
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_postrider_v1_options_proto_rawDesc), len(file_postrider_v1_options_proto_rawDesc)),
 			NumEnums:      1,
 			NumMessages:   1,
-			NumExtensions: 6,
+			NumExtensions: 8,
 			NumServices:   0,
 		},
 		GoTypes:           file_postrider_v1_options_proto_goTypes,

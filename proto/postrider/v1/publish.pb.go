@@ -295,10 +295,10 @@ var File_postrider_v1_publish_proto protoreflect.FileDescriptor
 
 const file_postrider_v1_publish_proto_rawDesc = "" +
 	"\n" +
-	"\x1apostrider/v1/publish.proto\x12\fpostrider.v1\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1apostrider/v1/options.proto\"\x82\x03\n" +
-	"\x0ePublishRequest\x12\x12\n" +
-	"\x04type\x18\x01 \x01(\tR\x04type\x12\x18\n" +
-	"\x04data\x18\x02 \x01(\fB\x04\x88\xb2\x19\x01R\x04data\x12&\n" +
+	"\x1apostrider/v1/publish.proto\x12\fpostrider.v1\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1apostrider/v1/options.proto\"\x8c\x03\n" +
+	"\x0ePublishRequest\x12\x18\n" +
+	"\x04type\x18\x01 \x01(\tB\x04\xa8\xb2\x19\x01R\x04type\x12\x1c\n" +
+	"\x04data\x18\x02 \x01(\fB\b\x88\xb2\x19\x01\xa8\xb2\x19\x01R\x04data\x12&\n" +
 	"\fworkspace_id\x18\x03 \x01(\tH\x00R\vworkspaceId\x88\x01\x01\x12\x1c\n" +
 	"\tbroadcast\x18\x04 \x01(\bR\tbroadcast\x12\x13\n" +
 	"\x02id\x18\x05 \x01(\tH\x01R\x02id\x88\x01\x01\x12;\n" +
@@ -316,9 +316,9 @@ const file_postrider_v1_publish_proto_rawDesc = "" +
 	"\x0fPublishResponse\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\amatched\x18\x02 \x01(\x05R\amatched\x12\x1c\n" +
-	"\tduplicate\x18\x03 \x01(\bR\tduplicate\"K\n" +
-	"\x13PublishBatchRequest\x124\n" +
-	"\x06events\x18\x01 \x03(\v2\x1c.postrider.v1.PublishRequestR\x06events\"O\n" +
+	"\tduplicate\x18\x03 \x01(\bR\tduplicate\"Q\n" +
+	"\x13PublishBatchRequest\x12:\n" +
+	"\x06events\x18\x01 \x03(\v2\x1c.postrider.v1.PublishRequestB\x04\xa8\xb2\x19\x01R\x06events\"O\n" +
 	"\x14PublishBatchResponse\x127\n" +
 	"\aresults\x18\x01 \x03(\v2\x1d.postrider.v1.PublishResponseR\aresults2\xf9\x01\n" +
 	"\x0ePublishService\x12h\n" +

@@ -405,7 +405,7 @@ var File_postrider_v1_saved_searches_proto protoreflect.FileDescriptor
 
 const file_postrider_v1_saved_searches_proto_rawDesc = "" +
 	"\n" +
-	"!postrider/v1/saved_searches.proto\x12\fpostrider.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1apostrider/v1/options.proto\"\xba\x02\n" +
+	"!postrider/v1/saved_searches.proto\x12\fpostrider.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1apostrider/v1/options.proto\"\xc0\x02\n" +
 	"\vSavedSearch\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05saved\x18\x02 \x01(\tR\x05saved\x12\x12\n" +
@@ -414,9 +414,9 @@ const file_postrider_v1_saved_searches_proto_rawDesc = "" +
 	"\vwebhook_url\x18\x05 \x01(\tR\n" +
 	"webhookUrl\x12\x16\n" +
 	"\x06events\x18\x06 \x03(\tR\x06events\x12\x18\n" +
-	"\aenabled\x18\a \x01(\bR\aenabled\x129\n" +
+	"\aenabled\x18\a \x01(\bR\aenabled\x12?\n" +
 	"\n" +
-	"created_at\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\tcreatedAt\x12!\n" +
+	"created_at\x18\b \x01(\v2\x1a.google.protobuf.TimestampB\x04\xa8\xb2\x19\x01R\tcreatedAt\x12!\n" +
 	"\x06secret\x18\t \x01(\tB\x04\x90\xb2\x19\x01H\x01R\x06secret\x88\x01\x01B\f\n" +
 	"\n" +
 	"_prefilterB\t\n" +

@@ -707,11 +707,10 @@ var File_postrider_v1_watchlists_proto protoreflect.FileDescriptor
 
 const file_postrider_v1_watchlists_proto_rawDesc = "" +
 	"\n" +
-	"\x1dpostrider/v1/watchlists.proto\x12\fpostrider.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/api/annotations.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1apostrider/v1/options.proto\"\xf9\x02\n" +
+	"\x1dpostrider/v1/watchlists.proto\x12\fpostrider.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/api/annotations.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1apostrider/v1/options.proto\"\x8d\x03\n" +
 	"\x16PublishSnapshotRequest\x12=\n" +
-	"\x14canonical_product_id\x18\x01 \x01(\tB\v\xbaH\b\xc8\x01\x01r\x03(\x80\x02R\x12canonicalProductId\x12 \n" +
-	"\x05price\x18\x02 \x01(\fB\n" +
-	"\xbaH\x03\xc8\x01\x01\x88\xb2\x19\x01R\x05price\x12'\n" +
+	"\x14canonical_product_id\x18\x01 \x01(\tB\v\xbaH\b\xc8\x01\x01r\x03(\x80\x02R\x12canonicalProductId\x124\n" +
+	"\x05price\x18\x02 \x01(\fB\x1e\xbaH\x03\xc8\x01\x01\x88\xb2\x19\x01\xb2\xb2\x19\x10number or stringR\x05price\x12'\n" +
 	"\brevision\x18\x03 \x01(\tB\v\xbaH\b\xc8\x01\x01r\x03(\x80\x02R\brevision\x12(\n" +
 	"\bcurrency\x18\x04 \x01(\tB\a\xbaH\x04r\x02(\x10H\x00R\bcurrency\x88\x01\x01\x12;\n" +
 	"\vobserved_at\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
@@ -723,27 +722,26 @@ const file_postrider_v1_watchlists_proto_rawDesc = "" +
 	"\x05_data\"Q\n" +
 	"\x17PublishSnapshotResponse\x12\x18\n" +
 	"\aignored\x18\x01 \x01(\bR\aignored\x12\x1c\n" +
-	"\ttriggered\x18\x02 \x01(\x05R\ttriggered\"\xab\x03\n" +
+	"\ttriggered\x18\x02 \x01(\x05R\ttriggered\"\xbb\x03\n" +
 	"\tWatchlist\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x120\n" +
 	"\x14canonical_product_id\x18\x02 \x01(\tR\x12canonicalProductId\x12\x1c\n" +
-	"\tcondition\x18\x03 \x01(\tR\tcondition\x12'\n" +
-	"\ftarget_price\x18\x04 \x01(\fB\x04\x88\xb2\x19\x01R\vtargetPrice\x12\x18\n" +
+	"\tcondition\x18\x03 \x01(\tR\tcondition\x121\n" +
+	"\ftarget_price\x18\x04 \x01(\fB\x0e\x88\xb2\x19\x01\xb2\xb2\x19\x06numberR\vtargetPrice\x12\x18\n" +
 	"\achannel\x18\x05 \x01(\tR\achannel\x12\x19\n" +
 	"\x05email\x18\x06 \x01(\tH\x00R\x05email\x88\x01\x01\x12%\n" +
 	"\x0eevery_revision\x18\a \x01(\bR\reveryRevision\x12\x16\n" +
 	"\x06active\x18\b \x01(\bR\x06active\x12F\n" +
-	"\x11last_triggered_at\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\x0flastTriggeredAt\x129\n" +
+	"\x11last_triggered_at\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\x0flastTriggeredAt\x12?\n" +
 	"\n" +
 	"created_at\x18\n" +
-	" \x01(\v2\x1a.google.protobuf.TimestampR\tcreatedAt\x12\x14\n" +
+	" \x01(\v2\x1a.google.protobuf.TimestampB\x04\xa8\xb2\x19\x01R\tcreatedAt\x12\x14\n" +
 	"\x05armed\x18\v \x01(\bR\x05armedB\b\n" +
-	"\x06_email\"\xd5\x02\n" +
+	"\x06_email\"\xe9\x02\n" +
 	"\x16CreateWatchlistRequest\x12=\n" +
 	"\x14canonical_product_id\x18\x01 \x01(\tB\v\xbaH\b\xc8\x01\x01r\x03(\x80\x02R\x12canonicalProductId\x126\n" +
-	"\tcondition\x18\x02 \x01(\tB\x13\xbaH\x10r\x0eR\ftarget_priceH\x00R\tcondition\x88\x01\x01\x12-\n" +
-	"\ftarget_price\x18\x03 \x01(\fB\n" +
-	"\xbaH\x03\xc8\x01\x01\x88\xb2\x19\x01R\vtargetPrice\x12/\n" +
+	"\tcondition\x18\x02 \x01(\tB\x13\xbaH\x10r\x0eR\ftarget_priceH\x00R\tcondition\x88\x01\x01\x12A\n" +
+	"\ftarget_price\x18\x03 \x01(\fB\x1e\xbaH\x03\xc8\x01\x01\x88\xb2\x19\x01\xb2\xb2\x19\x10number or stringR\vtargetPrice\x12/\n" +
 	"\achannel\x18\x04 \x01(\tB\x15\xbaH\x12r\x10R\awebhookR\x05emailR\achannel\x12%\n" +
 	"\x05email\x18\x05 \x01(\tB\n" +
 	"\xbaH\ar\x05\x18\xfe\x01`\x01H\x01R\x05email\x88\x01\x01\x12%\n" +
@@ -763,13 +761,13 @@ const file_postrider_v1_watchlists_proto_rawDesc = "" +
 	"nextOffset\x88\x01\x01B\x0e\n" +
 	"\f_next_offset\"%\n" +
 	"\x13GetWatchlistRequest\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\tR\x02id\"\xcc\x01\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\"\xe0\x01\n" +
 	"\x16UpdateWatchlistRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12;\n" +
 	"\vupdate_mask\x18\x02 \x01(\v2\x1a.google.protobuf.FieldMaskR\n" +
 	"updateMask\x12\x1b\n" +
-	"\x06active\x18\x03 \x01(\bH\x00R\x06active\x88\x01\x01\x12,\n" +
-	"\ftarget_price\x18\x04 \x01(\fB\x04\x88\xb2\x19\x01H\x01R\vtargetPrice\x88\x01\x01B\t\n" +
+	"\x06active\x18\x03 \x01(\bH\x00R\x06active\x88\x01\x01\x12@\n" +
+	"\ftarget_price\x18\x04 \x01(\fB\x18\x88\xb2\x19\x01\xb2\xb2\x19\x10number or stringH\x01R\vtargetPrice\x88\x01\x01B\t\n" +
 	"\a_activeB\x0f\n" +
 	"\r_target_price\"(\n" +
 	"\x16DeleteWatchlistRequest\x12\x0e\n" +

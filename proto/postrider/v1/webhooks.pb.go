@@ -41,7 +41,7 @@ type Webhook struct {
 	// `hmac`, `ed25519` or `none`.
 	Signature string `protobuf:"bytes,8,opt,name=signature,proto3" json:"signature,omitempty"`
 	Enabled   bool   `protobuf:"varint,9,opt,name=enabled,proto3" json:"enabled,omitempty"`
-	// Why it is paused: `user`, `gone` (the receiver answered 410) or `failing`.
+	// Why it is paused: `user`, `gone` (the receiver answered 410), `failing`, or the free text that it was imported with.
 	DisabledReason *string                `protobuf:"bytes,10,opt,name=disabled_reason,json=disabledReason,proto3,oneof" json:"disabled_reason,omitempty"`
 	CreatedAt      *timestamppb.Timestamp `protobuf:"bytes,11,opt,name=created_at,json=createdAt,proto3" json:"created_at,omitempty"`
 	// The signing secret. Only the answer to the creation has it.
@@ -657,7 +657,7 @@ var File_postrider_v1_webhooks_proto protoreflect.FileDescriptor
 
 const file_postrider_v1_webhooks_proto_rawDesc = "" +
 	"\n" +
-	"\x1bpostrider/v1/webhooks.proto\x12\fpostrider.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/api/annotations.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1apostrider/v1/options.proto\"\xba\x04\n" +
+	"\x1bpostrider/v1/webhooks.proto\x12\fpostrider.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/api/annotations.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1apostrider/v1/options.proto\"\xc0\x04\n" +
 	"\aWebhook\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x10\n" +
 	"\x03url\x18\x02 \x01(\tR\x03url\x12\x16\n" +
@@ -670,9 +670,9 @@ const file_postrider_v1_webhooks_proto_rawDesc = "" +
 	"\tsignature\x18\b \x01(\tR\tsignature\x12\x18\n" +
 	"\aenabled\x18\t \x01(\bR\aenabled\x12,\n" +
 	"\x0fdisabled_reason\x18\n" +
-	" \x01(\tH\x02R\x0edisabledReason\x88\x01\x01\x129\n" +
+	" \x01(\tH\x02R\x0edisabledReason\x88\x01\x01\x12?\n" +
 	"\n" +
-	"created_at\x18\v \x01(\v2\x1a.google.protobuf.TimestampR\tcreatedAt\x12!\n" +
+	"created_at\x18\v \x01(\v2\x1a.google.protobuf.TimestampB\x04\xa8\xb2\x19\x01R\tcreatedAt\x12!\n" +
 	"\x06secret\x18\f \x01(\tB\x04\x90\xb2\x19\x01H\x03R\x06secret\x88\x01\x01\x12(\n" +
 	"\n" +
 	"public_key\x18\r \x01(\tB\x04\x90\xb2\x19\x01H\x04R\tpublicKey\x88\x01\x01\x12!\n" +

@@ -522,7 +522,7 @@ var File_postrider_v1_workspaces_proto protoreflect.FileDescriptor
 
 const file_postrider_v1_workspaces_proto_rawDesc = "" +
 	"\n" +
-	"\x1dpostrider/v1/workspaces.proto\x12\fpostrider.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/api/annotations.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1apostrider/v1/options.proto\"\x97\x02\n" +
+	"\x1dpostrider/v1/workspaces.proto\x12\fpostrider.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/api/annotations.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1apostrider/v1/options.proto\"\x9d\x02\n" +
 	"\tWorkspace\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x18\n" +
@@ -530,9 +530,9 @@ const file_postrider_v1_workspaces_proto_rawDesc = "" +
 	"\x04plan\x18\x04 \x01(\tR\x04plan\x12)\n" +
 	"\x05quota\x18\x05 \x01(\v2\x13.postrider.v1.QuotaR\x05quota\x12(\n" +
 	"\rcontact_email\x18\x06 \x01(\tH\x00R\fcontactEmail\x88\x01\x01\x12\x16\n" +
-	"\x06lapsed\x18\a \x01(\bR\x06lapsed\x129\n" +
+	"\x06lapsed\x18\a \x01(\bR\x06lapsed\x12?\n" +
 	"\n" +
-	"created_at\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\tcreatedAtB\x10\n" +
+	"created_at\x18\b \x01(\v2\x1a.google.protobuf.TimestampB\x04\xa8\xb2\x19\x01R\tcreatedAtB\x10\n" +
 	"\x0e_contact_email\"\x9e\x01\n" +
 	"\x05Quota\x121\n" +
 	"\rmax_endpoints\x18\x01 \x01(\x03B\a\xbaH\x04\"\x02(\x00H\x00R\fmaxEndpoints\x88\x01\x01\x129\n" +
