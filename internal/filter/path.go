@@ -1,7 +1,7 @@
 package filter
 
 import (
-	"slices"
+	"bytes"
 	"strings"
 	"unique"
 )
@@ -31,12 +31,14 @@ func parsePath(dotted []byte) (Path, *Error) {
 			joined = append(joined, c)
 		}
 	}
-	path := Path{unique.Make(string(joined))}
-	switch names := path.names(); {
-	case len(names) > maxPathNames:
-		return Path{}, problem("a path may have at most %d names", maxPathNames)
-	case slices.Contains(names, ""):
-		return Path{}, problem(`a path is names joined by single dots, such as "buyer.country", and no name may be empty`)
+	count := 0
+	for name := range bytes.SplitSeq(joined, []byte(separator)) {
+		if len(name) == 0 {
+			return Path{}, problem(`a path is names joined by single dots, such as "buyer.country", and no name may be empty`)
+		}
+		if count++; count > maxPathNames {
+			return Path{}, problem("a path may have at most %d names", maxPathNames)
+		}
 	}
-	return path, nil
+	return Path{unique.Make(string(joined))}, nil
 }

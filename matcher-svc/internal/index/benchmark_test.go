@@ -71,6 +71,7 @@ func BenchmarkMixed(b *testing.B) {
 // eventsOf puts the given members in the middle of 1 KiB of others.
 func eventsOf(members func(*rand.Rand) string) [][]byte {
 	random := rand.New(rand.NewPCG(1, 2))
+	padding := strings.Repeat("some text ", eventBytes)
 	events := make([][]byte, benchmarkEvents)
 	for i := range events {
 		event := fmt.Appendf(nil, `{"id":%d,"posted_at":"2026-03-01T12:00:00Z","tags":["remote","urgent"],"client":{"name":"Acme","rating":4.5},`, random.Int64())
@@ -78,7 +79,7 @@ func eventsOf(members func(*rand.Rand) string) [][]byte {
 			event = fmt.Appendf(event, `"field_%d":"value %d of the event",`, field, field)
 		}
 		event = fmt.Appendf(event, `%s,"verified":true,"proposals":12,"description":"`, members(random))
-		events[i] = fmt.Appendf(event, `%s"}`, strings.Repeat("some text ", eventBytes)[:eventBytes-len(event)-2])
+		events[i] = fmt.Appendf(event, `%s"}`, padding[:eventBytes-len(event)-2])
 	}
 	return events
 }
@@ -113,8 +114,8 @@ func quaminaOf(b *testing.B, size int, patternOf func(int) string) func([]byte) 
 	}
 }
 
-// measure builds a matcher and runs the events through it. CPU time includes the
-// garbage collector's, and depends less than the clock on what else the machine does.
+// measure builds a matcher and runs the events through it. CPU time is user time, with the
+// garbage collector's. It depends less than the clock on what else the machine does.
 func measure(b *testing.B, events [][]byte, matches int, build func() func([]byte) int) {
 	heapBefore := liveHeap()
 	start, cpuStart := time.Now(), cpuTime(b)
@@ -147,5 +148,5 @@ func liveHeap() float64 {
 func cpuTime(b *testing.B) time.Duration {
 	var usage syscall.Rusage
 	require.NoError(b, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
-	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+	return time.Duration(usage.Utime.Nano())
 }

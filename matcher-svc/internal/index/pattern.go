@@ -21,6 +21,9 @@ func wider(pattern string) string {
 // disjoint drops the patterns that another one covers. No event fits two of
 // the rest, so matching has no doubles to remove.
 func disjoint(patterns []string) []string {
+	if len(patterns) == 1 {
+		return patterns
+	}
 	distinct := slices.Compact(slices.Sorted(slices.Values(patterns)))
 	return slices.DeleteFunc(slices.Clone(distinct), func(pattern string) bool {
 		for cover := wider(pattern); cover != ""; cover = wider(cover) {

@@ -82,7 +82,7 @@ func planOf(condition filter.Condition) plan {
 
 // planAll joins the routes of conditions that must all hold.
 func planAll(parts filter.And) plan {
-	all := plan{routes: [][]filter.Condition{nil}, places: 1}
+	all := plan{routes: [][]filter.Condition{make([]filter.Condition, 0, min(len(parts), maxSteps))}, places: 1}
 	var choices []plan
 	for _, part := range parts {
 		p := planOf(part)
