@@ -47,15 +47,15 @@ func (l Ledger) Insert(ctx context.Context, now time.Time, events []*delivery.Ev
 			INSERT INTO usage AS u
 			SELECT workspace_id, $24::timestamptz::date, count(*)
 			FROM (SELECT DISTINCT workspace_id, event_key FROM m WHERE status = 'pending' AND NOT free) n
-			WHERE NOT EXISTS (SELECT FROM deliveries d WHERE d.event_key = n.event_key AND d.workspace_id = n.workspace_id AND NOT d.over_quota)
+			WHERE NOT EXISTS (SELECT FROM deliveries d WHERE d.event_key = n.event_key AND d.workspace_id = n.workspace_id AND d.admitted)
 			GROUP BY workspace_id ORDER BY workspace_id
 			`+addToUsage+`
 		)
 		INSERT INTO deliveries (workspace_id, key, subscription_id, event_key, generation, weight, test_mode, status, error_code,
-			created_at, due_at, finished_at, over_quota)
+			created_at, due_at, finished_at, over_quota, admitted)
 		SELECT workspace_id, key, subscription_id, event_key, generation, weight, test_mode, status, error_code, from_micros(at),
 			CASE WHEN status = 'pending' THEN from_micros(at) END, CASE WHEN status <> 'pending' THEN from_micros(at) END,
-			error_code = 'quota_exceeded'
+			error_code = 'quota_exceeded', status = 'pending'
 		FROM m
 		ON CONFLICT ON CONSTRAINT one_delivery_per_match DO NOTHING`,
 		data.Bytes(), pq.Array(data.Starts), pq.Array(data.Lengths),

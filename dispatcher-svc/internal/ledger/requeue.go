@@ -14,7 +14,7 @@ func (l Ledger) Requeue(ctx context.Context, dueAt time.Time, records []Record) 
 	var queued []delivery.Queued
 	err := l.Select(ctx, &queued, `
 		UPDATE deliveries d SET status = 'pending', due_at = least(d.due_at, $1), finished_at = NULL, claim = NULL,
-			over_quota = false, error_code = CASE WHEN d.over_quota THEN '' ELSE d.error_code END,
+			admitted = true, over_quota = false, error_code = CASE WHEN d.over_quota THEN '' ELSE d.error_code END,
 			earlier_attempts = CASE WHEN d.status = 'pending' THEN d.earlier_attempts ELSE d.attempts END,
 			replays = d.replays + (d.status <> 'pending')::int
 		FROM unnest($2::text[], $3::bigint[], $4::text[], $5::int[]) AS r (workspace_id, key, status, replays)

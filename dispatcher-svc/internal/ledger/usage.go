@@ -38,15 +38,16 @@ type Share struct {
 	EventKey    int64  `db:"event_key"`
 }
 
-// Standings says of each share that has deliveries whether it was counted (true) or refused (false).
+// Standings says of each share that the quota has judged whether it was counted (true) or refused (false).
 func (l Ledger) Standings(ctx context.Context, shares []Share) (map[Share]bool, error) {
 	var rows []struct {
 		Share
 		Counted bool `db:"counted"`
 	}
 	err := l.Select(ctx, &rows, `
-		SELECT workspace_id, event_key, bool_or(NOT over_quota) AS counted
+		SELECT workspace_id, event_key, bool_or(admitted) AS counted
 		FROM (SELECT DISTINCT * FROM unnest($1::text[], $2::bigint[]) AS s (workspace_id, event_key)) s JOIN deliveries USING (workspace_id, event_key)
+		WHERE admitted OR over_quota
 		GROUP BY workspace_id, event_key`,
 		texts(shares, func(s Share) string { return s.WorkspaceID }),
 		numbers(shares, func(s Share) int64 { return s.EventKey }))

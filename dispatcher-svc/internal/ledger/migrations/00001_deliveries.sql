@@ -56,6 +56,8 @@ CREATE TABLE deliveries (
     test_mode       boolean NOT NULL DEFAULT false,
     -- The daily quota refused it, and it has not been retried since.
     over_quota      boolean NOT NULL DEFAULT false,
+    -- The daily quota let it through. One that was cancelled before it began is neither.
+    admitted        boolean NOT NULL DEFAULT false,
     troubled        boolean GENERATED ALWAYS AS (status IN ('held', 'failed', 'cancelled')) STORED,
     workspace_id    text COLLATE "C" NOT NULL,
     subscription_id text COLLATE "C" NOT NULL,
