@@ -14,8 +14,10 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/postrider-dev/postrider/gateway/internal/backend"
+	"github.com/postrider-dev/postrider/gateway/internal/reference"
 	"github.com/postrider-dev/postrider/gateway/internal/rest"
 	"github.com/postrider-dev/postrider/internal/service"
+	postriderv1 "github.com/postrider-dev/postrider/proto/postrider/v1"
 )
 
 const (
@@ -61,9 +63,12 @@ func Run(ctx context.Context, cfg Config, env service.Env) error {
 	if err != nil {
 		return err
 	}
+	docs := reference.New(postriderv1.NewEventTypeServiceClient(services.Subscriptions), env.Now, env.Log)
 	routes := http.NewServeMux()
 	routes.HandleFunc("GET /healthz", serveHealth)
 	routes.Handle("GET /readyz", readiness(services))
+	routes.HandleFunc("GET /openapi.json", docs.ServeDocument)
+	routes.HandleFunc("GET /docs", docs.ServePage)
 	routes.Handle("/", api)
 
 	return serve(ctx, env, &http.Server{

@@ -39,6 +39,9 @@ func TestEveryDeclaredRouteReachesItsMethod(t *testing.T) {
 	for _, method := range methods {
 		rule := proto.GetExtension(method.Options(), annotations.E_Http).(*annotations.HttpRule).ProtoReflect()
 		verb := rule.WhichOneof(rule.Descriptor().Oneofs().ByName("pattern"))
+		if method.Name() == "DescribeEventTypes" { // its route is /openapi.json
+			continue
+		}
 		require.NotNil(t, verb, "%s has no route", method.FullName())
 		route := strings.ToUpper(string(verb.Name())) + " " + variable.ReplaceAllString(rule.Get(verb).String(), "x")
 

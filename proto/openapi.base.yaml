@@ -49,7 +49,7 @@ webhooks:
               type: webhook.test
               timestamp: "2026-03-01T09:30:00Z"
               data:
-                subscription_id: orders
+                test: true
       responses: &receiver-answers
         2XX: {description: The delivery is done. The body of the answer is ignored.}
         default: {description: The attempt failed. The profile says whether and when another follows.}
@@ -387,8 +387,8 @@ components:
     TestData:
       type: object
       properties:
-        subscription_id: {type: string}
-      required: [subscription_id]
+        test: {type: boolean, const: true}
+      required: [test]
     IncidentData:
       type: object
       properties:

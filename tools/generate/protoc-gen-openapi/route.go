@@ -115,7 +115,9 @@ func content(schema *object) *object {
 
 // security lists the keys that the route admits. Any one of them will do.
 func (r route) security() ([]*object, error) {
-	key := func(name string, scopes ...string) *object { return newObject().set(name, append([]string{}, scopes...)) }
+	key := func(name string, scopes ...string) *object {
+		return newObject().set(name, append([]string{}, scopes...))
+	}
 	switch r.role {
 	case "ROLE_ANYONE":
 		return []*object{}, nil

@@ -1,0 +1,117 @@
+// Package reference owns the API reference: the generated OpenAPI document with
+// the operator's event types added, as JSON and as a page.
+package reference
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/postrider-dev/postrider/gateway/internal/problem"
+	"github.com/postrider-dev/postrider/internal/fault"
+	generated "github.com/postrider-dev/postrider/proto"
+	postriderv1 "github.com/postrider-dev/postrider/proto/postrider/v1"
+)
+
+const (
+	// freshFor keeps readers, who need no key, from loading the database.
+	freshFor         = time.Second
+	catalogueTimeout = 2 * time.Second
+)
+
+// Reference serves the document and the page. It is safe for concurrent use.
+type Reference struct {
+	eventTypes postriderv1.EventTypeServiceClient
+	now        func() time.Time
+	log        *zap.Logger
+
+	mu        sync.Mutex
+	latest    *edition
+	checkedAt time.Time
+}
+
+// edition is the reference for one state of the catalogue.
+type edition struct {
+	// catalogue is nil if it could not be fetched.
+	catalogue      *postriderv1.DescribeEventTypesResponse
+	document, page []byte
+}
+
+// New returns a reference that follows the catalogue of eventTypes.
+func New(eventTypes postriderv1.EventTypeServiceClient, now func() time.Time, log *zap.Logger) *Reference {
+	return &Reference{eventTypes: eventTypes, now: now, log: log}
+}
+
+// ServeDocument answers with the OpenAPI document.
+func (r *Reference) ServeDocument(w http.ResponseWriter, req *http.Request) {
+	if current, ok := r.current(req.Context(), w); ok {
+		w.Header().Set("Content-Type", "application/json")
+		w.Header().Set("Access-Control-Allow-Origin", "*") // for API tools that run in a browser
+		_, _ = w.Write(current.document)
+	}
+}
+
+// ServePage answers with the document as HTML.
+func (r *Reference) ServePage(w http.ResponseWriter, req *http.Request) {
+	if current, ok := r.current(req.Context(), w); ok {
+		w.Header().Set("Content-Type", "text/html; charset=utf-8")
+		w.Header().Set("Content-Security-Policy", contentSecurityPolicy())
+		_, _ = w.Write(current.page)
+	}
+}
+
+// current returns the edition to serve, or answers with a refusal.
+func (r *Reference) current(ctx context.Context, w http.ResponseWriter) (*edition, bool) {
+	current, err := r.refresh(ctx)
+	if err != nil {
+		r.log.Error("could not make the API reference", zap.Error(err))
+		problem.Write(w, fault.New(fault.Internal, "internal error"))
+	}
+	return current, err == nil
+}
+
+func (r *Reference) refresh(ctx context.Context) (*edition, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.latest != nil && r.now().Sub(r.checkedAt) < freshFor {
+		return r.latest, nil
+	}
+	// The answer is shared, so one reader's leaving must not spoil it.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), catalogueTimeout)
+	defer cancel()
+	catalogue, err := r.eventTypes.DescribeEventTypes(ctx, &postriderv1.DescribeEventTypesRequest{})
+	if err != nil {
+		r.log.Warn("serving the API reference without the event types", zap.Error(err))
+	}
+	if r.latest == nil || !proto.Equal(catalogue, r.latest.catalogue) {
+		if r.latest, err = newEdition(catalogue); err != nil {
+			return nil, err
+		}
+	}
+	r.checkedAt = r.now()
+	return r.latest, nil
+}
+
+func newEdition(catalogue *postriderv1.DescribeEventTypesResponse) (*edition, error) {
+	document, err := parse(generated.OpenAPI)
+	if err != nil {
+		return nil, fmt.Errorf("read the generated document: %w", err)
+	}
+	for _, eventType := range catalogue.GetEventTypes() {
+		err = errors.Join(err, addEventType(document, eventType))
+	}
+	if err != nil {
+		return nil, err
+	}
+	page, err := render(document, catalogue == nil)
+	if err != nil {
+		return nil, fmt.Errorf("render the page: %w", err)
+	}
+	return &edition{catalogue: catalogue, document: append(document.appendJSON(nil), '\n'), page: page}, nil
+}
