@@ -40,6 +40,11 @@ func (s *Deliveries) GetEvent(ctx context.Context, req *postriderv1.GetEventRequ
 func (s *Deliveries) GetFeedEvent(ctx context.Context, req *postriderv1.GetFeedEventRequest) (*postriderv1.Event, error) {
 	caller := auth.CallerOf(ctx)
 	sent, err := s.Ledger.SubjectSentTo(ctx, caller.WorkspaceID, caller.TestMode, req.GetSubject())
+	if err == nil && sent == nil { // a match names an event without a subject by its id
+		if sent, err = s.Ledger.EventSentTo(ctx, caller.WorkspaceID, caller.TestMode, req.GetSubject()); sent != nil && sent.Subject != "" {
+			sent = nil
+		}
+	}
 	if err != nil {
 		return nil, err
 	}

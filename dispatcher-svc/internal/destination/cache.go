@@ -125,7 +125,7 @@ func (c *Cache) evictWorkspaces(workspaces []*peerv1.Workspace) {
 }
 
 func (c *Cache) load(ctx context.Context, ids []string, into map[string]*Destination) error {
-	loaded, err := c.feed.Destinations(ctx, &peerv1.DestinationsRequest{SubscriptionIds: ids})
+	loaded, err := c.feed.Destinations(ctx, &peerv1.DestinationsRequest{SubscriptionIds: ids, WithoutRules: true})
 	if err != nil {
 		return fmt.Errorf("load subscriptions: %w", err)
 	}

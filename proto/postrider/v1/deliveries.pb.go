@@ -711,8 +711,9 @@ func (x *GetEventRequest) GetId() string {
 }
 
 type GetFeedEventRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Subject       string                 `protobuf:"bytes,1,opt,name=subject,proto3" json:"subject,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Percent-encoded in a path. An event without a subject is found by its id.
+	Subject       string `protobuf:"bytes,1,opt,name=subject,proto3" json:"subject,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -839,14 +840,14 @@ const file_postrider_v1_deliveries_proto_rawDesc = "" +
 	"\x0fGetEventRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\"/\n" +
 	"\x13GetFeedEventRequest\x12\x18\n" +
-	"\asubject\x18\x01 \x01(\tR\asubject2\xc1\x06\n" +
+	"\asubject\x18\x01 \x01(\tR\asubject2\xbe\x06\n" +
 	"\x0fDeliveryService\x12\x90\x01\n" +
 	"\x0eListDeliveries\x12#.postrider.v1.ListDeliveriesRequest\x1a$.postrider.v1.ListDeliveriesResponse\"3\x8a\xb2\x19\x11\b\x03\x12\rwebhooks:read\x82\xd3\xe4\x93\x02\x18\x12\x16/v1/webhook-deliveries\x12\x81\x01\n" +
 	"\vGetDelivery\x12 .postrider.v1.GetDeliveryRequest\x1a\x16.postrider.v1.Delivery\"8\x8a\xb2\x19\x11\b\x03\x12\rwebhooks:read\x82\xd3\xe4\x93\x02\x1d\x12\x1b/v1/webhook-deliveries/{id}\x12\x94\x01\n" +
 	"\rRetryDelivery\x12\".postrider.v1.RetryDeliveryRequest\x1a\x16.postrider.v1.Delivery\"G\x8a\xb2\x19\x12\b\x03\x12\x0ewebhooks:write\x90\xb2\x19\xca\x01\x82\xd3\xe4\x93\x02&:\x01*\"!/v1/webhook-deliveries/{id}/retry\x12\x95\x01\n" +
 	"\x0fResolveDelivery\x12$.postrider.v1.ResolveDeliveryRequest\x1a\x16.postrider.v1.Delivery\"D\x8a\xb2\x19\x12\b\x03\x12\x0ewebhooks:write\x82\xd3\xe4\x93\x02(:\x01*\"#/v1/webhook-deliveries/{id}/resolve\x12l\n" +
-	"\bGetEvent\x12\x1d.postrider.v1.GetEventRequest\x1a\x13.postrider.v1.Event\",\x8a\xb2\x19\x11\b\x03\x12\rwebhooks:read\x82\xd3\xe4\x93\x02\x11\x12\x0f/v1/events/{id}\x12z\n" +
-	"\fGetFeedEvent\x12!.postrider.v1.GetFeedEventRequest\x1a\x13.postrider.v1.Event\"2\x8a\xb2\x19\x11\b\x03\x12\rwebhooks:read\x82\xd3\xe4\x93\x02\x17\x12\x15/v1/feed/{subject=**}BCZAgithub.com/postrider-dev/postrider/proto/postrider/v1;postriderv1b\x06proto3"
+	"\bGetEvent\x12\x1d.postrider.v1.GetEventRequest\x1a\x13.postrider.v1.Event\",\x8a\xb2\x19\x11\b\x03\x12\rwebhooks:read\x82\xd3\xe4\x93\x02\x11\x12\x0f/v1/events/{id}\x12w\n" +
+	"\fGetFeedEvent\x12!.postrider.v1.GetFeedEventRequest\x1a\x13.postrider.v1.Event\"/\x8a\xb2\x19\x11\b\x03\x12\rwebhooks:read\x82\xd3\xe4\x93\x02\x14\x12\x12/v1/feed/{subject}BCZAgithub.com/postrider-dev/postrider/proto/postrider/v1;postriderv1b\x06proto3"
 
 var (
 	file_postrider_v1_deliveries_proto_rawDescOnce sync.Once

@@ -36,12 +36,16 @@ func (s *Server) Destinations(ctx context.Context, req *peerv1.DestinationsReque
 		reply peerv1.DestinationsResponse
 		rows  []destinationRow
 	)
+	columns := subscriptionColumns
+	if req.GetWithoutRules() {
+		columns = stateColumns
+	}
 	err := s.db.InSnapshot(ctx, func(ctx context.Context) (err error) {
 		if reply.Position, err = s.head(ctx); err != nil {
 			return err
 		}
 		return s.db.Select(ctx, &rows, `
-			SELECT `+subscriptionColumns+`, `+workspaceColumns+`,
+			SELECT `+columns+`, `+workspaceColumns+`,
 				s.url, s.sealed_credentials, coalesce(s.rate_limit, 0) AS rate_limit, s.max_concurrency, s.epoch,
 				coalesce(s.slug, '') AS slug, s.filter_kind IS NOT DISTINCT FROM 'parcel_ids' AS by_parcel, w.plan, w.max_events_per_day
 			FROM subscriptions s JOIN workspaces w ON w.id = s.workspace_id

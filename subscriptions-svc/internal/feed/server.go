@@ -48,8 +48,10 @@ func (r workspaceRow) message() *peerv1.Workspace {
 	return &peerv1.Workspace{Id: r.ID, Position: r.Position, Profile: r.Profile, Lapsed: r.Lapsed, Lapses: r.Lapses.message()}
 }
 
-const subscriptionColumns = `s.id, s.position, s.workspace_id, s.test_mode, s.enabled,
-	s.removed_at IS NOT NULL OR s.retired AS removed, s.generation, s.events, s.pauses, s.filter, s.backfill_position, s.backfill_at`
+const subscriptionColumns = stateColumns + `, s.events, s.filter`
+
+const stateColumns = `s.id, s.position, s.workspace_id, s.test_mode, s.enabled,
+	s.removed_at IS NOT NULL OR s.retired AS removed, s.generation, s.pauses, s.backfill_position, s.backfill_at`
 
 type subscriptionRow struct {
 	ID          string

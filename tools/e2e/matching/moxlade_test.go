@@ -1,8 +1,10 @@
 package matching_test
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
+	"net/url"
 	"slices"
 	"testing"
 	"time"
@@ -243,4 +245,20 @@ func awaitAttempt(t *testing.T, ws *rig.Workspace, eventID string, index int) (a
 		return nil
 	})
 	return attempt
+}
+
+func TestTheFeedFindsAnySubjectAndAnEventWithoutOneByItsID(t *testing.T) {
+	t.Parallel()
+	pr := rig.Shared(t)
+	ws := pr.Workspace()
+	ws.Subscribe(pr.Receiver().URL)
+	for _, subject := range []string{"a:b@c+d", "a/b", "a%2Fb", "https://example.com/jobs?id=1", ""} {
+		fields := rig.JSON{}
+		if subject != "" {
+			fields["subject"] = subject
+		}
+		id := ws.Publish(`{}`, fields)
+		ws.AwaitDelivery(id, "delivered")
+		rig.Has(t, ws.Get("/v1/feed/"+url.QueryEscape(cmp.Or(subject, id))).Expect(http.StatusOK), rig.JSON{"id": id})
+	}
 }

@@ -472,8 +472,10 @@ type DestinationsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// At most 1,000.
 	SubscriptionIds []string `protobuf:"bytes,1,rep,name=subscription_ids,json=subscriptionIds,proto3" json:"subscription_ids,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// Leave out `events` and `filter`, which sending does not need and which can be large.
+	WithoutRules  bool `protobuf:"varint,2,opt,name=without_rules,json=withoutRules,proto3" json:"without_rules,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *DestinationsRequest) Reset() {
@@ -511,6 +513,13 @@ func (x *DestinationsRequest) GetSubscriptionIds() []string {
 		return x.SubscriptionIds
 	}
 	return nil
+}
+
+func (x *DestinationsRequest) GetWithoutRules() bool {
+	if x != nil {
+		return x.WithoutRules
+	}
+	return false
 }
 
 type DestinationsResponse struct {
@@ -940,9 +949,10 @@ const file_postrider_peer_v1_feed_proto_rawDesc = "" +
 	"\x06pauses\x18\t \x03(\v2\x1b.postrider.peer.v1.IntervalR\x06pauses\x12\x16\n" +
 	"\x06filter\x18\n" +
 	" \x01(\fR\x06filter\x127\n" +
-	"\bbackfill\x18\v \x01(\v2\x1b.postrider.peer.v1.BackfillR\bbackfill\"@\n" +
+	"\bbackfill\x18\v \x01(\v2\x1b.postrider.peer.v1.BackfillR\bbackfill\"e\n" +
 	"\x13DestinationsRequest\x12)\n" +
-	"\x10subscription_ids\x18\x01 \x03(\tR\x0fsubscriptionIds\"v\n" +
+	"\x10subscription_ids\x18\x01 \x03(\tR\x0fsubscriptionIds\x12#\n" +
+	"\rwithout_rules\x18\x02 \x01(\bR\fwithoutRules\"v\n" +
 	"\x14DestinationsResponse\x12\x1a\n" +
 	"\bposition\x18\x01 \x01(\x03R\bposition\x12B\n" +
 	"\fdestinations\x18\x02 \x03(\v2\x1e.postrider.peer.v1.DestinationR\fdestinations\"\xa7\x03\n" +
