@@ -76,7 +76,7 @@ func parseOperator(path Path, operator string, operand []byte) (Condition, *Erro
 
 // narrow adds one bound to the range.
 func (c *Range) narrow(operator string, operand []byte) *Error {
-	if !strings.Contains(`"-0123456789`, string(operand[:1])) {
+	if !strings.ContainsRune(`"-0123456789`, rune(operand[0])) {
 		return problem("a bound must be a number or a string")
 	}
 	bound, err := parseValue(operand)

@@ -121,7 +121,7 @@ func TestSourceValidityWithTimeAndOutages(t *testing.T) {
 	t.Parallel()
 	pr := rig.Private(t, rig.Settings{})
 
-	pr.Run("expiry cancels what is unsent", func(t *testing.T, pr *rig.PrivateRig) {
+	pr.Run("expiry cancels what is unsent", func(_ *testing.T, pr *rig.PrivateRig) {
 		ws, expired := stalled(pr.Rig), rig.JSON{"last_error_code": "source_expired"}
 		late := ws.Publish(`{}`, rig.JSON{"expires_at": pr.Clock.Now().Add(-time.Second)})
 		ws.AwaitDelivery(late, "cancelled", expired, rig.JSON{"attempts": 0})

@@ -82,7 +82,7 @@ func TestTheDailyQuota(t *testing.T) {
 		}
 	})
 
-	pr.Run("is not spent by tests and retries", func(t *testing.T, pr *rig.PrivateRig) {
+	pr.Run("is not spent by tests and retries", func(_ *testing.T, pr *rig.PrivateRig) {
 		c := newCustomer(pr.Rig, rig.JSON{"plan": "small"})
 		hook := c.register(pr.Receiver(rig.Status(200), rig.Status(500), rig.Status(200)).URL)
 		sendTest := func() {
