@@ -26,6 +26,7 @@ fi
 buf lint
 buf format --diff --exit-code --path postrider
 buf generate --output "$fresh"
-diff --recursive --brief --exclude '*.proto' "$fresh/postrider" postrider &&
-	diff --brief "$fresh/openapi.json" openapi.json ||
-	{ echo "The generated code is stale: run make generate." >&2; exit 1; }
+if ! diff --recursive --brief --exclude '*.proto' "$fresh/postrider" postrider || ! diff --brief "$fresh/openapi.json" openapi.json; then
+	echo "The generated code is stale: run make generate." >&2
+	exit 1
+fi
