@@ -27,6 +27,9 @@ func TestTheIndexAgreesWithThePlainEvaluator(t *testing.T) {
 				for range rapid.IntRange(1, 80).Draw(t, "count") {
 					s := subscribe(t, fmt.Sprint(g.IntN(400)), g.pick("x", "x", "y"), g.filter(2))
 					s.Events = []string{g.pick("*", "*", "job.posted", "other")}
+					if g.IntN(3) == 0 {
+						s.Events = append(s.Events, manyTypes(40)...)
+					}
 					x.Put(s)
 					all[s.ID] = s
 				}
@@ -110,7 +113,75 @@ func TestChoicesDoNotMultiplyWithoutBound(t *testing.T) {
 	list := strings.Join(strings.Fields(strings.Trim(fmt.Sprint(rand.Perm(1000)), "[]")), ",")
 	choices := strings.Repeat(`{"$or":[{"c":1},{"d":1}]},`, 100)
 	s := subscribe(t, "1", "acme", fmt.Sprintf(`{"a":{"$in":[%s]},"b":{"$in":[%[1]s]},"$and":[%s{}]}`, list, choices))
-	require.LessOrEqual(t, planAll(s.Filter.Conditions()).places, placesPerOperand*2200)
+	require.LessOrEqual(t, planAll(s.Filter.Conditions(), false).places, placesPerOperand*2200)
+}
+
+func TestALargeFilterTakesANodeForEachValueAndNoMore(t *testing.T) {
+	t.Parallel()
+	const values = 5000
+	each := func(format string) string {
+		items := make([]string, values)
+		for i := range items {
+			items[i] = fmt.Sprintf(format, i)
+		}
+		return strings.Join(items, ",")
+	}
+	ids := `"id":{"$in":[` + each("%d") + `]}`
+	for name, source := range map[string]string{
+		"a list":                 `{` + ids + `}`,
+		"times a short list":     `{` + ids + `,"n":{"$in":[1,2,3,4,5,6,7,8,9]}}`,
+		"times alternatives":     `{` + ids + `,"$or":[{"n":1},{"n":2},{"n":3}]}`,
+		"before many words":      `{` + ids + `,"s":{"$text":"a b c d e f"}}`,
+		"alternatives and words": `{"$or":[` + each(`{"id":%d}`) + `],"s":{"$text":"a b c d e f"}}`,
+	} {
+		x, one := New(), subscribe(t, "", "acme", source)
+		for i := range maxLeaf + 1 {
+			x.Put(&Subscription{ID: fmt.Sprint(i), WorkspaceID: fmt.Sprint(i), Events: append(manyTypes(20), "job.*"), Filter: one.Filter})
+		}
+		nodes := 0
+		for _, root := range x.shared {
+			nodes += countNodes(root)
+		}
+		require.LessOrEqual(t, nodes, values+1, name)
+
+		one.Events = x.byID["0"].Events
+		for _, eventType := range []string{"type7", "job.posted", "other", "webhook.incident.opened"} {
+			for _, data := range []string{`{"id":[5,6],"n":1,"s":"f e d c b a"}`, `{"id":5,"n":0,"s":"a"}`, `{"id":-1,"n":1,"s":"a b c d e f"}`} {
+				event, want := Event{Type: eventType, Data: []byte(data)}, 0
+				if one.Wants(event) {
+					want = maxLeaf + 1
+				}
+				require.Len(t, x.Match(event), want, "%s: %s %s", name, eventType, data)
+			}
+		}
+		for id := range x.byID {
+			x.Remove(id)
+		}
+		requireEmpty(t, x)
+	}
+}
+
+func manyTypes(count int) (types []string) {
+	for i := range count {
+		types = append(types, fmt.Sprint("type", i))
+	}
+	return types
+}
+
+// countNodes follows values and words.
+func countNodes(n *node) int {
+	count := 1
+	if n.fork != nil {
+		for _, b := range n.fork.branches {
+			for _, child := range b.values {
+				count += countNodes(child)
+			}
+			for _, child := range b.words {
+				count += countNodes(child)
+			}
+		}
+	}
+	return count
 }
 
 func TestAWorkspaceThatOutgrowsTheSharedShelvesIsFiledOnce(t *testing.T) {

@@ -25,6 +25,8 @@ type Subscription struct {
 	position int32
 	// exact is set if its routes say all that its filter does.
 	exact bool
+	// onAnyType is set if it is filed without regard to its patterns.
+	onAnyType bool
 }
 
 // Event is what matching needs to know of one.

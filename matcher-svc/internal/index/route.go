@@ -15,6 +15,9 @@ const (
 	// One that does not fit is left to the filter.
 	minPlaces        = 64
 	placesPerOperand = 10
+	// maxNodes bounds places times steps, at about what the longest $in takes alone. A filter that needs more
+	// gets a narrow plan, which files no condition twice, and so costs at most a node for each value or word.
+	maxNodes = 1 << 14
 )
 
 // step is the first of a route's conditions. The nil route has none, so every event takes it.
@@ -25,8 +28,11 @@ type step struct {
 
 // routesOf returns the routes along which a filter is filed, always the same ones. An event that matches the
 // filter satisfies every condition on at least one of them. If they are exact, the converse holds too.
-func routesOf(f *filter.Filter) (routes []*step, exact bool) {
-	p := planAll(f.Conditions())
+func routesOf(f *filter.Filter) (routes []*step, places int, exact bool) {
+	p := planAll(f.Conditions(), false)
+	if slices.ContainsFunc(p.routes, func(route []filter.Condition) bool { return p.places*len(route) > maxNodes }) {
+		p = planAll(f.Conditions(), true)
+	}
 	exact = !p.partial
 	for _, conditions := range p.routes {
 		exact = exact && len(conditions) < maxSteps // A route this long may have been cut.
@@ -36,7 +42,7 @@ func routesOf(f *filter.Filter) (routes []*step, exact bool) {
 		}
 		routes = append(routes, route)
 	}
-	return routes, exact
+	return routes, p.places, exact
 }
 
 // plan is the routes for part of a filter.
@@ -48,14 +54,14 @@ type plan struct {
 	partial bool
 }
 
-func planOf(condition filter.Condition) plan {
+func planOf(condition filter.Condition, narrow bool) plan {
 	switch c := condition.(type) {
 	case filter.And:
-		return planAll(c)
+		return planAll(c, narrow)
 	case filter.Or:
 		var either plan
 		for _, part := range c {
-			p := planOf(part)
+			p := planOf(part, narrow)
 			either.routes = append(either.routes, p.routes...)
 			either.places += p.places
 			either.operands += p.operands
@@ -80,12 +86,12 @@ func planOf(condition filter.Condition) plan {
 	}
 }
 
-// planAll joins the routes of conditions that must all hold.
-func planAll(parts filter.And) plan {
+// planAll joins the routes of conditions that must all hold. A narrow plan has only those of the widest choice, if there is one.
+func planAll(parts filter.And, narrow bool) plan {
 	all := plan{routes: [][]filter.Condition{make([]filter.Condition, 0, min(len(parts), maxSteps))}, places: 1}
 	var choices []plan
 	for _, part := range parts {
-		p := planOf(part)
+		p := planOf(part, narrow)
 		all.operands += p.operands
 		all.partial = all.partial || p.partial
 		if p.places == 1 {
@@ -96,6 +102,11 @@ func planAll(parts filter.And) plan {
 	}
 	// The widest choice always fits. It is likely to be a list of ids, which tells subscriptions apart best.
 	slices.SortStableFunc(choices, func(a, b plan) int { return b.places - a.places })
+	if narrow && len(choices) > 0 {
+		widest := choices[0]
+		widest.partial = widest.partial || len(parts) > 1
+		return widest
+	}
 	for i, p := range choices {
 		if i == 0 || all.places*p.places <= max(minPlaces, placesPerOperand*all.operands) {
 			all.routes, all.places = cross(all.routes, p.routes), all.places*p.places

@@ -92,7 +92,7 @@ func (s *search) consider(e entry) {
 	default:
 		matches = s.isNew(subscription) && s.reader.Satisfies(subscription.Filter)
 	}
-	if matches {
+	if matches && (!subscription.onAnyType || subscription.wantsType(s.event.Type)) {
 		s.accept(subscription)
 	}
 }
