@@ -98,9 +98,7 @@ func (c Exists) holds(r *Reader) bool { return r.Has(c.Path) }
 func eachPath(condition Condition, visit func(Path)) {
 	switch c := condition.(type) {
 	case And:
-		for _, part := range c {
-			eachPath(part, visit)
-		}
+		c.eachPath(visit)
 	case Or:
 		for _, part := range c {
 			eachPath(part, visit)
@@ -109,6 +107,12 @@ func eachPath(condition Condition, visit func(Path)) {
 		eachPath(c.Part, visit)
 	default:
 		visit(PathOf(c))
+	}
+}
+
+func (c And) eachPath(visit func(Path)) {
+	for _, part := range c {
+		eachPath(part, visit)
 	}
 }
 

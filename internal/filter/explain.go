@@ -26,7 +26,7 @@ func (f *Filter) Explain(data []byte) *Mismatch {
 func explain(source []byte, event *Reader) *Mismatch {
 	for quoted, value := range members(source) {
 		name := unquote(quoted)
-		if conditions, _ := parseMember(name, value, 1); conditions.holds(event) {
+		if conditions, _ := appendMember(nil, name, value, 1); conditions.holds(event) {
 			continue
 		}
 		mismatch := &Mismatch{Condition: fmt.Appendf(nil, "{%s:%s}", quoted, value)}

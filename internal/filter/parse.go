@@ -50,38 +50,44 @@ func parseFilter(raw []byte, depth int) (And, *Error) {
 	if depth > MaxDepth {
 		return nil, problem("filters may be nested at most %d levels deep", MaxDepth)
 	}
-	var all And
-	err := eachMember(raw, func(name, value []byte) *Error {
-		conditions, err := parseMember(name, value, depth)
-		all = append(all, conditions...)
+	count := 0
+	for range members(raw) {
+		count++
+	}
+	all := make(And, 0, count)
+	err := eachMember(raw, func(name, value []byte) (err *Error) {
+		all, err = appendMember(all, name, value, depth)
 		return err
 	})
 	return all, err
 }
 
-// parseMember returns the conditions that one member of a filter stands for.
-func parseMember(name, value []byte, depth int) (And, *Error) {
+// appendMember adds the conditions that one member of a filter stands for.
+func appendMember(all And, name, value []byte, depth int) (And, *Error) {
 	switch string(name) {
 	case "$and", "$or":
 		if value[0] != '[' || !(&cursor{json: value, at: 1}).more() {
 			return nil, problem("%s takes an array of one or more filters", name)
 		}
-		var all And
 		var either Or
 		for position, element := range elements(value) {
 			part, err := parseFilter(element, depth+1)
 			if err != nil {
 				return nil, err.inElement(position)
 			}
-			all, either = append(all, part...), append(either, part)
+			if string(name) == "$or" {
+				either = append(either, part)
+			} else {
+				all = append(all, part...)
+			}
 		}
-		if string(name) == "$or" {
-			return And{either}, nil
+		if either != nil {
+			all = append(all, either)
 		}
 		return all, nil
 	case "$not":
 		part, err := parseFilter(value, depth+1)
-		return And{Not{part}}, err
+		return append(all, Not{part}), err
 	}
 	if bytes.HasPrefix(name, []byte("$")) {
 		return nil, problem("unknown operator; a filter's keys are paths into the data, $and, $or and $not")
@@ -91,10 +97,11 @@ func parseMember(name, value []byte, depth int) (And, *Error) {
 		return nil, err
 	}
 	if value[0] == '{' {
-		return parseOperators(path, value)
+		conditions, err := parseOperators(path, value)
+		return append(all, conditions...), err
 	}
 	equals, err := parseOperator(path, "$eq", value)
-	return And{equals}, err
+	return append(all, equals), err
 }
 
 // eachMember visits an object's members until one has a mistake, and says in which it is.

@@ -31,12 +31,12 @@ func parsePath(dotted []byte) (Path, *Error) {
 			joined = append(joined, c)
 		}
 	}
-	count := 0
-	for name := range bytes.SplitSeq(joined, []byte(separator)) {
-		if len(name) == 0 {
+	for count, rest, more := 1, joined, true; more; count++ {
+		var name []byte
+		if name, rest, more = bytes.Cut(rest, []byte(separator)); len(name) == 0 {
 			return Path{}, problem(`a path is names joined by single dots, such as "buyer.country", and no name may be empty`)
 		}
-		if count++; count > maxPathNames {
+		if count > maxPathNames {
 			return Path{}, problem("a path may have at most %d names", maxPathNames)
 		}
 	}

@@ -44,7 +44,7 @@ func NewReader() *Reader { return &Reader{fields: map[Path]*field{}} }
 
 // Watch adds a filter's paths to those that are read. Call it between events.
 func (r *Reader) Watch(f *Filter) {
-	eachPath(f.Conditions(), func(path Path) {
+	f.Conditions().eachPath(func(path Path) {
 		watched := r.fields[path]
 		if watched == nil {
 			watched = r.root.grow(path.names())
@@ -57,7 +57,7 @@ func (r *Reader) Watch(f *Filter) {
 // Forget undoes one Watch of the filter. Call it between events.
 func (r *Reader) Forget(f *Filter) {
 	r.Load(nil)
-	eachPath(f.Conditions(), func(path Path) {
+	f.Conditions().eachPath(func(path Path) {
 		watched := r.fields[path]
 		if watched.mentions--; watched.mentions == 0 {
 			delete(r.fields, path)

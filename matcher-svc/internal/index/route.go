@@ -20,34 +20,35 @@ const (
 	maxNodes = 1 << 14
 )
 
-// step is the first of a route's conditions. The nil route has none, so every event takes it.
-type step struct {
-	condition filter.Condition
-	next      *step
-}
+// route is the conditions that lead to a subscription, in order. Every event takes the empty route.
+type route = []filter.Condition
 
 // routesOf returns the routes along which a filter is filed, always the same ones. An event that matches the
 // filter satisfies every condition on at least one of them. If they are exact, the converse holds too.
-func routesOf(f *filter.Filter) (routes []*step, places int, exact bool) {
-	p := planAll(f.Conditions(), false)
-	if slices.ContainsFunc(p.routes, func(route []filter.Condition) bool { return p.places*len(route) > maxNodes }) {
-		p = planAll(f.Conditions(), true)
+func routesOf(f *filter.Filter) (routes []route, places int, exact bool) {
+	conditions := f.Conditions()
+	if isRoute(conditions) {
+		return []route{conditions}, 1, true
 	}
-	exact = !p.partial
-	for _, conditions := range p.routes {
-		exact = exact && len(conditions) < maxSteps // A route this long may have been cut.
-		var route *step
-		for _, condition := range slices.Backward(conditions) {
-			route = &step{condition, route}
-		}
-		routes = append(routes, route)
+	p := planAll(conditions, false)
+	if slices.ContainsFunc(p.routes, func(r route) bool { return p.places*len(r) > maxNodes }) {
+		p = planAll(conditions, true)
 	}
-	return routes, p.places, exact
+	mayBeCut := slices.ContainsFunc(p.routes, func(r route) bool { return len(r) == maxSteps })
+	return p.routes, p.places, !p.partial && !mayBeCut
+}
+
+// isRoute reports whether conditions are a few equalities. Those need no plan, and the index keeps no copy of them.
+func isRoute(conditions filter.And) bool {
+	return len(conditions) <= maxSteps && !slices.ContainsFunc(conditions, func(condition filter.Condition) bool {
+		_, equality := condition.(filter.Equals)
+		return !equality
+	})
 }
 
 // plan is the routes for part of a filter.
 type plan struct {
-	routes [][]filter.Condition
+	routes []route
 	// places is the most places that the routes lead to, and operands is how many values the part names.
 	places, operands int
 	// partial is set if the routes leave something out.
@@ -70,25 +71,25 @@ func planOf(condition filter.Condition, narrow bool) plan {
 		return either
 	case filter.Not:
 		// What an event lacks cannot be looked up.
-		return plan{routes: [][]filter.Condition{nil}, places: 1, partial: true}
+		return plan{routes: []route{nil}, places: 1, partial: true}
 	case filter.Text:
-		words := make([]filter.Condition, len(c.Words))
+		words := make(route, len(c.Words))
 		for i := range words {
 			words[i] = filter.Text{Path: c.Path, Words: c.Words[i : i+1]}
 		}
 		// Word by word, a route cannot say that all must be in one string.
-		return plan{routes: [][]filter.Condition{ordered(words)}, places: 1, operands: 1, partial: len(words) > 1}
+		return plan{routes: []route{ordered(words)}, places: 1, operands: 1, partial: len(words) > 1}
 	case filter.In:
 		places := max(len(c.Values), 1)
-		return plan{routes: [][]filter.Condition{{condition}}, places: places, operands: places}
+		return plan{routes: []route{{condition}}, places: places, operands: places}
 	default:
-		return plan{routes: [][]filter.Condition{{condition}}, places: 1, operands: 1}
+		return plan{routes: []route{{condition}}, places: 1, operands: 1}
 	}
 }
 
 // planAll joins the routes of conditions that must all hold. A narrow plan has only those of the widest choice, if there is one.
 func planAll(parts filter.And, narrow bool) plan {
-	all := plan{routes: [][]filter.Condition{make([]filter.Condition, 0, min(len(parts), maxSteps))}, places: 1}
+	all := plan{routes: []route{make(route, 0, min(len(parts), maxSteps))}, places: 1}
 	var choices []plan
 	for _, part := range parts {
 		p := planOf(part, narrow)
@@ -117,7 +118,7 @@ func planAll(parts filter.And, narrow bool) plan {
 	return all
 }
 
-func cross(these, those [][]filter.Condition) (joined [][]filter.Condition) {
+func cross(these, those []route) (joined []route) {
 	for _, this := range these {
 		for _, that := range those {
 			joined = append(joined, ordered(slices.Concat(this, that)))
@@ -127,13 +128,13 @@ func cross(these, those [][]filter.Condition) (joined [][]filter.Condition) {
 }
 
 // ordered puts first the conditions that are likely to narrow the most for the least work, and keeps maxSteps.
-func ordered(route []filter.Condition) []filter.Condition {
-	slices.SortStableFunc(route, func(a, b filter.Condition) int {
+func ordered(r route) route {
+	slices.SortStableFunc(r, func(a, b filter.Condition) int {
 		kindA, sizeA := rank(a)
 		kindB, sizeB := rank(b)
 		return cmp.Or(kindA-kindB, sizeB-sizeA)
 	})
-	return route[:min(len(route), maxSteps)]
+	return r[:min(len(r), maxSteps)]
 }
 
 // rank orders the kinds of condition. Within a kind, a longer list or word comes first.

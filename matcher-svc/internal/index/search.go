@@ -97,11 +97,11 @@ func (s *search) consider(e entry) {
 	}
 }
 
-func (s *search) completes(route *step) bool {
-	for route != nil && s.reader.Holds(route.condition) {
-		route = route.next
+func (s *search) completes(rest route) bool {
+	for len(rest) > 0 && s.reader.Holds(rest[0]) {
+		rest = rest[1:]
 	}
-	return route == nil
+	return len(rest) == 0
 }
 
 func (s *search) accept(subscription *Subscription) {

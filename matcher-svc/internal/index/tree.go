@@ -12,7 +12,7 @@ const maxLeaf = 8
 // entry is a subscription on its way down a tree, with the rest of its route.
 type entry struct {
 	subscription *Subscription
-	route        *step
+	route        route
 }
 
 // node holds the subscriptions whose routes begin with the conditions that lead to it. It is a
@@ -40,20 +40,33 @@ type branch struct {
 	present *node
 }
 
+// newLeaf allocates a node together with its first entry, since most never get a second.
+func newLeaf(e entry) *node {
+	both := &struct {
+		node
+		first [1]entry
+	}{first: [1]entry{e}}
+	both.leaf = both.first[:]
+	return &both.node
+}
+
 // with returns the node with an entry added.
 func (n *node) with(e entry) *node {
 	switch {
 	case n == nil:
-		return &node{leaf: []entry{e}}
+		return newLeaf(e)
 	case n.fork == nil && len(n.leaf) < maxLeaf:
-		n.leaf = append(n.leaf, e)
+		old := n.leaf
+		if n.leaf = append(old, e); len(old) == cap(old) {
+			clear(old) // The first array lives as long as the node, and must not keep a removed subscription alive.
+		}
 	case n.fork == nil:
 		crowd := n.leaf
 		n.leaf, n.fork = nil, &fork{}
 		for _, waiting := range append(crowd, e) {
 			n.with(waiting)
 		}
-	case e.route == nil:
+	case len(e.route) == 0:
 		if n.fork.arrived == nil {
 			n.fork.arrived = map[*Subscription]struct{}{}
 		}
@@ -71,7 +84,7 @@ func (n *node) without(e entry) *node {
 		return nil
 	case n.fork == nil:
 		n.leaf = slices.DeleteFunc(n.leaf, func(other entry) bool { return other.subscription == e.subscription })
-	case e.route == nil:
+	case len(e.route) == 0:
 		delete(n.fork.arrived, e.subscription)
 	default:
 		n.fork.follow(e, (*node).without)
@@ -84,8 +97,8 @@ func (n *node) without(e entry) *node {
 
 // follow takes an entry's next step, and replaces each node that it leads to by what apply makes of it.
 func (f *fork) follow(e entry, apply func(*node, entry) *node) {
-	condition := e.route.condition
-	change := func(child *node) *node { return apply(child, entry{e.subscription, e.route.next}) }
+	condition := e.route[0]
+	change := func(child *node) *node { return apply(child, entry{e.subscription, e.route[1:]}) }
 
 	path := filter.PathOf(condition)
 	b := f.branches[path]
