@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	peerv1 "github.com/postrider-dev/postrider/proto/postrider/peer/v1"
 	postriderv1 "github.com/postrider-dev/postrider/proto/postrider/v1"
@@ -96,6 +97,22 @@ func TestMissedEventsAreThoseWantedWhilePausedAndNotLapsed(t *testing.T) {
 	require.Equal(t, []string{"broadcast"}, eventIDs(events))
 	events, _ = f.missed("wh", 0, lapse.GetEnd())
 	require.Equal(t, []string{"own"}, eventIDs(events))
+}
+
+func TestSupersededAndExpiredEventsAreNotMissed(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	pause := &peerv1.Interval{Start: f.anHourLater()}
+	f.publish(revised(order("acme", "superseded"), "p1", "A"))
+	f.publish(revised(order("acme", "current"), "p1", "B"))
+	expired, fresh := order("acme", "expired"), order("acme", "fresh")
+	expired.ExpiresAt, fresh.ExpiresAt = timestamppb.New(f.clock.Now().Add(time.Minute)), timestamppb.New(f.clock.Now().Add(2*time.Hour))
+	f.publish(expired)
+	f.publish(fresh)
+	f.feed.put(paused("wh", pause))
+
+	events, _ := f.missed("wh", 0, f.anHourLater())
+	require.Equal(t, []string{"current", "fresh"}, eventIDs(events))
 }
 
 func TestTestModeRemovedAndUnknownSubscriptionsMissNothing(t *testing.T) {

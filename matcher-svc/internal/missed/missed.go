@@ -38,8 +38,9 @@ func (f Finder) Match(ctx context.Context, req *peerv1.MatchMissedRequest) (*pee
 		return nil, err
 	}
 	var missed []*history.Event
+	now := f.History.Now()
 	for _, event := range page.Events {
-		if paused.contain(event.AcceptedAt.UnixMicro()) && subscription.Wants(event.ForMatching()) {
+		if paused.contain(event.AcceptedAt.UnixMicro()) && event.Stands(now) && subscription.Wants(event.ForMatching()) {
 			missed = append(missed, event)
 		}
 		reply.After = event.Key
