@@ -11,8 +11,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/postrider-dev/postrider/internal/spell"
 	peerv1 "github.com/postrider-dev/postrider/proto/postrider/peer/v1"
 	postriderv1 "github.com/postrider-dev/postrider/proto/postrider/v1"
 )
@@ -121,6 +123,57 @@ func TestBackfillSendsTheLastDaysStandingMatchesOldestFirst(t *testing.T) {
 	assert.Less(t, first.GetMatches()[0].GetKey(), last.GetMatches()[0].GetKey())
 	assert.Equal(t, "acme/p1", last.GetRevision().GetSource())
 	assert.Equal(t, last.GetKey(), last.GetRevision().GetNumber())
+}
+
+func TestBackfillWaitsForAResumeAndSkipsWhatCameDuringThePause(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	f.publish(order("acme", "before"))
+	pausedAt := f.anHourLater()
+	f.publish(order("acme", "while-paused"))
+	search := f.savedSearch("search", `{}`)
+	search.Enabled, search.Pauses = false, []*peerv1.Interval{{Start: pausedAt}}
+	f.feed.put(search)
+	f.awaitSQL(`SELECT parked_in IS NOT NULL FROM backfills`)
+	require.Empty(t, f.sentTo("search"))
+
+	resumed := proto.CloneOf(search)
+	resumed.Enabled, resumed.Pauses[0].End = true, f.anHourLater()+spell.ResumeMargin.Microseconds()
+	f.feed.put(resumed)
+	f.awaitBackfills()
+	assert.Equal(t, []string{"before"}, f.sentTo("search"))
+}
+
+func TestBackfillHasWhatCameJustAfterAResume(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	pause := &peerv1.Interval{Start: f.anHourLater()}
+	f.publish(order("acme", "while-paused"))
+	pause.End = f.anHourLater() + spell.ResumeMargin.Microseconds()
+	f.publish(order("acme", "just-after"))
+
+	search := f.savedSearch("search", `{}`)
+	search.Pauses = []*peerv1.Interval{pause}
+	f.feed.put(search)
+	f.awaitBackfills()
+	assert.Equal(t, []string{"just-after"}, f.sentTo("search"))
+}
+
+func TestBackfillWaitsForALapseToEnd(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	f.publish(order("acme", "before"))
+	lapsedAt := f.anHourLater()
+	f.feed.change(&peerv1.ChangesResponse{
+		Subscriptions: []*peerv1.Subscription{f.savedSearch("search", `{}`)},
+		Workspaces:    []*peerv1.Workspace{{Id: "acme", Lapsed: true, Lapses: []*peerv1.Interval{{Start: lapsedAt}}}},
+	})
+	f.awaitSQL(`SELECT parked_in IS NOT NULL FROM backfills`)
+	require.Empty(t, f.sentTo("search"))
+
+	f.feed.putWorkspace(&peerv1.Workspace{Id: "acme", Lapses: []*peerv1.Interval{{Start: lapsedAt, End: f.anHourLater()}}})
+	f.awaitBackfills()
+	assert.Equal(t, []string{"before"}, f.sentTo("search"))
 }
 
 func TestBackfillKeepsTheNewestThousandInTheWorkspacesLane(t *testing.T) {

@@ -90,7 +90,7 @@ func (f *fakeSubscriptions) Destinations(_ context.Context, req *peerv1.Destinat
 			subscriptions[row.GetId()] = row
 		}
 	}
-	reply := &peerv1.DestinationsResponse{}
+	reply := &peerv1.DestinationsResponse{Position: int64(len(f.changes))}
 	for _, id := range req.GetSubscriptionIds() {
 		if row, known := subscriptions[id]; known {
 			reply.Destinations = append(reply.Destinations, &peerv1.Destination{Subscription: row, Workspace: workspaces[row.GetWorkspaceId()]})

@@ -31,12 +31,15 @@ func (f *Filler) catchUp(ctx context.Context) error {
 	}
 }
 
-// apply moves past one page of the feed, in the transaction that stores its jobs.
+// apply moves past one page of the feed, in the transaction that stores its jobs and wakes those that it may concern.
 func (f *Filler) apply(ctx context.Context, since int64, page *peerv1.ChangesResponse) error {
 	var (
-		asking, removed pq.StringArray
-		positions       pq.Int64Array
+		asking, removed, workspaces pq.StringArray
+		positions                   pq.Int64Array
 	)
+	for _, row := range page.GetWorkspaces() {
+		workspaces = append(workspaces, row.GetId())
+	}
 	for _, row := range page.GetSubscriptions() {
 		if row.GetRemoved() {
 			removed = append(removed, row.GetId())
@@ -50,6 +53,8 @@ func (f *Filler) apply(ctx context.Context, since int64, page *peerv1.ChangesRes
 		if err := publish.AwaitBatches(ctx, db); err != nil {
 			return err
 		}
+	}
+	if len(asking)+len(workspaces) > 0 {
 		defer f.queued.Ring()
 	}
 
@@ -71,6 +76,12 @@ func (f *Filler) apply(ctx context.Context, since int64, page *peerv1.ChangesRes
 				WHERE backfills.position < excluded.position`, asking, positions, removed)
 		if err != nil {
 			return fmt.Errorf("store %d back-fills: %w", len(asking), err)
+		}
+		_, err = db.Exec(ctx, `
+			UPDATE backfills SET parked_in = NULL
+			WHERE parked_in IS NOT NULL AND (subscription_id = ANY ($1::text[]) OR parked_in = ANY ($2::text[]))`, asking, workspaces)
+		if err != nil {
+			return fmt.Errorf("put parked back-fills back in line: %w", err)
 		}
 		return nil
 	})

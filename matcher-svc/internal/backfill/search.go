@@ -1,9 +1,9 @@
 package backfill
 
 import (
-	"slices"
 	"time"
 
+	"github.com/postrider-dev/postrider/internal/spell"
 	"github.com/postrider-dev/postrider/matcher-svc/internal/history"
 	"github.com/postrider-dev/postrider/matcher-svc/internal/index"
 	peerv1 "github.com/postrider-dev/postrider/proto/postrider/peer/v1"
@@ -19,16 +19,17 @@ const (
 type search struct {
 	subscription *index.Subscription
 	request      *peerv1.Backfill
-	lapses       []*peerv1.Interval
+	// gaps are the subscription's pauses and its workspace's lapses.
+	gaps []*peerv1.Interval
+	// suspended says that one of those lasted at the position readAt of the feed.
+	suspended bool
+	readAt    int64
 }
 
 // since has no counterpart: a batch that read the feed just before the request may be accepted just after it.
 func (s search) since() time.Time { return time.UnixMicro(s.request.GetRequestedAt()).Add(-window) }
 
 func (s search) wants(event *history.Event, now time.Time) bool {
-	accepted := event.AcceptedAt.UnixMicro()
-	lapsed := slices.ContainsFunc(s.lapses, func(lapse *peerv1.Interval) bool {
-		return lapse.GetStart() <= accepted && (lapse.GetEnd() == 0 || accepted < lapse.GetEnd())
-	})
-	return event.FeedPosition < s.request.GetPosition() && !lapsed && event.Stands(now) && s.subscription.Wants(event.ForMatching())
+	return event.FeedPosition < s.request.GetPosition() && !spell.Covers(s.gaps, event.AcceptedAt) &&
+		event.Stands(now) && s.subscription.Wants(event.ForMatching())
 }

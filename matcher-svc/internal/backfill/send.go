@@ -2,8 +2,10 @@ package backfill
 
 import (
 	"context"
+	"slices"
 
 	"github.com/postrider-dev/postrider/internal/outbox"
+	"github.com/postrider-dev/postrider/matcher-svc/internal/history"
 	"github.com/postrider-dev/postrider/matcher-svc/internal/index"
 	peerv1 "github.com/postrider-dev/postrider/proto/postrider/peer/v1"
 )
@@ -19,18 +21,25 @@ func (f *Filler) send(ctx context.Context, to *index.Subscription, found []int64
 		if err != nil || len(page.Events) == 0 {
 			return err
 		}
-		row := &peerv1.MatchBatch{}
-		if row.Events, err = f.history.MatchLate(ctx, page.Events, to); err != nil {
-			return err
-		}
-		if bulk = bulk || page.More; bulk {
-			err = outbox.WriteBulk(ctx, f.history.DB, outbox.Matches, to.WorkspaceID, row)
-		} else {
-			err = outbox.Write(ctx, f.history.DB, outbox.Matches, row)
-		}
+		after, bulk = page.Events[len(page.Events)-1].Key, bulk || page.More
+		err = f.write(ctx, to, page.Events, bulk)
 		if err != nil || !page.More {
 			return err
 		}
-		after = page.Events[len(page.Events)-1].Key
 	}
+}
+
+// write makes one row of the events that still stand: a job may have been parked for days since it found them.
+func (f *Filler) write(ctx context.Context, to *index.Subscription, events []*history.Event, bulk bool) error {
+	now := f.history.Now()
+	events = slices.DeleteFunc(events, func(event *history.Event) bool { return !event.Stands(now) })
+	matched, err := f.history.MatchLate(ctx, events, to)
+	if err != nil || len(matched) == 0 {
+		return err
+	}
+	row := &peerv1.MatchBatch{Events: matched}
+	if bulk {
+		return outbox.WriteBulk(ctx, f.history.DB, outbox.Matches, to.WorkspaceID, row)
+	}
+	return outbox.Write(ctx, f.history.DB, outbox.Matches, row)
 }

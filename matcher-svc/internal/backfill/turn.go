@@ -3,7 +3,9 @@ package backfill
 import (
 	"context"
 	"fmt"
+	"slices"
 
+	"github.com/postrider-dev/postrider/internal/spell"
 	"github.com/postrider-dev/postrider/matcher-svc/internal/view"
 	peerv1 "github.com/postrider-dev/postrider/proto/postrider/peer/v1"
 )
@@ -30,6 +32,9 @@ func (f *Filler) takeTurn(ctx context.Context, j *job) error {
 	if s == nil {
 		_, err := j.finish(ctx, db)
 		return err
+	}
+	if s.suspended {
+		return j.park(ctx, db, s.subscription.WorkspaceID, s.readAt)
 	}
 
 	page, err := f.history.ScanBack(ctx, s.subscription.WorkspaceID, s.since(), j.BeforeKey)
@@ -60,9 +65,15 @@ func (f *Filler) searchOf(ctx context.Context, j *job) (*search, error) {
 		return nil, fmt.Errorf("read the subscription %s: %w", j.SubscriptionID, err)
 	}
 	for _, destination := range reply.GetDestinations() {
-		row := destination.GetSubscription()
+		row, workspace := destination.GetSubscription(), destination.GetWorkspace()
 		if subscription, live := view.Matchable(row); live && row.GetBackfill().GetPosition() == j.Position {
-			return &search{subscription: subscription, request: row.GetBackfill(), lapses: destination.GetWorkspace().GetLapses()}, nil
+			return &search{
+				subscription: subscription,
+				request:      row.GetBackfill(),
+				gaps:         slices.Concat(spell.WithoutMargins(row.GetPauses()), workspace.GetLapses()),
+				suspended:    !row.GetEnabled() || workspace.GetLapsed(),
+				readAt:       reply.GetPosition(),
+			}, nil
 		}
 	}
 	return nil, nil

@@ -9,6 +9,7 @@ import (
 
 	"github.com/postrider-dev/postrider/internal/audittrail"
 	"github.com/postrider-dev/postrider/internal/auth"
+	"github.com/postrider-dev/postrider/internal/spell"
 	"github.com/postrider-dev/postrider/subscriptions-svc/internal/feed"
 )
 
@@ -18,10 +19,6 @@ const (
 	ReasonGone    = "gone"
 	ReasonFailing = "failing"
 )
-
-// resumeMargin makes a pause's recorded end come after the commit that ends it, so that an event
-// accepted in between can be recovered. One that was also matched live is still delivered once.
-const resumeMargin = 5 * time.Second
 
 func (s *record) pause(reason string, now time.Time) {
 	if s.Enabled {
@@ -33,7 +30,7 @@ func (s *record) pause(reason string, now time.Time) {
 // resume also ends a cooldown.
 func (s *record) resume(position int64, now time.Time) {
 	s.Enabled, s.DisabledReason, s.DisabledAt = true, nil, nil
-	s.Epoch, s.Pauses = position, s.Pauses.Set(false, now.Add(resumeMargin))
+	s.Epoch, s.Pauses = position, s.Pauses.Set(false, now.Add(spell.ResumeMargin))
 }
 
 // PauseFailing pauses a subscription for what its receiver did in an epoch. It does

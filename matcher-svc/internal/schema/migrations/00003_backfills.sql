@@ -17,7 +17,10 @@ CREATE TABLE backfills (
     -- The keys of the matching events so far, newest first.
     found           bigint[] NOT NULL DEFAULT '{}',
     -- The job with the lowest turn goes next. It is null once the job is finished.
-    turn            bigint DEFAULT 0
+    turn            bigint DEFAULT 0,
+    -- The job's workspace, for as long as the job waits for a pause or a lapse to end.
+    parked_in       text COLLATE "C"
 );
-CREATE INDEX backfills_by_turn ON backfills (turn) WHERE turn IS NOT NULL;
+CREATE INDEX backfills_by_turn ON backfills (turn) WHERE turn IS NOT NULL AND parked_in IS NULL;
+CREATE INDEX backfills_parked ON backfills (parked_in) WHERE parked_in IS NOT NULL;
 CREATE SEQUENCE backfill_turns;
