@@ -53,6 +53,43 @@ func TestCheckCountsTheLastDaysEventsThatTheWorkspaceMaySee(t *testing.T) {
 	requireRefusal(t, err, fault.NotFound, "own")
 }
 
+func TestCheckQuotesNothingFromABroadcastEvent(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	f.publish(carrying(order("", "broadcast"), `{"n":"hidden"}`))
+	f.publish(carrying(order("acme", "own"), `{"n":"shown"}`))
+
+	verdict := f.check(&checkRequest{Filter: []byte(`{"n":1}`), EventId: new("broadcast")}).GetEvent()
+	assert.JSONEq(t, `{"n":1}`, string(verdict.GetFailedCondition()))
+	assert.NotContains(t, verdict.GetReason(), "hidden")
+	verdict = f.check(&checkRequest{Events: []string{"parcel.*"}, EventId: new("broadcast")}).GetEvent()
+	assert.Equal(t, "the event's type is not among the subscribed events", verdict.GetReason())
+	assert.Equal(t, `n is "shown"`, f.check(&checkRequest{Filter: []byte(`{"n":1}`), EventId: new("own")}).GetEvent().GetReason())
+}
+
+func TestCheckTellsNothingOfEventsThatCameDuringALapse(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	f.publish(order("", "before"))
+	lapsedAt := f.anHourLater()
+	f.publish(order("", "broadcast"))
+	f.publish(order("acme", "own"))
+	f.feed.putWorkspace(&peerv1.Workspace{Id: "acme", Lapsed: true, Lapses: []*peerv1.Interval{{Start: lapsedAt}}})
+
+	// The first check is likely to find the lapse in the feed. The publish brings it into the view for the rest.
+	for _, id := range []string{"broadcast", "own"} {
+		for filter, matches := range map[string]int64{`{"n":1}`: 1, `{"n":2}`: 0} {
+			reply := f.check(&checkRequest{Filter: []byte(filter), EventId: &id})
+			assert.Equal(t, matches, reply.GetMatched())
+			assert.False(t, reply.GetEvent().GetMatched())
+			assert.Empty(t, reply.GetEvent().GetFailedCondition())
+			assert.Contains(t, reply.GetEvent().GetReason(), "lapsed")
+			f.publish(order("", ""))
+		}
+	}
+	assert.True(t, f.check(&checkRequest{Event: &postriderv1.SampleEvent{Data: []byte(`{}`)}}).GetEvent().GetMatched())
+}
+
 func TestCheckStopsCountingAtItsLimit(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t)

@@ -62,13 +62,14 @@ func Run(ctx context.Context, cfg Config, env service.Env) error {
 	}
 	feed := peerv1.NewFeedServiceClient(subscriptions)
 	events := history.History{DB: db, Keep: cfg.Retention, Now: env.Now}
-	batcher := publish.NewBatcher(db, view.New(feed), env.Now, env.Log)
+	current := view.New(feed)
+	batcher := publish.NewBatcher(db, current, env.Now, env.Log)
 	backfills := backfill.New(events, feed, env.Log)
 	matches := outbox.NewServer(db, env.Now)
 	watches := &watch.Service{DB: db, Events: batcher, Lapses: watch.NewLapses(feed), CanMail: cfg.SMTPURL != "", Now: env.Now, Log: env.Log}
 	postriderv1.RegisterWatchlistServiceServer(server, watches)
 	postriderv1.RegisterPublishServiceServer(server, publish.NewService(batcher))
-	postriderv1.RegisterFilterServiceServer(server, &filtercheck.Service{History: events, Feed: feed})
+	postriderv1.RegisterFilterServiceServer(server, &filtercheck.Service{History: events, Feed: feed, View: current})
 	peerv1.RegisterEventServiceServer(server, &peer.Events{History: events, Missed: missed.Finder{History: events, Feed: feed}, Batcher: batcher})
 	peerv1.RegisterOutboxServiceServer(server, matches)
 	return server.Run(ctx, batcher.Run, matches.Run, watches.Run, replies.Run,

@@ -5,7 +5,9 @@ import (
 	"math"
 	"time"
 
+	"github.com/postrider-dev/postrider/internal/spell"
 	"github.com/postrider-dev/postrider/matcher-svc/internal/index"
+	peerv1 "github.com/postrider-dev/postrider/proto/postrider/peer/v1"
 )
 
 const window = 24 * time.Hour
@@ -22,8 +24,8 @@ type tally struct {
 	truncated         bool
 }
 
-// count tries the subscription on the last day's events, newest first.
-func (s *Service) count(ctx context.Context, subscription *index.Subscription) (tally, error) {
+// count tries the subscription on the last day's events, newest first. Those that came during a lapse never match.
+func (s *Service) count(ctx context.Context, subscription *index.Subscription, lapses []*peerv1.Interval) (tally, error) {
 	// Running out of this ends the count between two events, and is no error.
 	budget, cancel := context.WithTimeout(ctx, maxDuration)
 	defer cancel()
@@ -40,7 +42,7 @@ func (s *Service) count(ctx context.Context, subscription *index.Subscription) (
 				counted.truncated = true
 				return counted, nil
 			}
-			if subscription.Wants(event.ForMatching()) {
+			if !spell.Covers(lapses, event.AcceptedAt) && subscription.Wants(event.ForMatching()) {
 				counted.matched++
 			}
 			counted.examined++

@@ -8,6 +8,7 @@ import (
 	"github.com/postrider-dev/postrider/internal/auth"
 	"github.com/postrider-dev/postrider/internal/fault"
 	"github.com/postrider-dev/postrider/matcher-svc/internal/history"
+	"github.com/postrider-dev/postrider/matcher-svc/internal/view"
 	peerv1 "github.com/postrider-dev/postrider/proto/postrider/peer/v1"
 	postriderv1 "github.com/postrider-dev/postrider/proto/postrider/v1"
 )
@@ -18,6 +19,7 @@ type Service struct {
 
 	History history.History
 	Feed    peerv1.FeedServiceClient
+	View    *view.View
 }
 
 // CheckFilter implements postriderv1.FilterServiceServer.
@@ -41,15 +43,19 @@ func (s *Service) CheckFilter(ctx context.Context, req *postriderv1.CheckFilterR
 		return &postriderv1.CheckFilterResponse{Errors: problems}, nil
 	}
 
+	lapses, err := s.View.Lapses(ctx, caller.WorkspaceID)
+	if err != nil {
+		return nil, err
+	}
 	reply := &postriderv1.CheckFilterResponse{Valid: true}
 	if event != nil {
-		reply.Event = judge(subscription, *event)
+		reply.Event = judge(subscription, event, lapses)
 	}
 	// Published events are all live ones.
 	if caller.TestMode {
 		return reply, nil
 	}
-	counted, err := s.count(ctx, subscription)
+	counted, err := s.count(ctx, subscription, lapses)
 	if err != nil {
 		return nil, err
 	}

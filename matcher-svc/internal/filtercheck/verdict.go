@@ -7,13 +7,16 @@ import (
 	"github.com/postrider-dev/postrider/internal/auth"
 	"github.com/postrider-dev/postrider/internal/fault"
 	"github.com/postrider-dev/postrider/internal/ident"
+	"github.com/postrider-dev/postrider/internal/spell"
+	"github.com/postrider-dev/postrider/matcher-svc/internal/history"
 	"github.com/postrider-dev/postrider/matcher-svc/internal/index"
 	"github.com/postrider-dev/postrider/matcher-svc/internal/publish"
+	peerv1 "github.com/postrider-dev/postrider/proto/postrider/peer/v1"
 	postriderv1 "github.com/postrider-dev/postrider/proto/postrider/v1"
 )
 
-// eventOf returns the event to try, or nil if the request has none.
-func (s *Service) eventOf(ctx context.Context, caller auth.Caller, req *postriderv1.CheckFilterRequest) (*index.Event, error) {
+// eventOf returns the event to try, or nil if the request has none. A sample has no time of acceptance.
+func (s *Service) eventOf(ctx context.Context, caller auth.Caller, req *postriderv1.CheckFilterRequest) (*history.Event, error) {
 	if req.EventId != nil {
 		return s.storedEvent(ctx, caller, req.GetEventId())
 	}
@@ -28,39 +31,46 @@ func (s *Service) eventOf(ctx context.Context, caller auth.Caller, req *postride
 		refusal.Detail = "event." + refusal.Detail
 		return nil, refusal
 	}
-	return &index.Event{Audience: caller.WorkspaceID, Type: sample.GetType(), Data: sample.GetData()}, nil
+	return &history.Event{Audience: caller.WorkspaceID, Type: sample.GetType(), Data: sample.GetData()}, nil
 }
 
 // storedEvent prefers the workspace's own event to a broadcast one with the same id.
-func (s *Service) storedEvent(ctx context.Context, caller auth.Caller, id string) (*index.Event, error) {
+func (s *Service) storedEvent(ctx context.Context, caller auth.Caller, id string) (*history.Event, error) {
 	if caller.TestMode {
 		return nil, fault.Missing("event", id)
 	}
 	for _, audience := range []string{caller.WorkspaceID, index.Broadcast} {
 		found, err := s.History.Find(ctx, audience, id)
-		if err != nil {
-			return nil, err
-		}
-		if found != nil {
-			event := found.ForMatching()
-			return &event, nil
+		if err != nil || found != nil {
+			return found, err
 		}
 	}
 	return nil, fault.Missing("event", id)
 }
 
-// judge tries the type, if the event has one, and then the filter.
-func judge(subscription *index.Subscription, event index.Event) *postriderv1.FilterVerdict {
+// judge tries the type, if the event has one, and then the filter. It quotes nothing from a broadcast
+// event: a workspace may read only those that matched for it, and the matcher does not keep which did.
+func judge(subscription *index.Subscription, event *history.Event, lapses []*peerv1.Interval) *postriderv1.FilterVerdict {
+	if spell.Covers(lapses, event.AcceptedAt) {
+		return &postriderv1.FilterVerdict{Reason: new("the event came while the workspace was lapsed, so it matches nothing")}
+	}
+	broadcast := event.Audience == index.Broadcast
 	unfiltered := index.Subscription{ID: subscription.ID, WorkspaceID: subscription.WorkspaceID, Events: subscription.Events}
-	if event.Type != "" && !unfiltered.Wants(event) {
+	if event.Type != "" && !unfiltered.Wants(event.ForMatching()) {
 		reason := fmt.Sprintf("the type %s is not among the subscribed events", event.Type)
-		if ident.IsIncidentEvent(event.Type) {
+		if broadcast {
+			reason = "the event's type is not among the subscribed events"
+		} else if ident.IsIncidentEvent(event.Type) {
 			reason = fmt.Sprintf("the type %s reaches only subscriptions that name it exactly, and never the one that it is about", event.Type)
 		}
 		return &postriderv1.FilterVerdict{Reason: &reason}
 	}
-	if mismatch := subscription.Filter.Explain(event.Data); mismatch != nil {
-		return &postriderv1.FilterVerdict{FailedCondition: mismatch.Condition, Reason: &mismatch.Reason}
+	mismatch := subscription.Filter.Explain(event.Data)
+	if mismatch == nil {
+		return &postriderv1.FilterVerdict{Matched: true}
 	}
-	return &postriderv1.FilterVerdict{Matched: true}
+	if broadcast {
+		mismatch.Reason = "the condition does not hold; the values of a broadcast event are not shown"
+	}
+	return &postriderv1.FilterVerdict{FailedCondition: mismatch.Condition, Reason: &mismatch.Reason}
 }

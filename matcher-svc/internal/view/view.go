@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
 	"sync/atomic"
 
 	"github.com/postrider-dev/postrider/internal/filter"
@@ -15,13 +16,15 @@ import (
 
 const pageSize = 1000
 
-// View is the state of subscriptions-svc at one position of its feed. But for Schemas,
-// it is not safe for concurrent use, so no caller can join another's catching up.
+// View is the state of subscriptions-svc at one position of its feed. But for Schemas, Lapses
+// and Position, it is not safe for concurrent use, so no caller can join another's catching up.
 type View struct {
 	feed     peerv1.FeedServiceClient
-	position int64
+	position atomic.Int64
 	// lapsed has an entry for every workspace.
 	lapsed map[string]bool
+	// lapses holds the []*peerv1.Interval of each workspace that has ever had any.
+	lapses sync.Map
 	// active holds the subscriptions that are enabled and in live mode.
 	active  *index.Index
 	schemas atomic.Pointer[Schemas]
@@ -36,9 +39,9 @@ func New(feed peerv1.FeedServiceClient) *View {
 // error the view may be incomplete, and the next call goes on from where this one stopped.
 func (v *View) CatchUp(ctx context.Context) error {
 	for {
-		page, err := v.feed.Changes(ctx, &peerv1.ChangesRequest{Since: v.position, Limit: pageSize})
+		page, err := v.feed.Changes(ctx, &peerv1.ChangesRequest{Since: v.Position(), Limit: pageSize})
 		if err != nil {
-			return fmt.Errorf("read the changes after %d: %w", v.position, err)
+			return fmt.Errorf("read the changes after %d: %w", v.Position(), err)
 		}
 		v.apply(page)
 		if !page.GetMore() {
@@ -50,6 +53,9 @@ func (v *View) CatchUp(ctx context.Context) error {
 func (v *View) apply(page *peerv1.ChangesResponse) {
 	for _, workspace := range page.GetWorkspaces() {
 		v.lapsed[workspace.GetId()] = workspace.GetLapsed()
+		if lapses := workspace.GetLapses(); len(lapses) > 0 {
+			v.lapses.Store(workspace.GetId(), lapses)
+		}
 	}
 	for _, subscription := range page.GetSubscriptions() {
 		if matchable, live := Matchable(subscription); live && subscription.GetEnabled() {
@@ -62,7 +68,7 @@ func (v *View) apply(page *peerv1.ChangesResponse) {
 		schemas := v.Schemas().with(changes)
 		v.schemas.Store(&schemas)
 	}
-	v.position = page.GetPosition()
+	v.position.Store(page.GetPosition())
 }
 
 // Matchable returns what matching needs of a row of the feed, paused or not.
@@ -91,7 +97,7 @@ func (v *View) Schemas() Schemas {
 }
 
 // Position returns how far the view has followed the feed.
-func (v *View) Position() int64 { return v.position }
+func (v *View) Position() int64 { return v.position.Load() }
 
 // HasAudience reports whether audience is the broadcast or a workspace that exists.
 func (v *View) HasAudience(audience string) bool {

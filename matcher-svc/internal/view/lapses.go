@@ -1,0 +1,37 @@
+package view
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/postrider-dev/postrider/internal/fault"
+	peerv1 "github.com/postrider-dev/postrider/proto/postrider/peer/v1"
+)
+
+// maxPagesAhead keeps each caller from reading the whole feed while the view is loading it.
+const maxPagesAhead = 16
+
+// Lapses returns a workspace's recent lapses as of the call. Any goroutine may call it:
+// it reads for itself the changes that the view has yet to apply, and so never holds up matching.
+func (v *View) Lapses(ctx context.Context, workspaceID string) ([]*peerv1.Interval, error) {
+	since := v.Position()
+	stored, _ := v.lapses.Load(workspaceID)
+	lapses, _ := stored.([]*peerv1.Interval)
+	for range maxPagesAhead {
+		page, err := v.feed.Changes(ctx, &peerv1.ChangesRequest{Since: since, Limit: pageSize})
+		if err != nil {
+			return nil, fmt.Errorf("read the changes after %d: %w", since, err)
+		}
+		for _, workspace := range page.GetWorkspaces() {
+			if workspace.GetId() == workspaceID {
+				lapses = workspace.GetLapses()
+			}
+		}
+		if !page.GetMore() {
+			return lapses, nil
+		}
+		since = page.GetPosition()
+	}
+	return nil, fault.New(fault.Unavailable, "subscriptions are still being loaded; try again").After(time.Second)
+}
