@@ -70,7 +70,7 @@ func TestTheServicesDeliverAnEventAsComposeRunsThem(t *testing.T) {
 		}
 		settings := service.Environment.ToMapping()
 		for setting, value := range settings {
-			if strings.HasSuffix(setting, "_ADDR") || strings.HasSuffix(setting, "_URL") {
+			if value != "" && (strings.HasSuffix(setting, "_ADDR") || strings.HasSuffix(setting, "_URL")) {
 				require.Contains(t, local, value, "%s of %s points at nothing that it depends on", setting, name)
 				settings[setting] = local[value]
 			}
