@@ -142,8 +142,8 @@ func timestamp() *scalar {
 			return time.Unix(secondsAndNanos(v)).UTC().Format(time.RFC3339Nano)
 		},
 		parse: func(text string) (protoreflect.Value, bool) {
-			// RFC 3339 allows a lower-case T and Z; Go does not.
-			at, err := time.Parse(time.RFC3339, strings.ToUpper(text))
+			// RFC 3339 allows a lower-case T and Z, and a space for the T, as databases export it; Go does not.
+			at, err := time.Parse(time.RFC3339, strings.Replace(strings.ToUpper(text), " ", "T", 1))
 			stamp := timestamppb.New(at)
 			return protoreflect.ValueOfMessage(stamp.ProtoReflect()), err == nil && stamp.IsValid()
 		},
