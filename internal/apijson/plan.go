@@ -24,6 +24,8 @@ type plan struct {
 	byName map[string]*field
 	// mask is the update_mask field, if there is one. It is never a JSON member.
 	mask protoreflect.FieldDescriptor
+	// unreadable is the field of that name, in which an item of a batch carries its own refusal. It is no JSON member either.
+	unreadable protoreflect.FieldDescriptor
 }
 
 type field struct {
@@ -48,6 +50,10 @@ func planOf(message protoreflect.Message) *plan {
 		fd := descriptor.Fields().Get(i)
 		if fd.Name() == "update_mask" && fd.Message() != nil && fd.Message().FullName() == "google.protobuf.FieldMask" {
 			p.mask = fd
+			continue
+		}
+		if fd.Name() == "unreadable" {
+			p.unreadable = fd
 			continue
 		}
 		f := newField(fd)

@@ -84,6 +84,9 @@ func (r *refusal) inItem(index int) *refusal {
 	return r
 }
 
-func (r *refusal) fault() *fault.Error {
-	return fault.New(r.code, "%s: %s", cmp.Or(strings.TrimPrefix(r.path, "."), "the body"), r.reason)
+// detail gives the path and the reason. whole is what it calls the value itself, which has no path.
+func (r *refusal) detail(whole string) string {
+	return cmp.Or(strings.TrimPrefix(r.path, "."), whole) + ": " + r.reason
 }
+
+func (r *refusal) fault() *fault.Error { return fault.New(r.code, "%s", r.detail("the body")) }

@@ -49,13 +49,8 @@ func unmarshal(data []byte, message proto.Message, strict bool) error {
 	if len(bytes.TrimLeft(data, " \t\r\n")) == 0 {
 		data = []byte("{}")
 	}
-	d := decoders.Get().(*decoder)
-	defer func() {
-		d.reset(nil)
-		decoders.Put(d)
-	}()
-	d.strict = strict
-	d.reset(data)
+	d := takeDecoder(data, strict)
+	defer d.release()
 
 	proto.Reset(message)
 	if refused := d.document(message.ProtoReflect()); refused != nil {
@@ -74,6 +69,18 @@ func asUTF8(data []byte) ([]byte, error) {
 		return nil, fault.Invalid("the body is broken UTF-16; save it as UTF-8")
 	}
 	return converted, nil
+}
+
+func takeDecoder(data []byte, strict bool) *decoder {
+	d := decoders.Get().(*decoder)
+	d.strict = strict
+	d.reset(data)
+	return d
+}
+
+func (d *decoder) release() {
+	d.reset(nil)
+	decoders.Put(d)
 }
 
 func (d *decoder) reset(data []byte) {
@@ -210,7 +217,26 @@ func (d *decoder) item(f *field, blank func() protoreflect.Value) (protoreflect.
 		return d.leaf(f)
 	}
 	item := blank()
+	if unreadable := planOf(item.Message()).unreadable; unreadable != nil && d.strict {
+		return item, d.objectOrReason(item.Message(), unreadable)
+	}
 	return item, d.object(item.Message(), nil, "")
+}
+
+// objectOrReason reads a message, or leaves in it only why it could not, so that
+// the service can name every bad item of a batch at once. Broken JSON still ends the reading.
+func (d *decoder) objectOrReason(message protoreflect.Message, unreadable protoreflect.FieldDescriptor) *refusal {
+	raw, err := d.tokens.ReadValue()
+	if err != nil {
+		return malformed(err)
+	}
+	alone := takeDecoder(raw, d.strict)
+	defer alone.release()
+	if refused := alone.object(message, nil, ""); refused != nil {
+		proto.Reset(message.Interface())
+		message.Set(unreadable, protoreflect.ValueOfString(refused.detail("")))
+	}
+	return nil
 }
 
 // leaf reads raw JSON or a scalar.
@@ -241,6 +267,10 @@ func (d *decoder) text() ([]byte, *refusal) {
 	text, err := jsontext.AppendUnquote(nil, raw)
 	if err != nil {
 		return nil, invalid(`must be valid UTF-8, with no lone surrogate such as \ud800`)
+	}
+	// The service would refuse it too, but would stop at the first item that has one.
+	if d.strict && bytes.IndexByte(text, 0) >= 0 {
+		return nil, invalid(`must not contain the NUL character (\u0000)`)
 	}
 	return text, nil
 }

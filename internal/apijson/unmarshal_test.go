@@ -102,6 +102,24 @@ func TestABatchIsRefusedAtItsFirstItemTooMany(t *testing.T) {
 	assert.Len(t, batch.GetEvents(), 1000)
 }
 
+func TestAnUnreadableImportItemKeepsOnlyItsReasonAndTheRestAreRead(t *testing.T) {
+	t.Parallel()
+	var batch postriderv1.ImportSubscriptionsRequest
+	require.NoError(t, apijson.Unmarshal([]byte(`{"subscriptions": [
+		{"id": "a", "events": ["x", 1, {"b": []}], "url": "u"}, {"id": "b", "filter": { "n" : 1.0 }}, 7, {"unreadable": ""}
+	], "dry_run": true}`), &batch))
+	items := batch.GetSubscriptions()
+	require.Len(t, items, 4)
+	assert.True(t, proto.Equal(&postriderv1.ImportedSubscription{Unreadable: "events[1]: must be a string"}, items[0]), items[0])
+	assert.True(t, proto.Equal(&postriderv1.ImportedSubscription{Id: new("b"), Filter: []byte(`{ "n" : 1.0 }`)}, items[1]), items[1])
+	assert.Equal(t, ": must be a JSON object", items[2].GetUnreadable())
+	assert.Contains(t, items[3].GetUnreadable(), "unreadable: unknown field")
+	assert.True(t, batch.GetDryRun())
+
+	err := apijson.Unmarshal([]byte(`{"subscriptions":[{},{"id":01}]}`), &batch)
+	assertRefused(t, err, fault.InvalidRequest, "subscriptions[1]: is not valid JSON at byte 28")
+}
+
 func TestNullAndNoBodyMeanUnset(t *testing.T) {
 	t.Parallel()
 	for _, body := range []string{"", " \r\n", "\uFEFF", `{"type":null,"data":null,"id":null,"occurred_at":null}`} {
@@ -129,7 +147,7 @@ func TestAFileReadsTheSameHoweverItWasSaved(t *testing.T) {
 
 func TestATimeMayHaveAnyOffset(t *testing.T) {
 	t.Parallel()
-	for _, text := range []string{"2030-01-31T09:00:00Z", "2030-01-31t09:00:00.000z", "2030-01-31T14:30:00+05:30"} {
+	for _, text := range []string{"2030-01-31T09:00:00Z", "2030-01-31t09:00:00.000z", "2030-01-31T14:30:00+05:30", "2030-01-31 09:00:00+00:00"} {
 		var event postriderv1.PublishRequest
 		require.NoError(t, apijson.Unmarshal([]byte(`{"occurred_at":"`+text+`"}`), &event))
 		assert.Equal(t, time.Date(2030, 1, 31, 9, 0, 0, 0, time.UTC), event.GetOccurredAt().AsTime())

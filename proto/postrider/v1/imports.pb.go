@@ -106,9 +106,11 @@ type ImportedSubscription struct {
 	Prefilter  []byte  `protobuf:"bytes,18,opt,name=prefilter,proto3,oneof" json:"prefilter,omitempty"`
 	WebhookUrl *string `protobuf:"bytes,19,opt,name=webhook_url,json=webhookUrl,proto3,oneof" json:"webhook_url,omitempty"`
 	// An endpoint of `/api/v1` has these in place of `events` and `filter`.
-	EventTypes    []string `protobuf:"bytes,20,rep,name=event_types,json=eventTypes,proto3" json:"event_types,omitempty"`
-	FilterKind    *string  `protobuf:"bytes,21,opt,name=filter_kind,json=filterKind,proto3,oneof" json:"filter_kind,omitempty"`
-	FilterValue   []byte   `protobuf:"bytes,22,opt,name=filter_value,json=filterValue,proto3,oneof" json:"filter_value,omitempty"`
+	EventTypes  []string `protobuf:"bytes,20,rep,name=event_types,json=eventTypes,proto3" json:"event_types,omitempty"`
+	FilterKind  *string  `protobuf:"bytes,21,opt,name=filter_kind,json=filterKind,proto3,oneof" json:"filter_kind,omitempty"`
+	FilterValue []byte   `protobuf:"bytes,22,opt,name=filter_value,json=filterValue,proto3,oneof" json:"filter_value,omitempty"`
+	// Why the gateway could not read this item's JSON, to be refused with the other bad items. gRPC callers leave it empty.
+	Unreadable    string `protobuf:"bytes,23,opt,name=unreadable,proto3" json:"unreadable,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -297,6 +299,13 @@ func (x *ImportedSubscription) GetFilterValue() []byte {
 	return nil
 }
 
+func (x *ImportedSubscription) GetUnreadable() string {
+	if x != nil {
+		return x.Unreadable
+	}
+	return ""
+}
+
 type ImportSubscriptionsResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// One for each item, in order.
@@ -349,7 +358,7 @@ const file_postrider_v1_imports_proto_rawDesc = "" +
 	"\x1apostrider/v1/imports.proto\x12\fpostrider.v1\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1apostrider/v1/options.proto\"\x85\x01\n" +
 	"\x1aImportSubscriptionsRequest\x12N\n" +
 	"\rsubscriptions\x18\x01 \x03(\v2\".postrider.v1.ImportedSubscriptionB\x04\xa8\xb2\x19\x01R\rsubscriptions\x12\x17\n" +
-	"\adry_run\x18\x02 \x01(\bR\x06dryRun\"\xeb\b\n" +
+	"\adry_run\x18\x02 \x01(\bR\x06dryRun\"\x8b\t\n" +
 	"\x14ImportedSubscription\x12'\n" +
 	"\fworkspace_id\x18\x01 \x01(\tB\x04\xa8\xb2\x19\x01R\vworkspaceId\x12\x13\n" +
 	"\x02id\x18\x02 \x01(\tH\x00R\x02id\x88\x01\x01\x12\x1b\n" +
@@ -380,7 +389,10 @@ const file_postrider_v1_imports_proto_rawDesc = "" +
 	"eventTypes\x12$\n" +
 	"\vfilter_kind\x18\x15 \x01(\tH\x0eR\n" +
 	"filterKind\x88\x01\x01\x12,\n" +
-	"\ffilter_value\x18\x16 \x01(\fB\x04\x88\xb2\x19\x01H\x0fR\vfilterValue\x88\x01\x01\x1a:\n" +
+	"\ffilter_value\x18\x16 \x01(\fB\x04\x88\xb2\x19\x01H\x0fR\vfilterValue\x88\x01\x01\x12\x1e\n" +
+	"\n" +
+	"unreadable\x18\x17 \x01(\tR\n" +
+	"unreadable\x1a:\n" +
 	"\fHeadersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\x05\n" +

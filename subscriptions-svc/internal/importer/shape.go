@@ -19,6 +19,8 @@ func (s *Server) draft(in *postriderv1.ImportedSubscription) (subscription.Draft
 	ofSearch := firstSet(in, "name", "prefilter", "webhook_url")
 	ofEndpoint := firstSet(in, "event_types", "filter_kind", "filter_value")
 	switch {
+	case in.GetUnreadable() != "":
+		return subscription.Draft{}, fault.Invalid("%s", in.GetUnreadable())
 	case ofEndpoint != "":
 		if other := cmp.Or(ofSearch, firstSet(in, "events", "filter", "headers", "rate_limit", "max_concurrency", "signature")); other != "" {
 			return subscription.Draft{}, fault.Invalid("%s: an endpoint of /api/v1, which %s makes this, has no such field; use the fields of one", other, ofEndpoint)

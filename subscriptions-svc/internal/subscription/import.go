@@ -159,7 +159,7 @@ func (b batch) refusal() error {
 			code = fault.InvalidRequest
 		}
 		if len(reasons) < explained {
-			reasons = append(reasons, fmt.Sprintf("subscriptions[%d].%.500s", i, flaw.Detail))
+			reasons = append(reasons, inItem(i, flaw.Detail))
 		} else {
 			others = append(others, fmt.Sprintf("subscriptions[%d]", i))
 		}
@@ -171,4 +171,12 @@ func (b batch) refusal() error {
 		reasons = append(reasons, "also refused: "+strings.Join(others, ", "))
 	}
 	return fault.New(code, "%s", strings.Join(reasons, "; "))
+}
+
+// inItem puts an item's index before a detail, which starts with a field, a quoted name in brackets, or no path at all.
+func inItem(index int, detail string) string {
+	if !strings.HasPrefix(detail, "[") && !strings.HasPrefix(detail, ":") {
+		detail = "." + detail
+	}
+	return fmt.Sprintf("subscriptions[%d]%.500s", index, detail)
 }

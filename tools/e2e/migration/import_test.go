@@ -98,9 +98,16 @@ func TestARefusedImportNamesEveryBadItemAndChangesNothing(t *testing.T) {
 		oldWebhook("nobody", url, "a secret"), oldWebhook(c.ID, "not a URL", "a secret"), oldWebhook(c.ID, url, ""), unresolved,
 		{"workspace_id": c.ID, "name": "Bad", "webhook_url": url, "prefilter": rig.JSON{"n": rig.JSON{"$near": 1}}, "unsigned": true},
 	}
+	for field, unreadable := range map[string]any{"colour": "red", "enabled": "yes", "created_at": "2024-03-01 09:30", "description": "a\x00"} {
+		item := oldWebhook(c.ID, url, "a secret")
+		item[field] = unreadable
+		items = append(items, item)
+	}
+	items = append(items, nil)
 	for _, dryRun := range []bool{true, false} {
 		answer := pr.Operator.Post(importRoute, rig.JSON{"subscriptions": items, "dry_run": dryRun})
-		answer.Problem(http.StatusBadRequest, "invalid_request")
+		answer.Problem(http.StatusBadRequest, "invalid_request",
+			"].colour: unknown field", "].enabled: must be true or false", "].description: must not contain the NUL", "subscriptions[11]: must be a JSON object")
 		for i := range items {
 			assert.Equal(t, i >= 2, strings.Contains(answer.Body, fmt.Sprintf("subscriptions[%d]", i)), "item %d: %s", i, answer.Body)
 		}

@@ -21,7 +21,9 @@ type schemas struct{ byName *object }
 
 // members returns the fields that JSON has.
 func members(message *protogen.Message) []*protogen.Field {
-	return slices.DeleteFunc(slices.Clone(message.Fields), func(field *protogen.Field) bool { return field.Desc.Name() == "update_mask" })
+	return slices.DeleteFunc(slices.Clone(message.Fields), func(field *protogen.Field) bool {
+		return field.Desc.Name() == "update_mask" || field.Desc.Name() == "unreadable"
+	})
 }
 
 // message declares an object with the given fields, and returns a reference to it.
