@@ -2,6 +2,7 @@
 package parcel
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/shopspring/decimal"
@@ -50,10 +51,27 @@ func Code(text string, digits int) (string, bool) {
 	return strings.Repeat("0", digits-len(text)) + text, true
 }
 
-// Of returns the parcel that an event's data is about.
+// Of returns the one parcel that an event's data is about. A filter matches any item of an array
+// and any value of a repeated key, so where those differ it reports false: it could name the wrong parcel.
 func Of(data []byte) (ID, bool) {
-	members := gjson.GetManyBytes(data, StateMember, CountyMember, NumberMember)
-	return newID(Spell(members[0]), Spell(members[1]), Spell(members[2]))
+	values := map[string][]string{StateMember: nil, CountyMember: nil, NumberMember: nil}
+	gjson.ParseBytes(data).ForEach(func(name, value gjson.Result) bool {
+		if earlier, wanted := values[name.Str]; wanted {
+			for _, item := range value.Array() { // of any other value, just itself
+				earlier = append(earlier, Spell(item))
+			}
+			values[name.Str] = earlier
+		}
+		return true
+	})
+	return newID(sole(values[StateMember]), sole(values[CountyMember]), sole(values[NumberMember]))
+}
+
+func sole(values []string) string {
+	if values = slices.Compact(values); len(values) != 1 {
+		return ""
+	}
+	return values[0]
 }
 
 // Spell returns a string as it is, and a number in plain digits, however it was written. Anything else is empty.

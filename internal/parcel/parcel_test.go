@@ -51,3 +51,17 @@ func TestAnEventNamesTheSameParcelHoweverItSpellsIt(t *testing.T) {
 		requireParcel(t, want, id, ok, data)
 	}
 }
+
+func TestAnEventAboutSeveralParcelsNamesNone(t *testing.T) {
+	t.Parallel()
+	for members, want := range map[string]string{
+		`"parcel_id": ["a"]`:                 "06:037:a",
+		`"parcel_id": "a", "parcel_id": "a"`: "06:037:a",
+		`"parcel_id": ["a", "b"]`:            "",
+		`"parcel_id": "a", "parcel_id": "b"`: "",
+		`"parcel_id": "a", "state_fips": 48`: "",
+	} {
+		id, ok := parcel.Of([]byte(`{"state_fips": 6, "county_fips": 37, ` + members + `}`))
+		requireParcel(t, want, id, ok, members)
+	}
+}
