@@ -39,6 +39,7 @@ func (r reader) withoutNull(schema *node) (inner *node, nullable bool) {
 func (r reader) fields(schema *node, markRequired bool) []field {
 	var (
 		rows  []field
+		parts int
 		visit func(prefix string, object *node, within []*node)
 	)
 	visit = func(prefix string, object *node, within []*node) {
@@ -46,6 +47,11 @@ func (r reader) fields(schema *node, markRequired bool) []field {
 			return
 		}
 		within = append(within, object)
+		for _, part := range object.get("allOf").items() {
+			if parts++; parts < maxFields {
+				visit(prefix, r.resolve(part), within)
+			}
+		}
 		required := texts(object.get("required"))
 		for name, member := range object.get("properties").members() {
 			if len(rows) == maxFields {
@@ -84,8 +90,8 @@ func kindsOf(schema *node) []string {
 	if len(kinds) == 0 {
 		kinds = []string{cmp.Or(schema.get("type").text(), "any")}
 	}
-	if i := slices.Index(kinds, "string"); i >= 0 && schema.get("format").text() == "date-time" {
-		kinds[i] = "time"
+	if i := slices.Index(kinds, "string"); i >= 0 {
+		kinds[i] = cmp.Or(map[string]string{"date-time": "time", "date": "date"}[schema.get("format").text()], "string")
 	}
 	return kinds
 }

@@ -69,7 +69,7 @@ type webhook struct {
 }
 
 func render(document *node, catalogueMissing bool) ([]byte, error) {
-	layout, err := template.New("page").Funcs(template.FuncMap{"spans": spans}).Parse(pageHTML)
+	layout, err := template.New("page").Funcs(template.FuncMap{"spans": spans, "segments": segments}).Parse(pageHTML)
 	if err != nil {
 		return nil, err
 	}
@@ -190,6 +190,9 @@ func texts(list *node) []string {
 	}
 	return all
 }
+
+// segments splits a path where a line may break.
+func segments(path string) []string { return strings.SplitAfter(path, "/") }
 
 type span struct {
 	Text string

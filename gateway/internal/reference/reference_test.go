@@ -81,6 +81,16 @@ func TestThePageKeepsTheOperatorsTextAsTextAndAdmitsOnlyItsOwnStyle(t *testing.T
 	assert.Contains(t, header.Get("Content-Security-Policy"), "default-src 'none'; style-src 'sha256-"+base64.StdEncoding.EncodeToString(style[:])+"'")
 }
 
+func TestThePageListsTheFieldsThatASchemaTakesFromItsParts(t *testing.T) {
+	t.Parallel()
+	page, _ := get(t, New(&catalogue{types: []*postriderv1.EventType{{Name: "order.shipped", Schema: []byte(`{
+		"$defs": {"base": {"properties": {"shipped_on": {"type": "string", "format": "date"}}, "required": ["shipped_on"]}},
+		"allOf": [{"$ref": "#/$defs/base"}, {"properties": {"carrier": {"type": "string"}}}]}`),
+	}}}, time.Now, zaptest.NewLogger(t)).ServePage)
+	assert.Contains(t, page, "<code>shipped_on</code> <b>required</b><small>date</small>")
+	assert.Contains(t, page, "<code>carrier</code><small>string</small>")
+}
+
 func TestASchemaStillRefersToItselfAsAComponent(t *testing.T) {
 	t.Parallel()
 	for schema, want := range map[string]string{
