@@ -22,7 +22,7 @@ install: ## Put the same binaries in GOBIN
 test: ## Run every test, with the race detector, on real Postgres and Redis
 	@scripts/check-go.sh
 	@scripts/install-missing.sh postgres redis cc
-	CGO_ENABLED=1 go test -race $(TESTFLAGS) work
+	CGO_ENABLED=1 GORACE=atexit_sleep_ms=0 go test -race $(TESTFLAGS) work
 
 lint: ## Run golangci-lint on every module
 	@scripts/check-go.sh

@@ -1,12 +1,23 @@
 #!/usr/bin/env bash
 # Regenerates the code and the OpenAPI document under proto/ with the pinned generators.
 # With "check", it instead fails on lint findings, unformatted files or stale generated code.
+# BUF may name a ready binary of the pinned buf, which takes minutes to compile.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
 export GOBIN="$PWD/.cache/bin"
 export PATH="$GOBIN:$PATH"
-(cd tools/generate && GOWORK=off go install tool ./printprotos ./protoc-gen-openapi)
+generators=(
+	github.com/grpc-ecosystem/grpc-gateway/v2/protoc-gen-grpc-gateway
+	google.golang.org/grpc/cmd/protoc-gen-go-grpc
+	google.golang.org/protobuf/cmd/protoc-gen-go
+	./printprotos ./protoc-gen-openapi
+)
+if [ -z "${BUF:-}" ]; then
+	BUF=buf
+	generators+=(github.com/bufbuild/buf/cmd/buf)
+fi
+(cd tools/generate && GOWORK=off go install "${generators[@]}")
 
 cd proto
 printprotos third_party
@@ -16,16 +27,16 @@ fresh="$(mktemp -d)"
 trap 'rm -rf "$fresh"' EXIT
 
 if [ "${1:-}" != check ]; then
-	buf format --write --path postrider
-	buf generate --output "$fresh"
+	"$BUF" format --write --path postrider
+	"$BUF" generate --output "$fresh"
 	find postrider -name '*.pb.go' -delete -o -name '*.pb.gw.go' -delete
 	cp -R "$fresh/." .
 	exit
 fi
 
-buf lint
-buf format --diff --exit-code --path postrider
-buf generate --output "$fresh"
+"$BUF" lint
+"$BUF" format --diff --exit-code --path postrider
+"$BUF" generate --output "$fresh"
 if ! diff --recursive --brief --exclude '*.proto' "$fresh/postrider" postrider || ! diff --brief "$fresh/openapi.json" openapi.json; then
 	echo "The generated code is stale: run make generate." >&2
 	exit 1

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Usage: install-missing.sh [postgres|redis|cc|shellcheck]...
+# Usage: install-missing.sh [postgres|redis|cc|shellcheck|npm]...
 # Installs those that are missing with apt or brew, or prints the command that would.
 set -euo pipefail
 
@@ -23,8 +23,9 @@ for name in "$@"; do
 	redis) has redis-server || want Redis redis-server redis ;;
 	cc) has_cc || want gcc "gcc libc6-dev" gcc ;;
 	shellcheck) has shellcheck || want ShellCheck shellcheck shellcheck ;;
+	npm) has npm || want npm npm node ;;
 	*)
-		echo "Cannot install '$name': choose from postgres, redis, cc and shellcheck." >&2
+		echo "Cannot install '$name': choose from postgres, redis, cc, shellcheck and npm." >&2
 		exit 2
 		;;
 	esac

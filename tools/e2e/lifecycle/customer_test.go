@@ -6,7 +6,7 @@ import (
 	"time"
 
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
-	stripe "github.com/stripe/stripe-go/v85/webhook"
+	stripe "github.com/stripe/stripe-go/v72/webhook"
 	"github.com/tidwall/gjson"
 
 	"github.com/postrider-dev/postrider/tools/e2e/rig"

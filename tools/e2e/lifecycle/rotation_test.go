@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
-	stripe "github.com/stripe/stripe-go/v85/webhook"
+	stripe "github.com/stripe/stripe-go/v72/webhook"
 	"github.com/tidwall/gjson"
 
 	"github.com/postrider-dev/postrider/tools/e2e/rig"
