@@ -71,6 +71,7 @@ func (p parts) intake(l ledger.Ledger) intake.Intake {
 func (p parts) sending() []component {
 	now, log := p.env.Now, p.env.Log
 	matches := outbox.Reader{Client: peerv1.NewOutboxServiceClient(p.matcher), Topic: outbox.Matches, Apply: p.intake(p.ledger).Apply, Log: log}
+	bulk := outbox.Reader{Client: matches.Client, Topic: outbox.BulkMatches, Apply: p.intake(p.ledger).ApplyBulk, Log: log}
 	refiller := repair.NewRefiller(p.ledger, p.destinations, p.schedule, log)
 	sweeper := repair.NewSweeper(refiller)
 	follower := &repair.Follower{Feed: peerv1.NewFeedServiceClient(p.subscriptions), Refiller: refiller, Sweeper: sweeper, Now: now}
@@ -87,7 +88,7 @@ func (p parts) sending() []component {
 		Log:          log,
 	}
 	return []component{
-		matches.Run, attempts.Run, refiller.Run, sweeper.Run, follower.Run, repair.CancelPerished(p.ledger, now, log),
+		matches.Run, bulk.Run, attempts.Run, refiller.Run, sweeper.Run, follower.Run, repair.CancelPerished(p.ledger, now, log),
 		repair.ExpireLeases(recording), recording.CarryOutPauses(peerv1.NewCareServiceClient(p.subscriptions)),
 	}
 }

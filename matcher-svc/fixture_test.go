@@ -216,11 +216,13 @@ func (f *fixture) count(table string) (rows int) {
 	return rows
 }
 
-// take reads the outbox once, as the dispatcher does.
-func (f *fixture) take() (events []*peerv1.MatchedEvent) {
+// take reads the ordinary matches once, as the dispatcher does.
+func (f *fixture) take() []*peerv1.MatchedEvent { return f.takeFrom(outbox.Matches) }
+
+func (f *fixture) takeFrom(topic outbox.Topic) (events []*peerv1.MatchedEvent) {
 	f.t.Helper()
 	client := peerv1.NewOutboxServiceClient(f.dial(f.address, serviceToken))
-	taken, err := client.Take(f.t.Context(), &peerv1.TakeRequest{Topic: string(outbox.Matches)})
+	taken, err := client.Take(f.t.Context(), &peerv1.TakeRequest{Topic: string(topic)})
 	require.NoError(f.t, err)
 	for _, row := range taken.GetRows() {
 		var batch peerv1.MatchBatch
@@ -243,7 +245,7 @@ func (f *fixture) written() (rows []outboxRow) {
 		Lane    string
 		Payload []byte
 	}
-	require.NoError(f.t, f.db.Select(f.t.Context(), &stored, `SELECT lane, payload FROM outbox WHERE topic = $1 ORDER BY id`, outbox.Matches))
+	require.NoError(f.t, f.db.Select(f.t.Context(), &stored, `SELECT lane, payload FROM outbox WHERE topic IN ($1, $2) ORDER BY id`, outbox.Matches, outbox.BulkMatches))
 	for _, row := range stored {
 		batch := &peerv1.MatchBatch{}
 		require.NoError(f.t, proto.Unmarshal(row.Payload, batch))

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/postrider-dev/postrider/internal/fault"
+	"github.com/postrider-dev/postrider/internal/outbox"
 	peerv1 "github.com/postrider-dev/postrider/proto/postrider/peer/v1"
 	postriderv1 "github.com/postrider-dev/postrider/proto/postrider/v1"
 )
@@ -181,22 +182,22 @@ func TestASmallEventOvertakesALargeFanOut(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t)
 	var many []*peerv1.Subscription
-	for i := range 2500 {
+	for i := range 1200 {
 		many = append(many, subscription(fmt.Sprint("wh_", i), "globex", "*"))
 	}
 	f.feed.put(append(many, subscription("wh_acme", "acme", "*"))...)
-	require.EqualValues(t, 2501, f.publish(order("", "large")).GetMatched())
+	require.EqualValues(t, 1201, f.publish(order("", "large")).GetMatched())
 	f.publish(order("acme", "small"))
 
 	var arrived []string
 	keys, reached := map[int64]bool{}, map[string]bool{}
-	for _, event := range slices.Concat(f.take(), f.take(), f.take()) {
+	for _, event := range slices.Concat(f.take(), f.takeFrom(outbox.BulkMatches), f.takeFrom(outbox.BulkMatches), f.takeFrom(outbox.BulkMatches)) {
 		arrived = append(arrived, fmt.Sprint(event.GetId(), " ", len(event.GetMatches())))
 		for _, match := range event.GetMatches() {
 			keys[match.GetKey()], reached[match.GetSubscriptionId()] = true, true
 		}
 	}
-	require.Equal(t, []string{"large 1000", "small 1", "large 1000", "large 501"}, arrived)
-	require.Len(t, keys, 2502)
-	require.Len(t, reached, 2501)
+	require.Equal(t, []string{"small 1", "large 500", "large 500", "large 201"}, arrived)
+	require.Len(t, keys, 1202)
+	require.Len(t, reached, 1201)
 }

@@ -7,6 +7,7 @@ import (
 	"context"
 	"embed"
 	"fmt"
+	"slices"
 
 	"google.golang.org/protobuf/proto"
 
@@ -19,16 +20,17 @@ type Topic string
 // The topics, each with the message that its rows hold.
 const (
 	Matches     Topic = "matches"      // MatchBatch
+	BulkMatches Topic = "bulk_matches" // MatchBatch, in lanes
 	Audit       Topic = "audit"        // AuditRecords
 	Counts      Topic = "counts"       // DeliveryCounts, as JSON
 	Incidents   Topic = "incidents"    // IncidentChanges
 	PriceAlerts Topic = "price_alerts" // PriceAlerts
 )
 
-// urgent topics wake their reader at commit. The others are read in large, cheap batches.
-func (t Topic) urgent() bool { return t == Matches }
+// urgentTopics wake their reader at commit. The others are read in large, cheap batches.
+var urgentTopics = []Topic{Matches, BulkMatches}
 
-const wakeChannel = "outbox"
+func (t Topic) urgent() bool { return slices.Contains(urgentTopics, t) }
 
 //go:embed migrations
 var migrations embed.FS
@@ -41,10 +43,10 @@ func Write(ctx context.Context, db *postgres.DB, topic Topic, message proto.Mess
 	return write(ctx, db, topic, "", message)
 }
 
-// WriteBulk adds a row that ordinary rows may overtake. Lanes take turns, and
-// each keeps its order, so one customer's large job delays nobody else's.
-func WriteBulk(ctx context.Context, db *postgres.DB, topic Topic, lane string, message proto.Message) error {
-	return write(ctx, db, topic, "bulk:"+lane, message)
+// WriteBulk adds a row to BulkMatches, which is read one row at a time. Lanes take
+// turns, and each keeps its order, so one customer's large job delays nobody else's.
+func WriteBulk(ctx context.Context, db *postgres.DB, lane string, message proto.Message) error {
+	return write(ctx, db, BulkMatches, "bulk:"+lane, message)
 }
 
 func write(ctx context.Context, db *postgres.DB, topic Topic, lane string, message proto.Message) error {
@@ -56,7 +58,7 @@ func write(ctx context.Context, db *postgres.DB, topic Topic, lane string, messa
 		return fmt.Errorf("write a row of %s: %w", topic, err)
 	}
 	if topic.urgent() {
-		return db.Notify(ctx, wakeChannel)
+		return db.Notify(ctx, string(topic))
 	}
 	return nil
 }

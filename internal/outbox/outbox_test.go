@@ -151,17 +151,18 @@ func TestADeadReadersRowsComeAgainAfterTheLease(t *testing.T) {
 	f.waitFor(drained)
 }
 
-func TestOrdinaryRowsOvertakeBulkOnesWithoutStarvingThem(t *testing.T) {
+func TestBulkRowsComeOneAtATimeAndApartFromOrdinaryOnes(t *testing.T) {
 	t.Parallel()
 	f := setUp(t)
 	for _, text := range []string{"bulk 1", "bulk 2", "bulk 3"} {
-		require.NoError(t, WriteBulk(t.Context(), f.db, Matches, "a", wrapperspb.String(text)))
+		require.NoError(t, WriteBulk(t.Context(), f.db, "a", wrapperspb.String(text)))
 	}
 	f.write(Matches, "small")
-	taken := f.take(Matches)
-	assert.Equal(t, []string{"bulk 1", "small"}, f.texts(taken))
-	assert.True(t, taken.GetMore())
-	assert.Equal(t, []string{"bulk 2"}, f.texts(f.take(Matches)))
+	assert.Equal(t, []string{"small"}, f.texts(f.take(Matches)))
+	first := f.take(BulkMatches)
+	assert.Equal(t, []string{"bulk 1"}, f.texts(first))
+	f.now = f.now.Add(lease)
+	assert.Equal(t, []string{"bulk 2"}, f.texts(f.take(BulkMatches, first.GetRows()...)))
 }
 
 func TestATakeStopsAtItsSizeButAlwaysGivesARow(t *testing.T) {
@@ -195,7 +196,7 @@ func TestACommitWakesAWaitingReader(t *testing.T) {
 	f := setUp(t)
 	f.server.longPoll = time.Hour
 	f.run(f.server.Run)
-	f.waitFor(`EXISTS (SELECT FROM pg_stat_activity WHERE datname = current_database() AND state = 'idle' AND query LIKE 'LISTEN%')`)
+	f.waitFor(`count(*) = 2 FROM pg_stat_activity WHERE datname = current_database() AND state = 'idle' AND query LIKE 'LISTEN%'`)
 	f.fill(Matches, 1)
 	earlier := f.take(Matches).GetRows()[0].GetId()
 
@@ -281,11 +282,11 @@ func TestBulkLanesTakeTurnsAndEachKeepsItsOrder(t *testing.T) {
 	t.Parallel()
 	f := setUp(t)
 	for _, text := range []string{"a1", "a2", "a3", "b1", "b2"} {
-		require.NoError(t, WriteBulk(t.Context(), f.db, Matches, text[:1], wrapperspb.String(text)))
+		require.NoError(t, WriteBulk(t.Context(), f.db, text[:1], wrapperspb.String(text)))
 	}
 	var order []string
 	for range 5 {
-		order = append(order, f.texts(f.take(Matches))...)
+		order = append(order, f.texts(f.take(BulkMatches))...)
 	}
 	assert.Equal(t, []string{"a1", "b1", "a2", "b2", "a3"}, order)
 }

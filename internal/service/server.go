@@ -16,6 +16,7 @@ import (
 	"google.golang.org/grpc/reflection"
 
 	"github.com/postrider-dev/postrider/internal/auth"
+	"github.com/postrider-dev/postrider/internal/loop"
 	"github.com/postrider-dev/postrider/internal/request"
 )
 
@@ -65,6 +66,18 @@ func NewServer(env Env, cfg Config, identify auth.Identify, extra ...grpc.UnaryS
 	grpc_health_v1.RegisterHealthServer(s, s.health)
 	reflection.Register(s)
 	return s, nil
+}
+
+// ReadyAfter keeps the health check failing until prepare returns nil. The server answers calls meanwhile.
+// Pass the result to Run.
+func (s *Server) ReadyAfter(prepare func(context.Context) error) func(context.Context) error {
+	s.health.SetServingStatus("", grpc_health_v1.HealthCheckResponse_NOT_SERVING)
+	return func(ctx context.Context) error {
+		if loop.Persist(ctx, s.env.Log, "get ready", prepare) {
+			s.health.SetServingStatus("", grpc_health_v1.HealthCheckResponse_SERVING)
+		}
+		return nil
+	}
 }
 
 // Run serves, and runs the components, until ctx ends or one of them fails.

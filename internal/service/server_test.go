@@ -179,3 +179,27 @@ func TestAFailedComponentStopsTheService(t *testing.T) {
 		func(ctx context.Context) error { <-ctx.Done(); return nil })
 	assert.ErrorIs(t, f.running.Wait(), broken)
 }
+
+func TestAServerIsNotHealthyUntilItIsPrepared(t *testing.T) {
+	t.Parallel()
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	server, err := service.NewServer(service.Env{Log: zap.NewNop(), Now: time.Now, Listener: listener}, service.Config{ServiceToken: "token"}, nil)
+	require.NoError(t, err)
+	outcomes := make(chan error)
+	prepare := server.ReadyAfter(func(context.Context) error { return <-outcomes })
+	var running errgroup.Group
+	running.Go(func() error { return server.Run(t.Context(), prepare) })
+	conn, err := service.Dial(listener.Addr().String())
+	require.NoError(t, err)
+	t.Cleanup(func() { assert.NoError(t, errors.Join(conn.Close(), running.Wait())) })
+	healthy := func() bool {
+		reply, err := grpc_health_v1.NewHealthClient(conn).Check(t.Context(), &grpc_health_v1.HealthCheckRequest{})
+		return assert.NoError(t, err) && reply.GetStatus() == grpc_health_v1.HealthCheckResponse_SERVING
+	}
+
+	outcomes <- errors.New("not yet")
+	assert.False(t, healthy())
+	outcomes <- nil
+	assert.Eventually(t, healthy, time.Minute, time.Millisecond)
+}

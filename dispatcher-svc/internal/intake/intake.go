@@ -18,6 +18,9 @@ import (
 	peerv1 "github.com/postrider-dev/postrider/proto/postrider/peer/v1"
 )
 
+// maxBulkWait keeps a large fan-out moving on a dispatcher that never catches up.
+const maxBulkWait = 500 * time.Millisecond
+
 // Intake is the one way in which deliveries come to exist.
 type Intake struct {
 	Ledger       ledger.Ledger
@@ -38,6 +41,15 @@ func (in Intake) Apply(ctx context.Context, rows []*peerv1.OutboxRow) error {
 	}
 	_, err := in.Accept(ctx, &batch)
 	return err
+}
+
+// ApplyBulk is Apply for a part of a large fan-out. It holds the next part back while this one waits to be sent.
+func (in Intake) ApplyBulk(ctx context.Context, rows []*peerv1.OutboxRow) error {
+	if err := in.Apply(ctx, rows); err != nil {
+		return err
+	}
+	in.Schedule.AwaitRoom(ctx, maxBulkWait)
+	return nil
 }
 
 // Accept stores a delivery for each match, and schedules those that are pending once

@@ -66,7 +66,9 @@ func (s *Schedule) Claim(ctx context.Context, load Load) (tickets []Ticket, shor
 		return nil
 	})
 
+	behind := err != nil || load.Used >= load.Slots
 	for _, answer := range answers {
+		before := len(tickets)
 		for line := range strings.Lines(answer) {
 			if words := strings.Fields(line); words[0] == "refill" {
 				shortages = append(shortages, Shortage{WorkspaceID: words[1], SubscriptionID: words[2], moreSeen: words[3]})
@@ -74,8 +76,25 @@ func (s *Schedule) Claim(ctx context.Context, load Load) (tickets []Ticket, shor
 				tickets = appendTickets(tickets, words)
 			}
 		}
+		behind = behind || budget > 0 && len(tickets)-before >= budget
+	}
+	if !behind {
+		s.caughtUp.Give()
 	}
 	return tickets, shortages, err
+}
+
+// AwaitRoom returns once a Claim has taken all that could start, or after a while.
+// Turns alone cannot protect others from a job that spans a thousand workspaces,
+// so such a job enters the schedule no faster than it leaves.
+func (s *Schedule) AwaitRoom(ctx context.Context, atMost time.Duration) {
+	caughtUp := s.caughtUp.Next()
+	s.bell.Ring()
+	select {
+	case <-caughtUp:
+	case <-time.After(atMost):
+	case <-ctx.Done():
+	}
 }
 
 type visit struct {

@@ -36,6 +36,7 @@ type Schedule struct {
 	now                  func() time.Time
 	update, claim, check *redis.Script
 	bell                 loop.Bell
+	caughtUp             loop.Signal
 
 	mu     sync.Mutex
 	shards [shardCount]shard

@@ -2,7 +2,7 @@
 CREATE TABLE outbox (
     id           bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
     topic        text COLLATE "C" NOT NULL,
-    -- Empty for an ordinary row. Those overtake bulk rows, whose lanes take turns.
+    -- Empty but for bulk rows, whose lanes take turns.
     lane         text COLLATE "C" NOT NULL DEFAULT '',
     payload      bytea NOT NULL,
     -- The database's clock, since only its age is read, to measure lag.

@@ -48,11 +48,11 @@ func NewBatcher(db *postgres.DB, subscriptions *view.View, now func() time.Time,
 	}
 }
 
-// Run loads the subscriptions, which publishes wait for, and then commits batches until ctx ends.
+// Load reads the subscriptions, so that the first publish need not.
+func (b *Batcher) Load(ctx context.Context) error { return b.catchUp(ctx) }
+
+// Run commits batches until ctx ends.
 func (b *Batcher) Run(ctx context.Context) error {
-	if !loop.Persist(ctx, b.log, "load the subscriptions", b.catchUp) {
-		return nil
-	}
 	for {
 		select {
 		case <-ctx.Done():

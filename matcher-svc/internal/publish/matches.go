@@ -13,7 +13,7 @@ import (
 const (
 	// maxOrdinaryMatches is the most that one audience may have in a batch before its rows give way to others.
 	maxOrdinaryMatches = 256
-	maxRowMatches      = 1000
+	maxRowMatches      = 500
 	maxRowBytes        = 4 << 20
 )
 
@@ -34,7 +34,7 @@ func writeMatches(ctx context.Context, db *postgres.DB, events []*accepted, revi
 	}
 	for audience, events := range bulk {
 		for row := range outboxRows(events, now) {
-			if err := outbox.WriteBulk(ctx, db, outbox.Matches, audience, row); err != nil {
+			if err := outbox.WriteBulk(ctx, db, audience, row); err != nil {
 				return err
 			}
 		}
