@@ -57,7 +57,7 @@ func (n *node) with(e entry) *node {
 		return newLeaf(e)
 	case n.fork == nil && len(n.leaf) < maxLeaf:
 		old := n.leaf
-		if n.leaf = append(old, e); len(old) == cap(old) {
+		if n.leaf = append(n.leaf, e); len(old) == cap(old) {
 			clear(old) // The first array lives as long as the node, and must not keep a removed subscription alive.
 		}
 	case n.fork == nil:
