@@ -33,8 +33,8 @@ func TestRowsAreBoundedByMatchesAndByBytes(t *testing.T) {
 		want   [][]int
 	}{
 		"no match":     {[]*accepted{matched("w", 0, 2)}, nil},
-		"exactly full": {[]*accepted{matched("w", 1000, 2), matched("w", 0, 2)}, [][]int{{1000}}},
-		"many matches": {[]*accepted{matched("w", 600, 2), matched("w", 1500, 2), matched("w", 1, 2)}, [][]int{{600, 400}, {1000}, {100, 1}}},
+		"exactly full": {[]*accepted{matched("w", 500, 2), matched("w", 0, 2)}, [][]int{{500}}},
+		"many matches": {[]*accepted{matched("w", 300, 2), matched("w", 750, 2), matched("w", 1, 2)}, [][]int{{300, 200}, {500}, {50, 1}}},
 		"large data":   {slices.Repeat([]*accepted{matched("w", 1, maxDataBytes)}, 5), [][]int{{1, 1, 1, 1}, {1}}},
 	} {
 		var rows [][]int

@@ -51,6 +51,7 @@ func TestWatchesWithAMailServerAndAMovingClock(t *testing.T) {
 	pr.Run("a mail that expires while the mail server is down is dropped", func(t *testing.T, pr *rig.PrivateRig) {
 		p := newProduct(pr.Rig)
 		p.watch(pr.Workspace().Client, byMailTo("cy@example.com"), rig.JSON{"every_revision": true})
+		box.refusals.Store(0)
 		box.down.Store(true)
 		p.costs(240, rig.JSON{"expires_at": stamp(pr.Clock.Now().Add(10 * time.Minute))})
 		rig.Await(t, func() error {
