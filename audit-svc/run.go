@@ -26,6 +26,11 @@ const (
 	remindEvery = time.Second
 )
 
+// Program describes the service as a process.
+func Program() service.Program[Config] {
+	return service.Program[Config]{Name: "audit-svc", DefaultListen: ":7004", Run: Run, Probe: service.ProbeGRPC}
+}
+
 // Run serves until ctx ends.
 func Run(ctx context.Context, cfg Config, env service.Env) error {
 	defer env.Listener.Close()

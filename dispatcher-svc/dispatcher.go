@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/x509"
 	"errors"
+	"fmt"
 	"net"
 	"time"
 
@@ -35,6 +36,8 @@ type Config struct {
 	ConfigFile string `env:"CONFIG"`
 	// Allow lists the private address ranges that may be sent to.
 	Allow egress.Ranges `env:"ALLOW"`
+	// ReceiverCAFile holds certificates, in PEM form, to trust in receivers besides the system's.
+	ReceiverCAFile string `env:"RECEIVER_CA_FILE"`
 	// Retention is how long finished deliveries are kept.
 	Retention time.Duration `env:"RETENTION" envDefault:"168h"`
 
@@ -42,6 +45,11 @@ type Config struct {
 	Resolver egress.Resolver
 	Dial     func(ctx context.Context, network, addr string) (net.Conn, error)
 	Roots    *x509.CertPool `env:"-"`
+}
+
+// Program describes the service as a process.
+func Program() service.Program[Config] {
+	return service.Program[Config]{Name: "dispatcher-svc", DefaultListen: ":7003", Run: Run, Probe: service.ProbeGRPC}
 }
 
 // Run serves until ctx ends.
@@ -53,6 +61,14 @@ func Run(ctx context.Context, cfg Config, env service.Env) error {
 	catalog, err := profile.Load(cfg.ConfigFile)
 	if err != nil {
 		return err
+	}
+	if cfg.ReceiverCAFile != "" {
+		if cfg.Roots, err = x509.SystemCertPool(); err != nil {
+			return fmt.Errorf("read the system's certificates: %w", err)
+		}
+		if err := service.AddCertificates(cfg.Roots, cfg.ReceiverCAFile); err != nil {
+			return fmt.Errorf("POSTRIDER_RECEIVER_CA_FILE: %w", err)
+		}
 	}
 	redis, err := service.OpenRedis(cfg.RedisURL)
 	if err != nil {

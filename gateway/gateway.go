@@ -41,6 +41,11 @@ type Config struct {
 	CallTimeout time.Duration `env:"CALL_TIMEOUT"`
 }
 
+// Program describes the service as a process.
+func Program() service.Program[Config] {
+	return service.Program[Config]{Name: "gateway", DefaultListen: ":8080", Run: Run, Probe: Probe}
+}
+
 // Run serves HTTP on env.Listener until ctx ends, then lets the requests in progress finish.
 func Run(ctx context.Context, cfg Config, env service.Env) error {
 	defer env.Listener.Close()

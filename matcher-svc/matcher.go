@@ -36,6 +36,11 @@ type Config struct {
 	SMTPURL string `env:"SMTP_URL"`
 }
 
+// Program describes the service as a process.
+func Program() service.Program[Config] {
+	return service.Program[Config]{Name: "matcher-svc", DefaultListen: ":7002", Run: Run, Probe: service.ProbeGRPC}
+}
+
 // Run serves until ctx ends.
 func Run(ctx context.Context, cfg Config, env service.Env) error {
 	defer env.Listener.Close()

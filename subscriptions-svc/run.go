@@ -27,6 +27,11 @@ import (
 	"github.com/postrider-dev/postrider/subscriptions-svc/internal/workspace"
 )
 
+// Program describes the service as a process.
+func Program() service.Program[Config] {
+	return service.Program[Config]{Name: "subscriptions-svc", DefaultListen: ":7001", Run: Run, Probe: service.ProbeGRPC}
+}
+
 // Run serves until ctx ends.
 func Run(ctx context.Context, cfg Config, env service.Env) error {
 	defer env.Listener.Close()

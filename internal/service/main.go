@@ -43,16 +43,24 @@ func (p Program[Settings]) Main() {
 }
 
 func (p Program[Settings]) main(ctx context.Context, args []string) error {
-	address := cmp.Or(os.Getenv(envPrefix+"LISTEN"), p.DefaultListen)
 	switch {
 	case len(args) == 1 && args[0] == "healthcheck":
 		ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
 		defer cancel()
-		return p.Probe(ctx, address)
+		return p.Probe(ctx, p.address())
 	case len(args) > 0:
 		return fmt.Errorf("usage: %s [healthcheck]; settings are %s* environment variables", p.Name, envPrefix)
+	default:
+		return p.Serve(ctx)
 	}
+}
 
+func (p Program[Settings]) address() string {
+	return cmp.Or(os.Getenv(envPrefix+"LISTEN"), p.DefaultListen)
+}
+
+// Serve runs the service with settings from the environment until ctx ends.
+func (p Program[Settings]) Serve(ctx context.Context) error {
 	cfg, err := ParseSettings[Settings](env.ToMap(os.Environ()))
 	if err != nil {
 		return err
@@ -61,7 +69,7 @@ func (p Program[Settings]) main(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	listener, err := net.Listen("tcp", address)
+	listener, err := net.Listen("tcp", p.address())
 	if err != nil {
 		return fmt.Errorf("%sLISTEN: %w", envPrefix, err)
 	}

@@ -1,11 +1,6 @@
 // Command matcher-svc accepts events and matches them against subscriptions.
 package main
 
-import (
-	"github.com/postrider-dev/postrider/internal/service"
-	matcher "github.com/postrider-dev/postrider/matcher-svc"
-)
+import matcher "github.com/postrider-dev/postrider/matcher-svc"
 
-func main() {
-	service.Program[matcher.Config]{Name: "matcher-svc", DefaultListen: ":7002", Run: matcher.Run, Probe: service.ProbeGRPC}.Main()
-}
+func main() { matcher.Program().Main() }

@@ -3,7 +3,6 @@ package main
 import (
 	"encoding/json"
 	"os"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -24,9 +23,19 @@ the JSON routes. A delivery counts when the receiver has it, and the clock runs
 until the last one arrives. The run fails if one is missing or a sampled
 signature is wrong.
 
-Two long scenarios run only when they are named. "import" imports filtered
-subscriptions and then times a restart. "broadcast" sends one event to many
-subscriptions while another workspace publishes 100 single events a second.
+  single, fanout, batch  deliveries a second for three kinds of publishing
+  https, large           the same with HTTPS receivers, and with 100 KiB events
+  separate               the first three with each service in its own process
+  latency                publish to receipt, alone and beside bad neighbours
+  slow                   many receivers that each take 200 ms
+  idle                   CPU time with nothing to do
+
+These take minutes, and run only when named or with --scenarios all:
+
+  stored                 a long run, then rates and reads with a long history
+  waiting                rate and memory beside a dead receiver's backlog
+  import                 importing filtered subscriptions, then a restart
+  broadcast              one event to many subscriptions, beside single events
 
 Postgres keeps its data under TMPDIR. Point that at a real disk: in memory,
 commits cost too little.`,
@@ -52,11 +61,15 @@ commits cost too little.`,
 		},
 	}
 	flags := cmd.Flags()
-	flags.DurationVar(&options.Duration, "duration", 10*time.Second, "how long each scenario publishes")
-	flags.StringSliceVar(&options.Scenarios, "scenarios", nil, "run only these `NAMES`: "+strings.Join(bench.ScenarioNames(), ", "))
-	flags.IntVar(&options.Subscriptions, "subscriptions", 1_000_000, "how many subscriptions the import scenario imports")
-	flags.IntVar(&options.Audience, "audience", 100_000, "how many subscriptions the broadcast scenario reaches")
-	flags.IntVar(&options.Workspaces, "workspaces", 1000, "how many workspaces own the subscriptions in each of those two")
+	flags.DurationVar(&options.Duration, "duration", 10*time.Second, "how long each measurement lasts")
+	flags.StringSliceVar(&options.Scenarios, "scenarios", nil, "run only these `NAMES`, or all")
+	sizes := bench.DefaultSizes()
+	flags.IntVar(&options.Subscriptions, "subscriptions", sizes.Subscriptions, "subscriptions in import")
+	flags.IntVar(&options.Audience, "audience", sizes.Audience, "subscriptions in broadcast")
+	flags.IntVar(&options.Receivers, "receivers", sizes.Receivers, "receivers in slow")
+	flags.IntVar(&options.Workspaces, "workspaces", sizes.Workspaces, "workspaces that own the subscriptions in each of those three")
+	flags.IntVar(&options.Backlog, "backlog", sizes.Backlog, "the other workspace's events in latency")
+	flags.IntVar(&options.Deliveries, "deliveries", sizes.Deliveries, "deliveries in stored and waiting")
 	flags.BoolVar(&asJSON, "json", false, "print JSON in place of the table")
 	return cmd
 }

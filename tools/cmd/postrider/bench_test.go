@@ -11,9 +11,9 @@ import (
 )
 
 // Not parallel: the load would starve the other tests.
-func TestBenchReportsEveryRateBesideTheBaseline(t *testing.T) {
+func TestBenchReportsRatesBesideTheBaseline(t *testing.T) {
 	scratch := t.TempDir()
-	got := run(t, []string{"TMPDIR=" + scratch}, "bench", "--duration", "100ms", "--json")
+	got := run(t, []string{"TMPDIR=" + scratch}, "bench", "--scenarios", "https,separate", "--duration", "100ms", "--json")
 	require.Zero(t, got.code, got.stderr)
 
 	var report bench.Report
@@ -26,12 +26,15 @@ func TestBenchReportsEveryRateBesideTheBaseline(t *testing.T) {
 		assert.Positive(t, result.Verified, result.Name)
 		assert.InEpsilon(t, result.PerSecond/report.Direct.PerSecond, result.OfDirect, 1e-9, result.Name)
 	}
-	assert.Equal(t, []string{"single", "fanout", "batch"}, names)
+	assert.Equal(t, []string{"https", "separate-single", "separate-fanout", "separate-batch"}, names)
+	for _, name := range []string{"load", "postgres", "redis", "subscriptions", "matcher", "dispatcher", "audit", "gateway"} {
+		assert.Positive(t, report.Scenarios[1].Processes[name].PeakMB, name)
+	}
 	assert.Empty(t, report.Figures)
 	assertEmptyDir(t, scratch)
 }
 
-func TestBenchTimesAnImportAndABroadcastWhenTheyAreNamed(t *testing.T) {
+func TestBenchGivesTheFiguresOfTheScenariosThatAreNamed(t *testing.T) {
 	scratch := t.TempDir()
 	got := run(t, []string{"TMPDIR=" + scratch}, "bench", "--scenarios", "broadcast,import", "--duration", "100ms",
 		"--subscriptions", "1001", "--audience", "50", "--workspaces", "3", "--json")

@@ -16,6 +16,7 @@ import (
 
 func devCommand() *cobra.Command {
 	options := dev.Options{Variables: env.ToMap(os.Environ())}
+	var separate bool
 	cmd := &cobra.Command{
 		Use:   "dev",
 		Short: "Run everything on this machine, with a private Postgres and Redis",
@@ -31,6 +32,11 @@ passes every other POSTRIDER_* variable on to the services.`,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			if options.Log, err = consoleLogger(); err != nil {
 				return err
+			}
+			if separate {
+				if options.Binary, err = os.Executable(); err != nil {
+					return err
+				}
 			}
 			err = dev.Run(cmd.Context(), options, func(ctx context.Context, info dev.Info) error {
 				printBanner(cmd.OutOrStdout(), info, options.Dir)
@@ -49,6 +55,7 @@ passes every other POSTRIDER_* variable on to the services.`,
 	flags.StringVar(&options.ConfigFile, "config", os.Getenv("POSTRIDER_CONFIG"), "add the profiles and plans of a YAML `FILE`")
 	flags.StringVar(&options.Allow, "allow", cmp.Or(os.Getenv("POSTRIDER_ALLOW"), stack.AllowLoopback),
 		"also send to these private `CIDRS`; none gives the production rule")
+	flags.BoolVar(&separate, "separate", false, "run each service as a process of its own")
 	return cmd
 }
 

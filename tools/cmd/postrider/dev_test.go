@@ -25,7 +25,7 @@ import (
 
 func startDev(t *testing.T, dir string) *dev.Child {
 	t.Helper()
-	child, err := dev.Spawn(t.Context(), binary(t), dir, t.Output())
+	child, err := dev.Spawn(t.Context(), dev.Launch{Binary: binary(t), Dir: dir, Log: t.Output()})
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = child.Stop() }) // tests that care about the exit check it themselves
 	return child

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"strconv"
+
+	"github.com/postrider-dev/postrider/tools/internal/client"
 )
 
 const (
@@ -18,32 +20,38 @@ const (
 
 // renderer writes requests by hand, so that the load takes little from the cores that it shares.
 type renderer struct {
-	opening string
-	batch   int
+	path, opening     string
+	batch, eventBytes int
 	// filler is random, and each event takes another stretch of it, so that
 	// nothing on the way gains much by compressing.
 	filler []byte
 }
 
-func newRenderer(workspaceID string, batch int) renderer {
+func newRenderer(workspaceID string, w work) renderer {
 	noise := make([]byte, 1<<20)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(noise) // never fails
+	path := client.EventsPath
+	if w.batch > 1 {
+		path = client.BatchPath
+	}
 	return renderer{
-		opening: fmt.Sprintf(`{"type":%q,"workspace_id":%q,"data":`, eventType, workspaceID),
-		batch:   batch,
-		filler:  base64.RawURLEncoding.AppendEncode(nil, noise),
+		path:       path,
+		opening:    fmt.Sprintf(`{"type":%q,"workspace_id":%q,"data":`, eventType, workspaceID),
+		batch:      w.batch,
+		eventBytes: w.eventBytes,
+		filler:     base64.RawURLEncoding.AppendEncode(nil, noise),
 	}
 }
 
-func newBroadcastRenderer() renderer {
-	r := newRenderer("", 1)
+func newBroadcastRenderer(w work) renderer {
+	r := newRenderer("", w)
 	r.opening = fmt.Sprintf(`{"type":%q,"broadcast":true,"data":`, broadcastType)
 	return r
 }
 
 // request returns the body that publishes the events numbered from first.
 func (r renderer) request(first int) []byte {
-	body := make([]byte, 0, r.batch*(len(r.opening)+eventBytes+16))
+	body := make([]byte, 0, r.batch*(len(r.opening)+r.eventBytes+16))
 	if r.batch == 1 {
 		return r.appendEvent(body, first)
 	}
@@ -57,11 +65,11 @@ func (r renderer) request(first int) []byte {
 // appendEvent adds an event whose data is exactly eventBytes long.
 func (r renderer) appendEvent(body []byte, number int) []byte {
 	body = append(body, r.opening...)
-	end := len(body) + eventBytes - len(dataEnd)
+	end := len(body) + r.eventBytes - len(dataEnd)
 	body = append(body, numberKey...)
 	body = strconv.AppendInt(body, int64(number), 10)
 	body = append(body, fillerKey...)
-	filler := r.filler[number*eventBytes%(len(r.filler)-eventBytes):]
+	filler := r.filler[number*r.eventBytes%(len(r.filler)-r.eventBytes):]
 	body = append(body, filler[:end-len(body)]...)
 	return append(body, dataEnd+"}"...)
 }

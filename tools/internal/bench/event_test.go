@@ -13,10 +13,10 @@ import (
 func TestEveryEventOfABatchHasItsNumberAndTheStatedSize(t *testing.T) {
 	t.Parallel()
 	for _, first := range []int{0, 950, 123_456_789} {
-		var batch postriderv1.PublishBatchRequest
-		require.NoError(t, apijson.Unmarshal(newRenderer("ws", 100).request(first), &batch))
-		require.Len(t, batch.GetEvents(), 100)
-		for i, event := range batch.GetEvents() {
+		var request postriderv1.PublishBatchRequest
+		require.NoError(t, apijson.Unmarshal(newRenderer("ws", batch).request(first), &request))
+		require.Len(t, request.GetEvents(), 100)
+		for i, event := range request.GetEvents() {
 			assert.Len(t, event.GetData(), eventBytes)
 			number, ok := numberIn(event.GetData())
 			assert.True(t, ok)

@@ -20,13 +20,14 @@ func TestAPercentileIsTheNearestRank(t *testing.T) {
 	assert.EqualValues(t, 200, percentile(falling[:1], 50))
 }
 
-func TestTheTableMarksOnlyAFigureOverItsTarget(t *testing.T) {
+func TestTheTableMarksOnlyAFigureThatMissesItsTarget(t *testing.T) {
 	t.Parallel()
 	var table strings.Builder
 	require.NoError(t, Report{Figures: []Figure{
 		inSeconds("level", time.Minute).atMost(60),
 		inMilliseconds("over", time.Second).atMost(250),
-		inMegabytes("free", 3e6),
+		inPercent("under", 0.5).atLeast(80),
+		inMegabytes("free", 3),
 	}}.WriteTable(&table))
-	assert.Regexp(t, `level +60.0 s +at most 60 s\n +over +1000.0 ms +at most 250 ms: missed\n +free +3.0 MB *\n$`, table.String())
+	assert.Regexp(t, `level +60.0 s +at most 60 s\n +over +1000.0 ms +at most 250 ms: missed\n +under +50.0 % +at least 80 %: missed\n +free +3.0 MB *\n$`, table.String())
 }

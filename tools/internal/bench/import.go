@@ -6,11 +6,7 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/shirou/gopsutil/v4/process"
-
 	postriderv1 "github.com/postrider-dev/postrider/proto/postrider/v1"
-	"github.com/postrider-dev/postrider/tools/internal/client"
-	"github.com/postrider-dev/postrider/tools/internal/receiver"
 )
 
 const listingType = "bench.listed"
@@ -20,11 +16,10 @@ func listing(n int) []byte { return fmt.Appendf(nil, `{"region":"r%d","listing":
 
 // measureImport times a migration, and then a start with all of it stored.
 func (r *rig) measureImport(ctx context.Context) ([]Figure, error) {
-	endpoint, err := receiver.Listen()
+	endpoint, err := r.listen(false)
 	if err != nil {
 		return nil, err
 	}
-	defer endpoint.Close()
 	endpoint.Serve(func(*http.Request, []byte) int { return http.StatusNoContent })
 
 	importing, err := r.populate(ctx, r.Subscriptions, func(n int) *postriderv1.ImportedSubscription {
@@ -35,7 +30,7 @@ func (r *rig) measureImport(ctx context.Context) ([]Figure, error) {
 	}
 
 	fmt.Fprintln(r.Progress, "  restarting")
-	if err := r.dev.Stop(); err != nil {
+	if err := r.stop(); err != nil {
 		return nil, err
 	}
 	started := time.Now()
@@ -47,22 +42,16 @@ func (r *rig) measureImport(ctx context.Context) ([]Figure, error) {
 	}
 	starting := time.Since(started)
 
-	memory, err := (&process.Process{Pid: int32(r.dev.PID)}).MemoryInfoWithContext(ctx)
-	if err != nil {
-		return nil, fmt.Errorf("read the services' memory: %w", err)
-	}
 	return []Figure{
 		inSeconds("time per 100,000 imported", time.Duration(float64(importing)*100_000/float64(r.Subscriptions))).atMost(60),
 		inSeconds(fmt.Sprintf("start with %d subscriptions, until a publish is answered", r.Subscriptions), starting).atMost(60),
-		inMegabytes("the services' resident memory then", memory.RSS),
+		inMegabytes("the services' resident memory then", megabytesResident(int32(r.dev.PID))),
 	}, nil
 }
 
 // findLastListing publishes what only a fully loaded index can match.
 func (r *rig) findLastListing(ctx context.Context) error {
-	operator := client.New(r.dev.URL, r.dev.OperatorKey)
-	defer operator.Close()
-	answer, err := operator.Publish(ctx, &postriderv1.PublishRequest{Type: listingType, Broadcast: true, Data: listing(r.Subscriptions - 1)})
+	answer, err := r.operator.Publish(ctx, &postriderv1.PublishRequest{Type: listingType, Broadcast: true, Data: listing(r.Subscriptions - 1)})
 	if err != nil {
 		return fmt.Errorf("publish after the restart: %w", err)
 	}

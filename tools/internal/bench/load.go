@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -17,7 +18,6 @@ const patience = 30 * time.Second
 // load is the generator. Every scenario and the baseline use it alike.
 type load struct {
 	client   *client.Client
-	path     string
 	renderer renderer
 	tally    *tally
 }
@@ -31,11 +31,10 @@ func (l load) run(ctx context.Context, duration time.Duration) (counts, error) {
 	for range publishers {
 		group.Go(func() error {
 			for {
-				first, err := l.tally.expect(admitting, l.renderer.batch)
-				if err != nil {
+				if l.tally.awaitRoom(admitting) != nil {
 					return sending.Err()
 				}
-				if err := l.publish(sending, first); err != nil {
+				if err := l.publish(sending, l.tally.expect(l.renderer.batch)); err != nil {
 					return err
 				}
 			}
@@ -47,14 +46,21 @@ func (l load) run(ctx context.Context, duration time.Duration) (counts, error) {
 	return l.tally.drain(ctx, patience)
 }
 
+// flood publishes at least that many events as fast as they are accepted, however few have arrived.
+func (l load) flood(ctx context.Context, events int) error {
+	group, sending := errgroup.WithContext(ctx)
+	group.SetLimit(publishers)
+	for ; events > 0 && sending.Err() == nil; events -= l.renderer.batch {
+		first := l.tally.expect(l.renderer.batch)
+		group.Go(func() error { return l.publish(sending, first) })
+	}
+	return cmp.Or(group.Wait(), ctx.Err())
+}
+
 // timeOne makes one request, and returns the time until its last delivery arrived.
 func (l load) timeOne(ctx context.Context) (time.Duration, error) {
-	first, err := l.tally.expect(ctx, l.renderer.batch)
-	if err != nil {
-		return 0, err
-	}
 	started := time.Now()
-	if err := l.publish(ctx, first); err != nil {
+	if err := l.publish(ctx, l.tally.expect(l.renderer.batch)); err != nil {
 		return 0, err
 	}
 	total, err := l.tally.drain(ctx, patience)
@@ -62,7 +68,7 @@ func (l load) timeOne(ctx context.Context) (time.Duration, error) {
 }
 
 func (l load) publish(ctx context.Context, first int) error {
-	if _, err := l.client.Do(ctx, http.MethodPost, l.path, l.renderer.request(first)); err != nil {
+	if _, err := l.client.Do(ctx, http.MethodPost, l.renderer.path, l.renderer.request(first)); err != nil {
 		return fmt.Errorf("publish: %w", err)
 	}
 	return nil

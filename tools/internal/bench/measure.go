@@ -3,107 +3,65 @@ package bench
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
-	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
-
-	postriderv1 "github.com/postrider-dev/postrider/proto/postrider/v1"
 	"github.com/postrider-dev/postrider/tools/internal/client"
 	"github.com/postrider-dev/postrider/tools/internal/receiver"
 )
 
-// maxWarmUp is the unmeasured start that opens connections and fills caches.
-const maxWarmUp = time.Second
+// warmUp is the unmeasured start of a measurement, which opens connections and fills caches.
+func warmUp(duration time.Duration) time.Duration { return min(duration/4, time.Second) }
 
 // measureDirect posts straight to the receiver.
-func (r *rig) measureDirect(ctx context.Context) (Result, error) {
+func measureDirect(ctx context.Context, duration time.Duration) (Result, error) {
 	endpoint, err := receiver.Listen()
 	if err != nil {
 		return Result{}, err
 	}
 	defer endpoint.Close()
-	l := load{
-		client:   client.New(endpoint.URL, "none"),
-		path:     subscriptionPath(0),
-		renderer: newRenderer(r.dev.WorkspaceID, direct.batch),
-		tally:    newTally(direct.subscriptions, nil),
-	}
+	l := load{client: client.New(endpoint.URL, "none"), renderer: newRenderer("default", direct), tally: newTally(direct, nil)}
+	l.renderer.path = subscriptionPath(0)
 	defer l.client.Close()
 	endpoint.Serve(l.tally.receive)
-	return r.time(ctx, direct, l)
+	result, err := l.rate(ctx, duration, 0)
+	result.Name, result.Work, result.OfDirect = direct.name, direct.description, 1
+	return result, err
 }
 
 // measure publishes through the public JSON routes.
-func (r *rig) measure(ctx context.Context, s scenario) (Result, error) {
-	endpoint, err := receiver.Listen()
+func (r *rig) measure(ctx context.Context, w work) (Result, error) {
+	c, err := r.subscribeHealthy(ctx, w)
 	if err != nil {
 		return Result{}, err
 	}
-	defer endpoint.Close()
-	operator := client.New(r.dev.URL, r.dev.OperatorKey)
-	defer operator.Close()
-
-	workspaceID, verifiers, err := subscribe(ctx, operator, s, endpoint.URL)
-	if err != nil {
-		return Result{}, err
-	}
-	publisher, err := operator.CreatePublisherKey(ctx, &postriderv1.CreatePublisherKeyRequest{})
-	if err != nil {
-		return Result{}, err
-	}
-	l := load{
-		client:   operator.WithKey(publisher.GetKey()),
-		path:     client.EventsPath,
-		renderer: newRenderer(workspaceID, s.batch),
-		tally:    newTally(s.subscriptions, verifiers),
-	}
-	if s.batch > 1 {
-		l.path = client.BatchPath
-	}
-	endpoint.Serve(l.tally.receive)
-	return r.time(ctx, s, l)
+	result, err := r.rate(ctx, c.load, r.Duration, w.description)
+	result.Name, result.Work, result.Target = w.name, w.description, w.target
+	return result, err
 }
 
-// subscribe creates a scenario's workspace and its subscriptions.
-func subscribe(ctx context.Context, operator *client.Client, s scenario, url string) (string, []*standardwebhooks.Webhook, error) {
-	workspace, err := operator.CreateWorkspace(ctx, &postriderv1.CreateWorkspaceRequest{Name: s.name})
-	if err != nil {
-		return "", nil, err
+// rate is load.rate with progress.
+func (r *rig) rate(ctx context.Context, l load, duration time.Duration, what string) (Result, error) {
+	result, err := l.rate(ctx, duration, r.dev.PID)
+	if err == nil {
+		fmt.Fprintf(r.Progress, "  %s: %.0f a second\n", what, result.PerSecond)
 	}
-	key, err := operator.CreateWorkspaceKey(ctx, &postriderv1.CreateWorkspaceKeyRequest{WorkspaceId: workspace.GetId()})
-	if err != nil {
-		return "", nil, err
-	}
-	customer := operator.WithKey(key.GetKey())
-	verifiers := make([]*standardwebhooks.Webhook, s.subscriptions)
-	for i := range verifiers {
-		webhook, err := customer.CreateWebhook(ctx, &postriderv1.CreateWebhookRequest{Url: url + subscriptionPath(i), Events: []string{eventType}})
-		if err != nil {
-			return "", nil, err
-		}
-		if verifiers[i], err = standardwebhooks.NewWebhook(webhook.GetSecret()); err != nil {
-			return "", nil, err
-		}
-	}
-	return workspace.GetId(), verifiers, nil
+	return result, err
 }
 
-// time measures from the first publish after the warm-up to the last arrival.
-func (r *rig) time(ctx context.Context, s scenario, l load) (Result, error) {
-	warm, err := l.run(ctx, min(r.Duration/4, maxWarmUp))
+// rate measures from the first publish after the warm-up to the last arrival. devPID is zero for the baseline.
+func (l load) rate(ctx context.Context, duration time.Duration, devPID int) (Result, error) {
+	warm, err := l.run(ctx, warmUp(duration))
 	if err != nil {
 		return Result{}, err
 	}
-	cpuBefore, err := readCPU(r.dev.PID)
-	if err != nil {
-		return Result{}, err
-	}
-	started := time.Now()
-	total, err := l.run(ctx, r.Duration)
-	if err != nil {
-		return Result{}, err
-	}
-	cpuAfter, err := readCPU(r.dev.PID)
+	var total counts
+	var started time.Time
+	usage, err := watchUsage(devPID, func() (err error) {
+		started = time.Now()
+		total, err = l.run(ctx, duration)
+		return err
+	})
 	if err != nil {
 		return Result{}, err
 	}
@@ -113,13 +71,11 @@ func (r *rig) time(ctx context.Context, s scenario, l load) (Result, error) {
 		return Result{}, errors.New("nothing was published in time: raise --duration")
 	}
 	return Result{
-		Name:       s.name,
-		Work:       s.work,
 		Deliveries: deliveries,
 		Seconds:    seconds,
 		PerSecond:  float64(deliveries) / seconds,
 		Repeated:   total.repeated,
 		Verified:   total.verified,
-		CPU:        cpuAfter.since(cpuBefore),
+		Processes:  usage,
 	}, nil
 }

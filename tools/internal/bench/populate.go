@@ -6,7 +6,6 @@ import (
 	"time"
 
 	postriderv1 "github.com/postrider-dev/postrider/proto/postrider/v1"
-	"github.com/postrider-dev/postrider/tools/internal/client"
 )
 
 const (
@@ -19,11 +18,9 @@ const (
 // populate imports subscriptions, one batch after another, dealing them out to new
 // workspaces in turn. It returns the time that the import alone took.
 func (r *rig) populate(ctx context.Context, count int, describe func(n int) *postriderv1.ImportedSubscription) (time.Duration, error) {
-	operator := client.New(r.dev.URL, r.dev.OperatorKey)
-	defer operator.Close()
 	workspaceIDs := make([]string, min(r.Workspaces, count))
 	for i := range workspaceIDs {
-		workspace, err := operator.CreateWorkspace(ctx, &postriderv1.CreateWorkspaceRequest{Name: fmt.Sprint("Customer ", i)})
+		workspace, err := r.operator.CreateWorkspace(ctx, &postriderv1.CreateWorkspaceRequest{Name: fmt.Sprint("Customer ", i)})
 		if err != nil {
 			return 0, fmt.Errorf("create a workspace: %w", err)
 		}
@@ -39,7 +36,7 @@ func (r *rig) populate(ctx context.Context, count int, describe func(n int) *pos
 			item.WorkspaceId, item.Secret = workspaceIDs[n%len(workspaceIDs)], new(importedSecret)
 			batch.Subscriptions = append(batch.Subscriptions, item)
 		}
-		if _, err := operator.ImportSubscriptions(ctx, batch); err != nil {
+		if _, err := r.operator.ImportSubscriptions(ctx, batch); err != nil {
 			return 0, fmt.Errorf("import subscriptions %d to %d: %w", first+1, end, err)
 		}
 		if end%progressEvery == 0 || end == count {

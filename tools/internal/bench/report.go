@@ -3,6 +3,8 @@ package bench
 import (
 	"fmt"
 	"io"
+	"maps"
+	"slices"
 	"text/tabwriter"
 )
 
@@ -26,10 +28,12 @@ type Result struct {
 	PerSecond  float64 `json:"per_second"`
 	// OfDirect is PerSecond as a fraction of the baseline's.
 	OfDirect float64 `json:"of_direct"`
+	// Target is the least that OfDirect should be, if there is one.
+	Target float64 `json:"target,omitzero"`
 	// Repeated counts second arrivals, and Verified the signatures checked. Both include the warm-up.
-	Repeated int `json:"repeated"`
-	Verified int `json:"verified"`
-	CPU      CPU `json:"cpu_seconds"`
+	Repeated  int   `json:"repeated"`
+	Verified  int   `json:"verified"`
+	Processes Usage `json:"processes"`
 }
 
 // WriteTable prints the report for people.
@@ -39,6 +43,8 @@ func (r Report) WriteTable(out io.Writer) error {
 	if len(r.Scenarios) > 0 {
 		fmt.Fprintln(table)
 		r.writeRates(table)
+		fmt.Fprintln(table)
+		r.writeUsage(table)
 	}
 	if len(r.Figures) > 0 {
 		fmt.Fprintln(table)
@@ -48,14 +54,24 @@ func (r Report) WriteTable(out io.Writer) error {
 }
 
 func (r Report) writeRates(table io.Writer) {
-	fmt.Fprintln(table, "WORK\tDELIVERIES/S\tOF DIRECT\tSERVICES\tPOSTGRES\tREDIS\tLOAD")
+	fmt.Fprintln(table, "WORK\tDELIVERIES/S\tOF DIRECT\tTARGET")
 	var verified, repeated int
 	for _, row := range append([]Result{r.Direct}, r.Scenarios...) {
-		micros := 1e6 / float64(row.Deliveries)
-		fmt.Fprintf(table, "%s\t%12.0f\t%8.1f%%\t%8.0f\t%8.0f\t%5.0f\t%4.0f\n", row.Work, row.PerSecond, 100*row.OfDirect,
-			row.CPU.Services*micros, row.CPU.Postgres*micros, row.CPU.Redis*micros, row.CPU.Load*micros)
+		fmt.Fprintf(table, "%s\t%12.0f\t%8.1f%%\t%s\n", row.Work, row.PerSecond, 100*row.OfDirect, inPercent("", row.OfDirect).atLeast(100*row.Target).verdict())
 		verified, repeated = verified+row.Verified, repeated+row.Repeated
 	}
-	fmt.Fprintf(table, "\nThe last four columns are µs of CPU per delivery; LOAD is the %d publishers and the receiver.\n", r.Publishers)
-	fmt.Fprintf(table, "Every delivery arrived, %d of them twice. All %d sampled signatures verified.\n", repeated, verified)
+	fmt.Fprintf(table, "\nEvery delivery arrived, %d of them twice. All %d sampled signatures verified.\n", repeated, verified)
+}
+
+func (r Report) writeUsage(table io.Writer) {
+	fmt.Fprintln(table, "WORK\tPROCESS\tCPU µS A DELIVERY\tPEAK MB")
+	for _, row := range append([]Result{r.Direct}, r.Scenarios...) {
+		label := row.Name
+		for _, name := range slices.Sorted(maps.Keys(row.Processes)) {
+			used := row.Processes[name]
+			fmt.Fprintf(table, "%s\t%s\t%17.0f\t%7.0f\n", label, name, 1e6*used.CPUSeconds/float64(row.Deliveries), used.PeakMB)
+			label = ""
+		}
+	}
+	fmt.Fprintf(table, "\n%q holds the services, unless they are separate. %q is the %d publishers and the receiver.\n", devProcess, loadProcess, r.Publishers)
 }

@@ -8,9 +8,6 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
-
-	"github.com/postrider-dev/postrider/tools/internal/client"
-	"github.com/postrider-dev/postrider/tools/internal/receiver"
 )
 
 // steadyInterval gives 100 events a second.
@@ -19,25 +16,15 @@ const steadyInterval = 10 * time.Millisecond
 // latenciesDuring has a new workspace publish single events at a steady pace for as
 // long as disturbance runs. It returns the time that each took to reach its receiver.
 func (r *rig) latenciesDuring(ctx context.Context, disturbance func(context.Context) error) ([]time.Duration, error) {
-	endpoint, err := receiver.Listen()
+	c, err := r.subscribe(ctx, single)
 	if err != nil {
 		return nil, err
 	}
-	defer endpoint.Close()
-	operator := client.New(r.dev.URL, r.dev.OperatorKey)
-	defer operator.Close()
-	workspaceID, verifiers, err := subscribe(ctx, operator, scenario{name: "steady", subscriptions: 1}, endpoint.URL)
-	if err != nil {
-		return nil, err
-	}
-	s := &steady{
-		load:     load{client: operator, path: client.EventsPath, renderer: newRenderer(workspaceID, 1), tally: newTally(1, verifiers)},
-		arrivals: map[int]time.Time{},
-	}
-	endpoint.Serve(s.receive)
+	s := &steady{load: c.load, arrivals: map[int]time.Time{}}
+	c.endpoint.Serve(s.receive)
 
-	warmUp := func(ctx context.Context) error { return sleepUntil(ctx, time.Now().Add(min(r.Duration/4, maxWarmUp))) }
-	if _, err := s.during(ctx, warmUp); err != nil {
+	warm := func(ctx context.Context) error { return sleepUntil(ctx, time.Now().Add(warmUp(r.Duration))) }
+	if _, err := s.during(ctx, warm); err != nil {
 		return nil, err
 	}
 	return s.during(ctx, disturbance)
@@ -69,10 +56,7 @@ func (s *steady) during(ctx context.Context, work func(context.Context) error) (
 	dueAt := map[int]time.Time{}
 	group.Go(func() error {
 		for due := time.Now(); ; {
-			number, err := s.tally.expect(sending, 1)
-			if err != nil {
-				return err
-			}
+			number := s.tally.expect(1)
 			dueAt[number] = due
 			group.Go(func() error { return s.publish(sending, number) })
 			due = due.Add(steadyInterval)

@@ -11,13 +11,14 @@ import (
 	"time"
 
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
-	"golang.org/x/sync/semaphore"
+
+	"github.com/postrider-dev/postrider/internal/loop"
 )
 
 const (
-	// maxBacklog holds publishers back once this many deliveries are on their
-	// way. Publishing can outrun delivery, and a run would then take long to drain.
-	maxBacklog = 20_000
+	// maxBacklogBytes holds publishers back once this much is on its way: 20,000 deliveries
+	// of 1 KiB. Publishing can outrun delivery, and a run would then take long to drain.
+	maxBacklogBytes = 20_000 << 10
 	// verifyEvery is the share of events whose signatures are checked.
 	verifyEvery = 64
 	drainPoll   = 10 * time.Millisecond
@@ -28,7 +29,9 @@ type tally struct {
 	// verifiers has one for each subscription, or is nil where nothing is signed.
 	verifiers     []*standardwebhooks.Webhook
 	subscriptions int
-	backlog       *semaphore.Weighted
+	maxBacklog    int
+	// room is given when the backlog has fallen by a quarter, so that publishers go on together as they began.
+	room loop.Signal
 
 	mu      sync.Mutex
 	arrived []bool // by event number, then by subscription
@@ -42,26 +45,36 @@ type counts struct {
 	err error
 }
 
-func newTally(subscriptions int, verifiers []*standardwebhooks.Webhook) *tally {
-	room := max(maxBacklog, subscriptions) // one event must fit
-	return &tally{verifiers: verifiers, subscriptions: subscriptions, backlog: semaphore.NewWeighted(int64(room))}
+func newTally(w work, verifiers []*standardwebhooks.Webhook) *tally {
+	return &tally{verifiers: verifiers, subscriptions: w.subscriptions, maxBacklog: maxBacklogBytes / w.eventBytes}
 }
 
 // subscriptionPath is where the receiver takes the deliveries of a subscription.
 func subscriptionPath(subscription int) string { return "/" + strconv.Itoa(subscription) }
 
-// expect waits for room in the backlog, and returns the first number of that many new events.
-func (t *tally) expect(ctx context.Context, events int) (first int, err error) {
-	deliveries := events * t.subscriptions
-	if err := t.backlog.Acquire(ctx, int64(deliveries)); err != nil {
-		return 0, err
+// awaitRoom returns at once unless the backlog is full.
+func (t *tally) awaitRoom(ctx context.Context) error {
+	for ctx.Err() == nil {
+		room := t.room.Next()
+		if c := t.read(); c.expected-c.received < t.maxBacklog {
+			return nil
+		}
+		select {
+		case <-room:
+		case <-ctx.Done():
+		}
 	}
+	return ctx.Err()
+}
+
+// expect returns the first number of that many new events.
+func (t *tally) expect(events int) (first int) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	first = len(t.arrived) / t.subscriptions
-	t.arrived = append(t.arrived, make([]bool, deliveries)...)
-	t.counts.expected += deliveries
-	return first, nil
+	t.arrived = append(t.arrived, make([]bool, events*t.subscriptions)...)
+	t.counts.expected = len(t.arrived)
+	return first
 }
 
 // receive is the receiver's handler.
@@ -107,7 +120,9 @@ func (t *tally) record(r *http.Request, body []byte) error {
 	if sampled {
 		t.counts.verified++
 	}
-	t.backlog.Release(1)
+	if t.counts.expected-t.counts.received == t.maxBacklog*3/4 {
+		t.room.Give()
+	}
 	return nil
 }
 

@@ -13,18 +13,17 @@ import (
 )
 
 func post(tally *tally, subscription, number int) int {
-	return tally.receive(httptest.NewRequest(http.MethodPost, subscriptionPath(subscription), nil), newRenderer("ws", 1).request(number))
+	return tally.receive(httptest.NewRequest(http.MethodPost, subscriptionPath(subscription), nil), newRenderer("ws", single).request(number))
 }
 
 func TestARepeatDoesNotStandInForAMissingDelivery(t *testing.T) {
 	t.Parallel()
-	tally := newTally(2, nil)
-	first, err := tally.expect(t.Context(), 1)
-	require.NoError(t, err)
+	tally := newTally(work{subscriptions: 2, eventBytes: eventBytes}, nil)
+	first := tally.expect(1)
 	post(tally, 0, first)
 	post(tally, 0, first)
 
-	_, err = tally.drain(t.Context(), 0)
+	_, err := tally.drain(t.Context(), 0)
 	require.ErrorContains(t, err, "1 of 2 deliveries are missing")
 
 	post(tally, 1, first)
@@ -43,28 +42,28 @@ func TestAnUnsoundDeliveryFailsTheRun(t *testing.T) {
 		"never published":                       {0, 1},
 		"not one of the benchmark's deliveries": {1, 0},
 	} {
-		tally := newTally(1, []*standardwebhooks.Webhook{verifier})
-		_, err := tally.expect(t.Context(), 1)
-		require.NoError(t, err)
+		tally := newTally(single, []*standardwebhooks.Webhook{verifier})
+		tally.expect(1)
 		assert.Equal(t, http.StatusBadRequest, post(tally, c.subscription, c.number))
 		_, err = tally.drain(t.Context(), time.Hour)
 		assert.ErrorContains(t, err, want)
 	}
 }
 
-func TestAFullBacklogHoldsPublishersUntilSomethingArrives(t *testing.T) {
+func TestAFullBacklogHoldsPublishersUntilAQuarterOfItHasArrived(t *testing.T) {
 	t.Parallel()
-	tally := newTally(1, nil)
-	_, err := tally.expect(t.Context(), maxBacklog)
-	require.NoError(t, err)
+	tally := newTally(single, nil)
+	tally.maxBacklog = 8
+	tally.expect(8)
 
 	brief, cancel := context.WithTimeout(t.Context(), time.Millisecond)
 	defer cancel()
-	_, err = tally.expect(brief, 1)
-	require.ErrorIs(t, err, context.DeadlineExceeded)
+	require.ErrorIs(t, tally.awaitRoom(brief), context.DeadlineExceeded)
 
+	room := tally.room.Next()
 	post(tally, 0, 0)
-	next, err := tally.expect(t.Context(), 1)
-	require.NoError(t, err)
-	assert.Equal(t, maxBacklog, next)
+	post(tally, 0, 1)
+	<-room
+	require.NoError(t, tally.awaitRoom(t.Context()))
+	assert.Equal(t, 8, tally.expect(1))
 }

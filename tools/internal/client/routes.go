@@ -49,3 +49,8 @@ func (c *Client) Publish(ctx context.Context, req *postriderv1.PublishRequest) (
 func (c *Client) ImportSubscriptions(ctx context.Context, req *postriderv1.ImportSubscriptionsRequest) (*postriderv1.ImportSubscriptionsResponse, error) {
 	return call(ctx, c, http.MethodPost, "/v1/admin/subscriptions/import", req, &postriderv1.ImportSubscriptionsResponse{})
 }
+
+// GetMetrics needs a workspace key.
+func (c *Client) GetMetrics(ctx context.Context) (*postriderv1.Metrics, error) {
+	return call(ctx, c, http.MethodGet, "/v1/webhook-metrics", nil, &postriderv1.Metrics{})
+}

@@ -6,9 +6,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/exec"
-	"slices"
-	"strings"
 	"syscall"
 	"time"
 
@@ -26,13 +23,21 @@ type Child struct {
 	err     error // set before done is closed
 }
 
-// Spawn runs binary's dev command on a free port, with the default settings
-// whatever this process's environment says, and waits until it is ready.
-func Spawn(ctx context.Context, binary, dir string, log io.Writer) (*Child, error) {
-	cmd := exec.Command(binary, "dev", "--data", dir, "--listen", stack.AnyPort)
-	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "POSTRIDER_") })
-	cmd.Stderr = log
-	cmd.SysProcAttr = childAttributes()
+// Launch describes a Child.
+type Launch struct {
+	// Binary is the postrider command.
+	Binary   string
+	Dir      string
+	Separate bool
+	// Environ holds its only settings, as NAME=value.
+	Environ []string
+	Log     io.Writer
+}
+
+// Spawn runs the dev command on a free port, and waits until it is ready.
+func Spawn(ctx context.Context, l Launch) (*Child, error) {
+	cmd := stack.Command(l.Binary, l.Environ, "dev", "--data", l.Dir, "--listen", stack.AnyPort, fmt.Sprint("--separate=", l.Separate))
+	cmd.Stderr = l.Log
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}
@@ -45,7 +50,7 @@ func Spawn(ctx context.Context, binary, dir string, log io.Writer) (*Child, erro
 	}()
 
 	for {
-		if info, err := ReadInfo(dir); err == nil && info.PID == c.process.Pid {
+		if info, err := ReadInfo(l.Dir); err == nil && info.PID == c.process.Pid {
 			c.Info = info
 			return c, nil
 		}

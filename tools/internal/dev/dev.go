@@ -32,6 +32,7 @@ type Options struct {
 	Listen     string
 	ConfigFile string
 	Allow      string
+	Binary     string
 	Variables  map[string]string
 	Log        *zap.Logger
 }

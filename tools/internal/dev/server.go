@@ -43,6 +43,7 @@ func (s *server) start(ctx context.Context) (info Info, err error) {
 		Listen:      o.Listen,
 		ConfigFile:  o.ConfigFile,
 		Allow:       o.Allow,
+		Binary:      o.Binary,
 		Variables:   o.Variables,
 		Log:         o.Log,
 	})

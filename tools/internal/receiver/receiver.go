@@ -2,11 +2,13 @@
 package receiver
 
 import (
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
+	"net/http/httptest"
 	"time"
 )
 
@@ -33,6 +35,24 @@ func Listen() (*Receiver, error) {
 		return nil, fmt.Errorf("start a receiver: %w", err)
 	}
 	return &Receiver{URL: "http://" + listener.Addr().String(), listener: listener}, nil
+}
+
+// ListenTLS is Listen for HTTPS, with Certificate.
+func ListenTLS() (*Receiver, error) {
+	r, err := Listen()
+	if err != nil {
+		return nil, err
+	}
+	r.URL = "https://" + r.listener.Addr().String()
+	r.listener = tls.NewListener(r.listener, &tls.Config{Certificates: []tls.Certificate{Certificate()}})
+	return r, nil
+}
+
+// Certificate is self-signed, for loopback. Its key is public, so only a throwaway Postrider may trust it.
+func Certificate() tls.Certificate {
+	server := httptest.NewTLSServer(nil)
+	defer server.Close()
+	return server.TLS.Certificates[0]
 }
 
 // Serve answers requests in the background until Close.

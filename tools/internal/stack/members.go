@@ -3,6 +3,7 @@ package stack
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	audit "github.com/postrider-dev/postrider/audit-svc"
 	dispatcher "github.com/postrider-dev/postrider/dispatcher-svc"
@@ -45,10 +46,17 @@ func members(o Options) []*member {
 	for replica := 2; replica <= o.Dispatchers; replica++ {
 		all = append(all, backend(fmt.Sprintf("%s-%d", Dispatcher, replica), runDispatcher))
 	}
-	return append(all,
+	all = append(all,
 		backend(Audit, configured(audit.Run)),
 		&member{name: Gateway, address: o.Listen, run: configured(gateway.Run), probe: gateway.Probe},
 	)
+	if o.Binary != "" {
+		for _, m := range all {
+			name, _, _ := strings.Cut(m.name, "-")
+			m.run = asProcess(o.Binary, name)
+		}
+	}
+	return all
 }
 
 // configured reads a service's settings the way its own binary does, so the defaults are the same.

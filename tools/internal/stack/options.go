@@ -35,6 +35,9 @@ type Options struct {
 	Allow string
 	// Variables holds further settings under their full names. The other options override them.
 	Variables map[string]string
+	// Binary, if set, is a postrider command that runs each service as a process of its own.
+	// Those log to standard error, and use the machine's clock and network.
+	Binary string
 	// Dispatchers is the number of replicas; 1 by default.
 	Dispatchers int
 

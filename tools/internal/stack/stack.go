@@ -91,13 +91,7 @@ func (s *Stack) bringUp(ctx context.Context, m *member) error {
 }
 
 // Environ returns the settings with which a service's own binary joins the stack, as NAME=value.
-func (s *Stack) Environ() []string {
-	var environ []string
-	for name, value := range s.variables {
-		environ = append(environ, name+"="+value)
-	}
-	return environ
-}
+func (s *Stack) Environ() []string { return environ(s.variables) }
 
 // Done is closed when a service fails. Stop then returns the reason.
 func (s *Stack) Done() <-chan struct{} { return s.healthy.Done() }

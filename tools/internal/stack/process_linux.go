@@ -1,4 +1,4 @@
-package dev
+package stack
 
 import "syscall"
 

@@ -1,0 +1,131 @@
+package bench
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/shirou/gopsutil/v4/process"
+)
+
+// The names of the processes that are not a single service.
+const (
+	// loadProcess holds the publishers and the receivers.
+	loadProcess = "load"
+	// devProcess holds all five services, unless they run as processes of their own.
+	devProcess      = "dev"
+	postgresProcess = "postgres"
+	redisProcess    = "redis"
+)
+
+const memoryPoll = 250 * time.Millisecond
+
+// Usage is what each process used, by name.
+type Usage map[string]Used
+
+// Used is one process's share. Postgres's CPU time is that of all its processes, and its
+// memory that of the largest, since most of it is buffers that they share.
+type Used struct {
+	CPUSeconds float64 `json:"cpu_seconds"`
+	PeakMB     float64 `json:"peak_mb"`
+}
+
+// without adds up every process but those named.
+func (u Usage) without(names ...string) (sum Used) {
+	for name, used := range u {
+		if !slices.Contains(names, name) {
+			sum.CPUSeconds, sum.PeakMB = sum.CPUSeconds+used.CPUSeconds, sum.PeakMB+used.PeakMB
+		}
+	}
+	return sum
+}
+
+func (u Usage) services() Used { return u.without(loadProcess, postgresProcess, redisProcess) }
+
+// watchUsage reports what this process and the dev process's family use while work runs.
+// It misses processes that end meanwhile, such as Postgres's vacuum workers.
+func watchUsage(devPID int, work func() error) (Usage, error) {
+	names, err := findProcesses(devPID)
+	if err != nil {
+		return nil, err
+	}
+	before := map[int32]float64{}
+	for pid := range names {
+		before[pid] = secondsUsed(pid)
+	}
+
+	usage, done := Usage{}, make(chan error, 1)
+	go func() { done <- work() }()
+	for working := true; working; {
+		select {
+		case err = <-done:
+			working = false
+		case <-time.After(memoryPoll):
+		}
+		for pid, name := range names {
+			usage[name] = Used{PeakMB: max(usage[name].PeakMB, megabytesResident(pid))}
+		}
+	}
+
+	newer, findErr := findProcesses(devPID)
+	maps.Copy(names, newer)
+	for pid, name := range names {
+		usage[name] = Used{CPUSeconds: usage[name].CPUSeconds + max(secondsUsed(pid)-before[pid], 0), PeakMB: usage[name].PeakMB}
+	}
+	return usage, errors.Join(err, findErr)
+}
+
+func findProcesses(devPID int) (map[int32]string, error) {
+	names := map[int32]string{int32(os.Getpid()): loadProcess}
+	if devPID == 0 {
+		return names, nil
+	}
+	names[int32(devPID)] = devProcess
+	children, err := (&process.Process{Pid: int32(devPID)}).Children()
+	if err != nil {
+		return nil, fmt.Errorf("find Postgres and Redis: %w", err)
+	}
+	for _, child := range children {
+		args, err := child.CmdlineSlice()
+		if err != nil || len(args) == 0 {
+			return nil, errors.Join(fmt.Errorf("process %d has ended", child.Pid), err)
+		}
+		switch {
+		case len(args) == 3 && args[1] == "serve":
+			names[child.Pid] = args[2]
+		case strings.Contains(args[0], "redis-server"):
+			names[child.Pid] = redisProcess
+		default:
+			backends, err := child.Children()
+			if err != nil {
+				return nil, fmt.Errorf("find Postgres's backends: %w", err)
+			}
+			for _, p := range append(backends, child) {
+				names[p.Pid] = postgresProcess
+			}
+		}
+	}
+	return names, nil
+}
+
+// secondsUsed is 0 for a process that has exited.
+func secondsUsed(pid int32) float64 {
+	times, err := (&process.Process{Pid: pid}).Times()
+	if err != nil {
+		return 0
+	}
+	return times.User + times.System
+}
+
+// megabytesResident is 0 for a process that has exited.
+func megabytesResident(pid int32) float64 {
+	memory, err := (&process.Process{Pid: pid}).MemoryInfo()
+	if err != nil {
+		return 0
+	}
+	return float64(memory.RSS) / 1e6
+}
