@@ -16,7 +16,6 @@ import (
 	"github.com/postrider-dev/postrider/internal/idempotency"
 	"github.com/postrider-dev/postrider/internal/keyring"
 	"github.com/postrider-dev/postrider/internal/outbox"
-	"github.com/postrider-dev/postrider/internal/postgres"
 	"github.com/postrider-dev/postrider/internal/profile"
 	"github.com/postrider-dev/postrider/internal/service"
 )
@@ -90,19 +89,18 @@ func Run(ctx context.Context, cfg Config, env service.Env) error {
 		return err
 	}
 	defer db.Close()
-	// Customers' requests get connections of their own, so that none of them can hold up sending.
-	requestDB, err := postgres.Open(cfg.PostgresURL, schema)
+	sendingDB, err := db.Hot()
 	if err != nil {
 		return err
 	}
-	defer requestDB.Close()
+	defer sendingDB.Close()
 	client := send.NewClient(&egress.Guard{Allow: cfg.Allow, Resolver: cfg.Resolver, Dial: cfg.Dial}, cfg.Roots)
 	defer client.Close()
 
 	return serve(ctx, cfg, env, resources{
 		catalog:       catalog,
-		ledger:        ledger.Ledger{DB: db},
-		requestLedger: ledger.Ledger{DB: requestDB},
+		ledger:        ledger.Ledger{DB: sendingDB},
+		requestLedger: ledger.Ledger{DB: db},
 		schedule:      schedule.New(redis, env.Now),
 		client:        client,
 		subscriptions: subscriptions,

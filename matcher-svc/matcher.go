@@ -48,7 +48,12 @@ func Run(ctx context.Context, cfg Config, env service.Env) error {
 		return errors.New("POSTRIDER_RETENTION must be a positive duration, such as 168h")
 	}
 
-	db, err := service.OpenDatabase(ctx, env, cfg.Config, schema.Name, schema.Migrations(), outbox.Migrations(), watch.Migrations(), idempotency.Migrations())
+	migrated, err := service.OpenDatabase(ctx, env, cfg.Config, schema.Name, schema.Migrations(), outbox.Migrations(), watch.Migrations(), idempotency.Migrations())
+	if err != nil {
+		return err
+	}
+	defer migrated.Close()
+	db, err := migrated.Hot()
 	if err != nil {
 		return err
 	}

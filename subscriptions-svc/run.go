@@ -8,7 +8,6 @@ import (
 	"github.com/postrider-dev/postrider/internal/egress"
 	"github.com/postrider-dev/postrider/internal/idempotency"
 	"github.com/postrider-dev/postrider/internal/outbox"
-	"github.com/postrider-dev/postrider/internal/postgres"
 	"github.com/postrider-dev/postrider/internal/profile"
 	"github.com/postrider-dev/postrider/internal/service"
 	peerv1 "github.com/postrider-dev/postrider/proto/postrider/peer/v1"
@@ -50,7 +49,7 @@ func Run(ctx context.Context, cfg Config, env service.Env) error {
 	defer db.Close()
 	// Writers hold a connection while they queue for the feed's head, or for a twin with
 	// their Idempotency-Key. With a pool of their own, other services' reads are never stuck behind them.
-	readDB, err := postgres.Open(cfg.PostgresURL, schema.Name)
+	readDB, err := db.Hot()
 	if err != nil {
 		return err
 	}

@@ -5,6 +5,7 @@ package postgres
 import (
 	"context"
 	"database/sql"
+	"database/sql/driver"
 	"errors"
 	"fmt"
 	"maps"
@@ -45,8 +46,35 @@ func Open(url, schema string) (*DB, error) {
 	config.ApplicationName = "postrider-" + schema
 	config = withSettings(config, map[string]string{"search_path": schema, "timezone": "UTC", "jit": "off"})
 
+	db := &DB{url: url, schema: schema, config: config}
+	connector, err := db.connector(nil)
+	if err != nil {
+		return nil, err
+	}
+	return db.over(connector), nil
+}
+
+// Hot returns a second pool, for a service's busiest path, which others then cannot
+// hold up. It reuses plans, and makes only those that go from index to index, so it suits a
+// fixed set of statements that each touch few rows.
+func (db *DB) Hot() (*DB, error) {
+	connector, err := db.connector(map[string]string{
+		"plan_cache_mode":   "force_generic_plan",
+		"enable_seqscan":    "off",
+		"enable_bitmapscan": "off", // unlike an index scan, it never marks dead entries, which a queue is full of
+		"enable_hashjoin":   "off",
+		"enable_mergejoin":  "off",
+		"enable_material":   "off",
+	})
+	if err != nil {
+		return nil, err
+	}
+	return db.over(preparingConnector{connector}), nil
+}
+
+func (db *DB) connector(settings map[string]string) (driver.Connector, error) {
 	timeout := fmt.Sprint(statementTimeout.Milliseconds())
-	connector, err := pq.NewConnectorConfig(withSettings(config, map[string]string{
+	connector, err := pq.NewConnectorConfig(withSettings(withSettings(db.config, settings), map[string]string{
 		"statement_timeout":                   timeout,
 		"idle_in_transaction_session_timeout": timeout,
 	}))
@@ -54,12 +82,15 @@ func Open(url, schema string) (*DB, error) {
 		return nil, fmt.Errorf("configure Postgres: %w", err)
 	}
 	connector.Dialer(deadlineDialer{timeout: statementTimeout + time.Second})
+	return connector, nil
+}
 
+func (db *DB) over(connector driver.Connector) *DB {
 	pool := sqlx.NewDb(sql.OpenDB(connector), "postgres")
 	pool.SetMaxOpenConns(poolSize)
 	pool.SetMaxIdleConns(poolSize)
 	pool.SetConnMaxIdleTime(5 * time.Minute)
-	return &DB{pool: pool, url: url, schema: schema, config: config}, nil
+	return &DB{pool: pool, url: db.url, schema: db.schema, config: db.config}
 }
 
 func withSettings(config pq.Config, settings map[string]string) pq.Config {
