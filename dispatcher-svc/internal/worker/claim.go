@@ -44,14 +44,15 @@ type claim struct {
 	id          int64
 	probe       bool
 	outstanding *atomic.Int64
+	wave        *wave
 }
 
 func newClaim(probe bool) claim {
-	return claim{id: rand.Int64(), probe: probe, outstanding: new(atomic.Int64)}
+	return claim{id: rand.Int64(), probe: probe, outstanding: new(atomic.Int64), wave: newWave()}
 }
 
 // start sends what it can of the tickets. Every ticket is released sooner or later, whatever fails.
-func (w *Worker) start(ctx context.Context, tickets []schedule.Ticket) error {
+func (w *Worker) start(ctx context.Context, wave *wave, tickets []schedule.Ticket) error {
 	jobs, err := w.prepare(ctx, tickets)
 	if err != nil {
 		for _, ticket := range tickets {
@@ -71,6 +72,7 @@ func (w *Worker) start(ctx context.Context, tickets []schedule.Ticket) error {
 	}
 	if len(sendable) > 0 {
 		c := newClaim(false)
+		c.wave = wave
 		var claimed []ledger.Claimed
 		if claimed, err = w.Ledger.Claim(ctx, c.id, w.Now(), candidates); err != nil {
 			w.giveBack(c, sendable...)
@@ -122,7 +124,11 @@ func (w *Worker) launch(ctx context.Context, c claim, jobs []job, claimed []ledg
 			staleHolds = append(staleHolds, schedule.Add(j.WorkspaceID, j.to).Holding(time.Time{}))
 		}
 		w.pool.take(j.Ticket)
-		w.inFlight.Go(func() { w.attempt(ctx, c, j, row) })
+		c.wave.add()
+		w.inFlight.Go(func() {
+			defer c.wave.done()
+			w.attempt(ctx, c, j, row)
+		})
 	}
 	_ = w.Schedule.Apply(ctx, staleHolds...) // on failure, the next ticket tries again
 	return refused

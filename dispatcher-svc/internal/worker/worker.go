@@ -75,7 +75,10 @@ func (w *Worker) round(ctx context.Context) error {
 	if len(tickets) == 0 {
 		return err
 	}
-	return errors.Join(err, w.start(ctx, tickets))
+	wave := newWave()
+	err = errors.Join(err, w.start(ctx, wave, tickets))
+	wave.await()
+	return err
 }
 
 // outlive returns a context that ends some time after its parent.
