@@ -75,6 +75,7 @@ func (p Program[Settings]) Serve(ctx context.Context) error {
 	}
 	defer listener.Close()
 
+	ReserveHeadroom()
 	log = log.Named(p.Name)
 	log.Info("starting", zap.Stringer("address", listener.Addr()))
 	return p.Run(ctx, cfg, Env{Log: log, Now: time.Now, Listener: listener})

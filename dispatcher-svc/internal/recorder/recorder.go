@@ -17,7 +17,7 @@ import (
 const (
 	batchSize = 1000
 	// linger gathers successes, which nothing waits for, into fewer commits.
-	linger = 25 * time.Millisecond
+	linger = 60 * time.Millisecond
 )
 
 // Report is one claimed delivery's end.

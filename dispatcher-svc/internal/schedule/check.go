@@ -22,7 +22,7 @@ func (s *Schedule) Check(ctx context.Context, earliest []delivery.Queued) ([]Sho
 	var lacking [shardCount][]string
 	err := eachShard(byShard, func(shard int, args []any) (err error) {
 		args = append([]any{s.now().UnixMilli(), lowWater}, args...)
-		lacking[shard], err = s.check.Run(ctx, s.client, s.shards[shard].keys, args...).StringSlice()
+		lacking[shard], err = s.check(ctx, s.shards[shard].keys, args)
 		return err
 	})
 	if err != nil {

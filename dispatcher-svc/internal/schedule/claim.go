@@ -54,7 +54,7 @@ func (s *Schedule) Claim(ctx context.Context, load Load) (tickets []Ticket, shor
 	var answers [shardCount]string
 	err = eachShard(visits, func(shard int, v visit) error {
 		args := appendReleases(appendLoad([]any{now.UnixMilli(), lowWater, v.token, budget}, load, shard), v.releases)
-		reply, err := s.claim.Run(ctx, s.client, s.shards[shard].keys, args...).Slice()
+		reply, err := s.claim(ctx, s.shards[shard].keys, args)
 		s.endVisit(shard, v, err)
 		if err != nil {
 			return fmt.Errorf("claim from the schedule: %w", err)

@@ -24,6 +24,7 @@ type rig struct {
 	*Schedule
 
 	t       *testing.T
+	client  redis.UniversalClient
 	time    time.Time
 	lastKey int64
 }
@@ -33,7 +34,7 @@ func newRig(t *testing.T) *rig {
 	client, err := service.OpenRedis(storetest.RedisURL(t))
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, client.Close()) })
-	r := &rig{t: t, time: time.UnixMicro(firstKey), lastKey: firstKey}
+	r := &rig{t: t, client: client, time: time.UnixMicro(firstKey), lastKey: firstKey}
 	r.Schedule = New(client, func() time.Time { return r.time })
 	return r
 }

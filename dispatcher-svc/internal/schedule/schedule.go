@@ -7,7 +7,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	_ "embed"
 	"sync"
 	"time"
 
@@ -19,24 +18,14 @@ import (
 // pollInterval is how soon work that another replica scheduled is noticed.
 const pollInterval = 500 * time.Millisecond
 
-var (
-	//go:embed shared.lua
-	sharedSource string
-	//go:embed update.lua
-	updateSource string
-	//go:embed claim.lua
-	claimSource string
-	//go:embed check.lua
-	checkSource string
-)
-
 // Schedule is one dispatcher's handle on the shared schedule. Only one goroutine may call Claim and Wait.
 type Schedule struct {
-	client               redis.UniversalClient
-	now                  func() time.Time
-	update, claim, check *redis.Script
-	bell                 loop.Bell
-	caughtUp             loop.Signal
+	now      func() time.Time
+	update   script[int64]
+	claim    script[[]any]
+	check    script[[]string]
+	bell     loop.Bell
+	caughtUp loop.Signal
 
 	mu     sync.Mutex
 	shards [shardCount]shard
@@ -54,11 +43,10 @@ type shard struct {
 // New returns a Schedule over client.
 func New(client redis.UniversalClient, now func() time.Time) *Schedule {
 	s := &Schedule{
-		client: client,
 		now:    now,
-		update: redis.NewScript(sharedSource + updateSource),
-		claim:  redis.NewScript(sharedSource + claimSource),
-		check:  redis.NewScript(sharedSource + checkSource),
+		update: newScript(client, updateSource, (*redis.Cmd).Int64),
+		claim:  newScript(client, claimSource, (*redis.Cmd).Slice),
+		check:  newScript(client, checkSource, (*redis.Cmd).StringSlice),
 		bell:   loop.NewBell(),
 	}
 	claimer := rand.Text()

@@ -87,7 +87,7 @@ func (s *Schedule) Apply(ctx context.Context, updates ...Update) error {
 			for ; len(updates) > 0 && len(args) < callArguments; updates = updates[1:] {
 				args = updates[0].appendArguments(args, now)
 			}
-			readyAt, err := s.update.Run(ctx, s.client, s.shards[shard].keys, args...).Int64()
+			readyAt, err := s.update(ctx, s.shards[shard].keys, args)
 			if err != nil {
 				return fmt.Errorf("update the schedule: %w", err)
 			}

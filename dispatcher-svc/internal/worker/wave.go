@@ -7,8 +7,8 @@ import (
 
 // A wave is waited for this long for each attempt in it, up to longestWait.
 const (
-	waitPerAttempt = 150 * time.Microsecond
-	longestWait    = 5 * time.Millisecond
+	waitPerAttempt = 400 * time.Microsecond
+	longestWait    = 12 * time.Millisecond
 )
 
 // wave is the attempts that one round started. A round costs much the same

@@ -10,6 +10,7 @@ import (
 	"github.com/caarlos0/env/v11"
 	"github.com/spf13/cobra"
 
+	"github.com/postrider-dev/postrider/internal/service"
 	"github.com/postrider-dev/postrider/tools/internal/dev"
 	"github.com/postrider-dev/postrider/tools/internal/stack"
 )
@@ -38,6 +39,7 @@ passes every other POSTRIDER_* variable on to the services.`,
 					return err
 				}
 			}
+			service.ReserveHeadroom()
 			err = dev.Run(cmd.Context(), options, func(ctx context.Context, info dev.Info) error {
 				printBanner(cmd.OutOrStdout(), info, options.Dir)
 				<-ctx.Done()
