@@ -48,16 +48,16 @@ func Run(ctx context.Context, cfg Config, env service.Env) error {
 		return errors.New("POSTRIDER_RETENTION must be a positive duration, such as 168h")
 	}
 
-	migrated, err := service.OpenDatabase(ctx, env, cfg.Config, schema.Name, schema.Migrations(), outbox.Migrations(), watch.Migrations(), idempotency.Migrations())
-	if err != nil {
-		return err
-	}
-	defer migrated.Close()
-	db, err := migrated.Hot()
+	db, err := service.OpenDatabase(ctx, env, cfg.Config, schema.Name, schema.Migrations(), outbox.Migrations(), watch.Migrations(), idempotency.Migrations())
 	if err != nil {
 		return err
 	}
 	defer db.Close()
+	hot, err := db.Hot()
+	if err != nil {
+		return err
+	}
+	defer hot.Close()
 
 	subscriptions, err := service.DialPeer(cfg.SubscriptionsAddr, cfg.Config)
 	if err != nil {
@@ -73,9 +73,9 @@ func Run(ctx context.Context, cfg Config, env service.Env) error {
 	feed := peerv1.NewFeedServiceClient(subscriptions)
 	events := history.History{DB: db, Keep: cfg.Retention, Now: env.Now}
 	current := view.New(feed)
-	batcher := publish.NewBatcher(db, current, env.Now, env.Log)
+	batcher := publish.NewBatcher(hot, current, env.Now, env.Log)
 	backfills := backfill.New(events, feed, env.Log)
-	matches := outbox.NewServer(db, env.Now)
+	matches := outbox.NewServer(hot, env.Now)
 	watches := &watch.Service{DB: db, Events: batcher, Lapses: watch.NewLapses(feed), CanMail: cfg.SMTPURL != "", Now: env.Now, Log: env.Log}
 	postriderv1.RegisterWatchlistServiceServer(server, watches)
 	postriderv1.RegisterPublishServiceServer(server, publish.NewService(batcher))

@@ -54,11 +54,12 @@ func write(ctx context.Context, db *postgres.DB, topic Topic, lane string, messa
 	if err != nil {
 		return fmt.Errorf("encode a row of %s: %w", topic, err)
 	}
-	if _, err = db.Exec(ctx, `INSERT INTO outbox (topic, lane, payload) VALUES ($1, $2, $3)`, topic, lane, payload); err != nil {
-		return fmt.Errorf("write a row of %s: %w", topic, err)
-	}
+	insert := `INSERT INTO outbox (topic, lane, payload) VALUES ($1, $2, $3)`
 	if topic.urgent() {
-		return db.Notify(ctx, string(topic))
+		insert += ` RETURNING ` + postgres.NotifyOn("topic")
+	}
+	if _, err = db.Exec(ctx, insert, topic, lane, payload); err != nil {
+		return fmt.Errorf("write a row of %s: %w", topic, err)
 	}
 	return nil
 }

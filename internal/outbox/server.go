@@ -37,7 +37,7 @@ type Server struct {
 
 // NewServer returns a server for the outbox in db.
 func NewServer(db *postgres.DB, now func() time.Time) *Server {
-	s := &Server{db: db, now: now, longPoll: time.Second, written: map[Topic]*loop.Signal{}}
+	s := &Server{db: db, now: now, longPoll: 2 * time.Second, written: map[Topic]*loop.Signal{}}
 	for _, topic := range urgentTopics {
 		s.written[topic] = &loop.Signal{}
 	}

@@ -10,8 +10,13 @@ import (
 
 // Notify wakes the channel's listeners when the context's transaction commits.
 func (db *DB) Notify(ctx context.Context, channel string) error {
-	_, err := db.Exec(ctx, `SELECT pg_notify($1, '')`, db.schema+"_"+channel)
+	_, err := db.Exec(ctx, `SELECT `+NotifyOn("$1"), channel)
 	return err
+}
+
+// NotifyOn is Notify as an SQL expression, which saves a round trip. channel is an expression too.
+func NotifyOn(channel string) string {
+	return `pg_notify(current_schema() || '_' || ` + channel + `, '')`
 }
 
 // Listen calls wake after each Notify on the channel, and after a reconnection,

@@ -32,6 +32,7 @@ type DB struct {
 	url    string
 	schema string
 	config pq.Config
+	key    transactionKey
 }
 
 // Open returns a pool for the schema. It connects on first use.
@@ -47,6 +48,7 @@ func Open(url, schema string) (*DB, error) {
 	config = withSettings(config, map[string]string{"search_path": schema, "timezone": "UTC", "jit": "off"})
 
 	db := &DB{url: url, schema: schema, config: config}
+	db.key = transactionKey{db}
 	connector, err := db.connector(nil)
 	if err != nil {
 		return nil, err
@@ -90,7 +92,7 @@ func (db *DB) over(connector driver.Connector) *DB {
 	pool.SetMaxOpenConns(poolSize)
 	pool.SetMaxIdleConns(poolSize)
 	pool.SetConnMaxIdleTime(5 * time.Minute)
-	return &DB{pool: pool, url: db.url, schema: db.schema, config: db.config}
+	return &DB{pool: pool, url: db.url, schema: db.schema, config: db.config, key: db.key}
 }
 
 func withSettings(config pq.Config, settings map[string]string) pq.Config {

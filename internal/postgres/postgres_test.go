@@ -269,3 +269,39 @@ func TestAListenerStopsEvenIfItNeverStarted(t *testing.T) {
 	stop()
 	assert.NoError(t, db.Listen(ctx, "news", func() {}))
 }
+
+func openHot(t *testing.T, db *postgres.DB) *postgres.DB {
+	t.Helper()
+	hot, err := db.Hot()
+	require.NoError(t, err)
+	t.Cleanup(func() { assert.NoError(t, hot.Close()) })
+	return hot
+}
+
+func TestAHotPoolPreparesAStatementOnceAndSurvivesItsFailure(t *testing.T) {
+	t.Parallel()
+	hot := openHot(t, openNotes(t, storetest.PostgresURL(t), "a"))
+	const insert = `INSERT INTO notes VALUES ($1)`
+	for i, id := range []int{1, 1, 2} {
+		_, err := hot.Exec(t.Context(), insert, id)
+		assert.Equal(t, i == 1, postgres.Violates(err, "one_note"))
+	}
+	var prepared, notes int
+	require.NoError(t, hot.Get(t.Context(), &prepared, `SELECT count(*) FROM pg_prepared_statements WHERE statement = $1`, insert))
+	require.NoError(t, hot.Get(t.Context(), &notes, `SELECT count(*) FROM notes`))
+	assert.Equal(t, 1, prepared)
+	assert.Equal(t, 2, notes)
+}
+
+func TestAHotPoolJoinsTheTransactionsOfItsOrigin(t *testing.T) {
+	t.Parallel()
+	db := openNotes(t, storetest.PostgresURL(t), "a")
+	hot := openHot(t, db)
+	require.ErrorIs(t, db.InTx(t.Context(), func(ctx context.Context) error {
+		_, err := hot.Exec(ctx, `INSERT INTO notes VALUES (1)`)
+		return errors.Join(err, errGaveUp)
+	}), errGaveUp)
+	var notes int
+	require.NoError(t, hot.Get(t.Context(), &notes, `SELECT count(*) FROM notes`))
+	assert.Zero(t, notes)
+}

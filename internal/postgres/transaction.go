@@ -8,8 +8,9 @@ import (
 	"github.com/jmoiron/sqlx"
 )
 
-// transactionKey includes the DB, so that a context never joins another database's transaction.
-type transactionKey struct{ db *DB }
+// transactionKey is shared by a DB and its Hot pool, and by nothing else: a
+// context never joins another database's transaction.
+type transactionKey struct{ opened *DB }
 
 type transaction struct {
 	tx          *sqlx.Tx
@@ -18,7 +19,7 @@ type transaction struct {
 }
 
 func (db *DB) current(ctx context.Context) *transaction {
-	if current, ok := ctx.Value(transactionKey{db}).(*transaction); ok && !current.committed {
+	if current, ok := ctx.Value(db.key).(*transaction); ok && !current.committed {
 		return current
 	}
 	return nil
@@ -53,7 +54,7 @@ func (db *DB) inTx(ctx context.Context, options *sql.TxOptions, work func(ctx co
 	defer tx.Rollback()
 
 	current := &transaction{tx: tx}
-	if err := work(context.WithValue(ctx, transactionKey{db}, current)); err != nil {
+	if err := work(context.WithValue(ctx, db.key, current)); err != nil {
 		return err
 	}
 	if err := tx.Commit(); err != nil {

@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	followInterval = 500 * time.Millisecond
+	followInterval = time.Second
 	followPage     = 1000
 )
 

@@ -10,7 +10,7 @@ import (
 	"github.com/postrider-dev/postrider/internal/loop"
 )
 
-const perishInterval = 500 * time.Millisecond
+const perishInterval = time.Second
 
 // CancelPerished returns the component that cancels what waits for a superseded
 // or expired event. Each claim checks for itself; this makes the effect prompt and visible.

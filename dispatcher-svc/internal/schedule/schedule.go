@@ -16,7 +16,7 @@ import (
 )
 
 // pollInterval is how soon work that another replica scheduled is noticed.
-const pollInterval = 500 * time.Millisecond
+const pollInterval = 800 * time.Millisecond
 
 // Schedule is one dispatcher's handle on the shared schedule. Only one goroutine may call Claim and Wait.
 type Schedule struct {

@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	maxBatchEvents  = 1000
+	maxBatchEvents  = 500
 	maxBatchBytes   = 4 << 20
 	maxQueuedEvents = 100_000
 	maxQueuedBytes  = 128 << 20

@@ -35,24 +35,26 @@ func (q *queue) add(c *call) bool {
 }
 
 // takeBatch removes the oldest calls, up to the batch limit, and drops those that nobody waits for.
-// A call is never split: one that is over the limit by itself goes alone.
-func (q *queue) takeBatch() []*call {
+// A call is never split: one that is over the limit by itself goes alone. Single events have a
+// limit of their own, so that they never wait behind someone's bulk load.
+func (q *queue) takeBatch() (batch []*call) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	var (
-		batch   []*call
-		size    load
-		removed int
-	)
-	for _, c := range q.calls {
-		if len(batch) > 0 && size.with(c).exceeds(q.batchLimit) {
-			break
+	var singles, bulk load
+	q.calls = slices.DeleteFunc(q.calls, func(c *call) bool {
+		size := &bulk
+		if len(c.events) == 1 {
+			size = &singles
 		}
-		removed, q.waiting = removed+1, q.waiting.without(c)
 		if !c.isAbandoned() {
-			batch, size = append(batch, c), size.with(c)
+			first := size.events == 0
+			if *size = size.with(c); !first && size.exceeds(q.batchLimit) {
+				return false
+			}
+			batch = append(batch, c)
 		}
-	}
-	q.calls = slices.Delete(q.calls, 0, removed)
+		q.waiting = q.waiting.without(c)
+		return true
+	})
 	return batch
 }

@@ -14,7 +14,7 @@ func sized(events, bytes int) *call { return &call{events: make([]*event, events
 func TestBatchesAreBoundedAndNeverSplitACall(t *testing.T) {
 	t.Parallel()
 	q := queue{capacity: load{100, 1000}, batchLimit: load{10, 100}}
-	calls := []*call{sized(4, 1), sized(6, 1), sized(1, 60), sized(1, 60), sized(20, 200)}
+	calls := []*call{sized(4, 1), sized(6, 1), sized(2, 60), sized(2, 60), sized(20, 200)}
 	for _, c := range calls {
 		require.True(t, q.add(c))
 	}
@@ -22,6 +22,17 @@ func TestBatchesAreBoundedAndNeverSplitACall(t *testing.T) {
 		require.Equal(t, want, q.takeBatch())
 	}
 	require.Zero(t, q.waiting)
+}
+
+func TestSingleEventsOvertakeBatchesWithoutStarvingThem(t *testing.T) {
+	t.Parallel()
+	q := queue{capacity: load{100, 1000}, batchLimit: load{2, 100}}
+	first, second, a, b, c := sized(2, 1), sized(2, 2), sized(1, 1), sized(1, 2), sized(1, 3)
+	for _, waiting := range []*call{first, second, a, b, c} {
+		require.True(t, q.add(waiting))
+	}
+	require.Equal(t, []*call{first, a, b}, q.takeBatch())
+	require.Equal(t, []*call{second, c}, q.takeBatch())
 }
 
 func TestAFullQueueRefusesUntilABatchIsTaken(t *testing.T) {

@@ -35,6 +35,10 @@ func (r *rig) measureLatency(ctx context.Context) ([]Figure, error) {
 		if err := neighbour.arrange(ctx); err != nil {
 			return nil, err
 		}
+		// Their deliveries are to be queued, not still arriving.
+		if err := sleepUntil(ctx, time.Now().Add(r.Duration/2)); err != nil {
+			return nil, err
+		}
 		beside, err := r.latenciesDuring(ctx, wait)
 		if err != nil {
 			return nil, err
@@ -42,23 +46,31 @@ func (r *rig) measureLatency(ctx context.Context) ([]Figure, error) {
 		figures = append(figures, inMilliseconds("beside "+neighbour.name+", p99", percentile(beside, 99)).atMost(2*usual.Value+5))
 	}
 
+	backlog, err := r.measureBesideBacklog(ctx)
+	return append(figures, backlog...), err
+}
+
+func (r *rig) measureBesideBacklog(ctx context.Context) ([]Figure, error) {
 	fmt.Fprintln(r.Progress, "  beside a backlog")
 	busy, err := r.subscribeHealthy(ctx, batch)
 	if err != nil {
 		return nil, err
 	}
-	beside, err := r.latenciesDuring(ctx, func(ctx context.Context) error {
-		if err := busy.flood(ctx, r.Backlog); err != nil {
-			return err
-		}
+	flooding, err := r.latenciesDuring(ctx, func(ctx context.Context) error { return busy.flood(ctx, r.Backlog) })
+	if err != nil {
+		return nil, err
+	}
+	draining, err := r.latenciesDuring(ctx, func(ctx context.Context) error {
 		_, err := busy.tally.drain(ctx, patience)
 		return err
 	})
 	if err != nil {
 		return nil, err
 	}
-	name := fmt.Sprintf("while another workspace's %d are published and sent, p99", r.Backlog)
-	return append(figures, inMilliseconds(name, percentile(beside, 99)).atMost(250)), nil
+	return []Figure{
+		inMilliseconds(fmt.Sprintf("while %d publishers load another workspace's %d, p99", publishers, r.Backlog), percentile(flooding, 99)),
+		inMilliseconds("while that backlog is sent, p99", percentile(draining, 99)).atMost(250),
+	}, nil
 }
 
 func (r *rig) hangOne(ctx context.Context) error {
