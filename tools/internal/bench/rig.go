@@ -39,7 +39,7 @@ func (r *rig) rootFile() string { return filepath.Join(r.dir, "receivers.pem") }
 // start runs Postrider on the rig's data. Its address is new each time.
 func (r *rig) start(ctx context.Context) error {
 	child, err := dev.Spawn(ctx, dev.Launch{
-		Binary: r.Binary, Dir: r.dir, Separate: r.separate, Environ: []string{"POSTRIDER_RECEIVER_CA_FILE=" + r.rootFile()}, Log: r.Progress,
+		Binary: r.Binary, Dir: r.dir, Separate: r.separate, Environ: []string{"POSTRIDER_RECEIVER_CA_FILE=" + r.rootFile(), "POSTRIDER_LOG_LEVEL=warn"}, Log: r.Progress,
 	})
 	if err != nil {
 		return err
