@@ -58,7 +58,7 @@ func serve(ctx context.Context, cfg Config, env service.Env, r resources) error 
 	if err != nil {
 		return err
 	}
-	peerv1.RegisterOutboxServiceServer(server, outbox.NewServer(r.ledger.DB, env.Now))
+	peerv1.RegisterOutboxServiceServer(server, outbox.NewServer(r.requestLedger.DB, env.Now))
 	pruner := retention.Pruner{DB: r.ledger.DB, Keep: cfg.Retention, Now: env.Now, Log: env.Log}
 	return server.Run(ctx, append(p.sending(), p.handleRequests(server), replies.Run, pruner.Run)...)
 }

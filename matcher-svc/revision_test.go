@@ -74,6 +74,7 @@ func TestARevisionGoesOutInAnOrdinaryRowWhateverItMatched(t *testing.T) {
 		assert.Equal(t, source, rows[i].GetRevisions()[0].GetSource())
 	}
 	assert.NotEmpty(t, rows[2].lane)
+	assert.Len(t, rows[2].GetRevisions(), 1, "its reader may be ahead of the ordinary one")
 }
 
 func TestRevisionAndExpiryAreCheckedAndTellAConflict(t *testing.T) {

@@ -18,6 +18,13 @@ func (s *Signal) Next() <-chan struct{} {
 	return s.next
 }
 
+// Awaited reports whether Next has been called since the last Give.
+func (s *Signal) Awaited() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.next != nil
+}
+
 // Give wakes those who have called Next.
 func (s *Signal) Give() {
 	s.mu.Lock()

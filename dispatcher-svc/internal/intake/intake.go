@@ -3,11 +3,9 @@ package intake
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	"go.uber.org/zap"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/delivery"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/destination"
@@ -33,23 +31,24 @@ type Intake struct {
 
 // Apply takes rows of the matcher's outbox. It is idempotent.
 func (in Intake) Apply(ctx context.Context, rows []*peerv1.OutboxRow) error {
-	var batch peerv1.MatchBatch
-	for _, row := range rows {
-		if err := (proto.UnmarshalOptions{Merge: true}).Unmarshal(row.GetPayload(), &batch); err != nil {
-			return fmt.Errorf("decode row %d: %w", row.GetId(), err)
-		}
+	batch, err := merge(rows)
+	if err == nil {
+		_, err = in.Accept(ctx, batch)
 	}
-	_, err := in.Accept(ctx, &batch)
 	return err
 }
 
-// ApplyBulk is Apply for a part of a large fan-out. It holds the next part back while this one waits to be sent.
+// ApplyBulk is Apply for a part of a large fan-out. If that spans workspaces, it holds the next
+// part back while this one waits to be sent. Within one workspace, the schedule's turns are enough.
 func (in Intake) ApplyBulk(ctx context.Context, rows []*peerv1.OutboxRow) error {
-	if err := in.Apply(ctx, rows); err != nil {
-		return err
+	batch, err := merge(rows)
+	if err == nil {
+		_, err = in.Accept(ctx, batch)
 	}
-	in.Schedule.AwaitRoom(ctx, maxBulkWait)
-	return nil
+	if err == nil && spansWorkspaces(batch) {
+		in.Schedule.AwaitRoom(ctx, maxBulkWait)
+	}
+	return err
 }
 
 // Accept stores a delivery for each match, and schedules those that are pending once

@@ -1,13 +1,39 @@
 package intake
 
 import (
+	"cmp"
+	"fmt"
 	"time"
+
+	"google.golang.org/protobuf/proto"
 
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/delivery"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/ledger"
 	"github.com/postrider-dev/postrider/internal/ident"
 	peerv1 "github.com/postrider-dev/postrider/proto/postrider/peer/v1"
 )
+
+func merge(rows []*peerv1.OutboxRow) (*peerv1.MatchBatch, error) {
+	var batch peerv1.MatchBatch
+	for _, row := range rows {
+		if err := (proto.UnmarshalOptions{Merge: true}).Unmarshal(row.GetPayload(), &batch); err != nil {
+			return nil, fmt.Errorf("decode row %d: %w", row.GetId(), err)
+		}
+	}
+	return &batch, nil
+}
+
+func spansWorkspaces(batch *peerv1.MatchBatch) bool {
+	var first string
+	for _, event := range batch.GetEvents() {
+		for _, match := range event.GetMatches() {
+			if first = cmp.Or(first, match.GetWorkspaceId()); first != match.GetWorkspaceId() {
+				return true
+			}
+		}
+	}
+	return false
+}
 
 func unpack(batch *peerv1.MatchBatch) (events []*delivery.Event, matches []ledger.Match) {
 	for _, matched := range batch.GetEvents() {

@@ -82,10 +82,18 @@ func (r Recorder) Run(ctx context.Context, reports <-chan Report) {
 
 // gather adds the reports that are waiting, and lingers for more unless a slot depends on the batch.
 func gather(batch []Report, reports <-chan Report) []Report {
-	if batch[0].Recorded == nil && len(reports) < batchSize {
-		time.Sleep(linger)
+	enough := time.After(linger)
+	for lingering := true; lingering && len(batch) < batchSize && batch[len(batch)-1].Recorded == nil; {
+		select {
+		case report, open := <-reports:
+			if lingering = open; open {
+				batch = append(batch, report)
+			}
+		case <-enough:
+			lingering = false
+		}
 	}
-	for range min(len(reports), batchSize-1) {
+	for range min(len(reports), batchSize-len(batch)) {
 		batch = append(batch, <-reports)
 	}
 	return batch

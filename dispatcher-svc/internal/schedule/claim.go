@@ -44,7 +44,8 @@ type Load struct {
 // Claim frees the released tickets and leases what can start now. When some
 // shards fail it returns the others' tickets along with the error.
 func (s *Schedule) Claim(ctx context.Context, load Load) (tickets []Ticket, shortages []Shortage, err error) {
-	now := s.now()
+	// A caller of AwaitRoom who comes later may have added what this claim does not see.
+	now, awaited := s.now(), s.caughtUp.Awaited()
 	visits := s.beginVisits(now)
 	budget := 0
 	if load.Used < load.Slots && len(visits) > 0 {
@@ -78,7 +79,7 @@ func (s *Schedule) Claim(ctx context.Context, load Load) (tickets []Ticket, shor
 		}
 		behind = behind || budget > 0 && len(tickets)-before >= budget
 	}
-	if !behind {
+	if awaited && !behind {
 		s.caughtUp.Give()
 	}
 	return tickets, shortages, err

@@ -47,8 +47,8 @@ type claim struct {
 	wave        *wave
 }
 
-func newClaim(probe bool) claim {
-	return claim{id: rand.Int64(), probe: probe, outstanding: new(atomic.Int64), wave: newWave()}
+func newClaim(probe bool, wave *wave) claim {
+	return claim{id: rand.Int64(), probe: probe, outstanding: new(atomic.Int64), wave: wave}
 }
 
 // start sends what it can of the tickets. Every ticket is released sooner or later, whatever fails.
@@ -71,8 +71,7 @@ func (w *Worker) start(ctx context.Context, wave *wave, tickets []schedule.Ticke
 		}
 	}
 	if len(sendable) > 0 {
-		c := newClaim(false)
-		c.wave = wave
+		c := newClaim(false, wave)
 		var claimed []ledger.Claimed
 		if claimed, err = w.Ledger.Claim(ctx, c.id, w.Now(), candidates); err != nil {
 			w.giveBack(c, sendable...)

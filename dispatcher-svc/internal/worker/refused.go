@@ -135,7 +135,7 @@ func nextLook(health breaker.Health, now time.Time) time.Time {
 
 // probe tries to make the job the one attempt after a cooldown. It reports whether it has taken over the ticket.
 func (w *Worker) probe(ctx context.Context, j job) (bool, error) {
-	c := newClaim(true)
+	c := newClaim(true, newWave())
 	claimed, err := w.Ledger.ClaimProbe(ctx, c.id, w.Now(), j.SubscriptionID, j.candidate())
 	if err != nil {
 		w.giveBack(c, j)

@@ -9,6 +9,8 @@ import (
 const (
 	waitPerAttempt = 400 * time.Microsecond
 	longestWait    = 12 * time.Millisecond
+	// ampleWave is large enough to have paid for its round, and a sign that more is due.
+	ampleWave = 128
 )
 
 // wave is the attempts that one round started. A round costs much the same
@@ -40,7 +42,7 @@ func (w *wave) done() {
 
 func (w *wave) await() {
 	w.done()
-	if w.size < 2 { // there is nothing to gather
+	if w.size < 2 || w.size >= ampleWave {
 		return
 	}
 	select {

@@ -17,7 +17,8 @@ func TestAWaveIsAwaitedUntilItEndsButNeverForLong(t *testing.T) {
 		"a lone attempt":  {1, time.Minute, 0},
 		"quick receivers": {32, time.Millisecond, time.Millisecond},
 		"a few that hang": {3, time.Minute, 3 * waitPerAttempt},
-		"many that hang":  {500, time.Minute, longestWait},
+		"many that hang":  {100, time.Minute, longestWait},
+		"an ample round":  {ampleWave, time.Minute, 0},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			w, started := newWave(), time.Now()

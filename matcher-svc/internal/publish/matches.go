@@ -18,22 +18,25 @@ const (
 )
 
 // writeMatches leaves the matches in the outbox. Most batches fit one ordinary row.
-// Revisions go in the first ordinary row, so that a cancellation never waits behind a large fan-out.
+// Revisions go in the first ordinary row, so that a cancellation never waits behind a large
+// fan-out, and in every bulk row, since its reader may get there first.
 func writeMatches(ctx context.Context, db *postgres.DB, events []*accepted, revisions []*peerv1.Revision, now time.Time) error {
 	ordinary, bulk := splitByFanOut(events)
+	unwritten := revisions
 	for row := range outboxRows(ordinary, now) {
-		row.Revisions, revisions = revisions, nil
+		row.Revisions, unwritten = unwritten, nil
 		if err := outbox.Write(ctx, db, outbox.Matches, row); err != nil {
 			return err
 		}
 	}
-	if len(revisions) > 0 {
+	if len(unwritten) > 0 {
 		if err := outbox.Write(ctx, db, outbox.Matches, &peerv1.MatchBatch{Revisions: revisions}); err != nil {
 			return err
 		}
 	}
 	for audience, events := range bulk {
 		for row := range outboxRows(events, now) {
+			row.Revisions = revisions
 			if err := outbox.WriteBulk(ctx, db, audience, row); err != nil {
 				return err
 			}

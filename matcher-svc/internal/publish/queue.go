@@ -36,7 +36,7 @@ func (q *queue) add(c *call) bool {
 
 // takeBatch removes the oldest calls, up to the batch limit, and drops those that nobody waits for.
 // A call is never split: one that is over the limit by itself goes alone. Single events have a
-// limit of their own, so that they never wait behind someone's bulk load.
+// limit of their own, so that they go in the next batch however many bulk loads are waiting.
 func (q *queue) takeBatch() (batch []*call) {
 	q.mu.Lock()
 	defer q.mu.Unlock()

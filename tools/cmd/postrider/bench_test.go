@@ -18,13 +18,12 @@ func TestBenchReportsRatesBesideTheBaseline(t *testing.T) {
 
 	var report bench.Report
 	require.NoError(t, json.Unmarshal([]byte(got.stdout), &report))
-	assert.Positive(t, report.Direct.PerSecond)
 	var names []string
 	for _, result := range report.Scenarios {
 		names = append(names, result.Name)
 		assert.Positive(t, result.Deliveries, result.Name)
 		assert.Positive(t, result.Verified, result.Name)
-		assert.InEpsilon(t, result.PerSecond/report.Direct.PerSecond, result.OfDirect, 1e-9, result.Name)
+		assert.InEpsilon(t, result.PerSecond/result.Direct.PerSecond, result.OfDirect, 1e-9, result.Name)
 	}
 	assert.Equal(t, []string{"https", "separate-single", "separate-fanout", "separate-batch"}, names)
 	for _, name := range []string{"load", "postgres", "redis", "subscriptions", "matcher", "dispatcher", "audit", "gateway"} {
@@ -48,7 +47,7 @@ func TestBenchGivesTheFiguresOfTheScenariosThatAreNamed(t *testing.T) {
 		assert.Positive(t, figure.Value, figure.Name)
 	}
 	assert.Equal(t, []string{"broadcast s", "broadcast ms", "broadcast ms", "import s", "import s", "import MB"}, measured)
-	assert.Zero(t, report.Direct)
+	assert.Empty(t, report.Scenarios)
 	assertEmptyDir(t, scratch)
 }
 

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"runtime"
-	"slices"
 	"time"
 )
 
@@ -63,7 +62,7 @@ func (o Options) check() error {
 	return nil
 }
 
-// Run measures the baseline, then each scenario on a new Postrider with the default settings.
+// Run measures each scenario on a new Postrider with the default settings.
 func Run(ctx context.Context, o Options) (Report, error) {
 	chosen, err := choose(o.Scenarios)
 	if err != nil {
@@ -73,12 +72,6 @@ func Run(ctx context.Context, o Options) (Report, error) {
 		return Report{}, err
 	}
 	report := Report{Cores: runtime.NumCPU(), Publishers: publishers, EventBytes: eventBytes, Scenarios: []Result{}, Figures: []Figure{}}
-	if slices.ContainsFunc(chosen, func(s scenario) bool { return len(s.rates) > 0 }) {
-		fmt.Fprintln(o.Progress, "The baseline:", direct.description)
-		if report.Direct, err = measureDirect(ctx, o.Duration); err != nil {
-			return Report{}, fmt.Errorf("direct: %w", err)
-		}
-	}
 	for i, s := range chosen {
 		fmt.Fprintf(o.Progress, "[%d/%d] %s\n", i+1, len(chosen), s.name)
 		if err := s.measureInto(ctx, &report, o); err != nil {

@@ -25,7 +25,7 @@ func measureDirect(ctx context.Context, duration time.Duration) (Result, error) 
 	defer l.client.Close()
 	endpoint.Serve(l.tally.receive)
 	result, err := l.rate(ctx, duration, 0)
-	result.Name, result.Work, result.OfDirect = direct.name, direct.description, 1
+	result.Name, result.Work = direct.name, direct.description
 	return result, err
 }
 

@@ -10,13 +10,11 @@ import (
 
 // Report is what a run measured. A run with a missing delivery or a bad signature has none.
 type Report struct {
-	Cores      int `json:"cores"`
-	Publishers int `json:"publishers"`
-	EventBytes int `json:"event_bytes"`
-	// Direct is measured only if there are Scenarios to compare with it.
-	Direct    Result   `json:"direct,omitzero"`
-	Scenarios []Result `json:"scenarios"`
-	Figures   []Figure `json:"figures"`
+	Cores      int      `json:"cores"`
+	Publishers int      `json:"publishers"`
+	EventBytes int      `json:"event_bytes"`
+	Scenarios  []Result `json:"scenarios"`
+	Figures    []Figure `json:"figures"`
 }
 
 // Result is one scenario's figures.
@@ -26,8 +24,9 @@ type Result struct {
 	Deliveries int     `json:"deliveries"`
 	Seconds    float64 `json:"seconds"`
 	PerSecond  float64 `json:"per_second"`
-	// OfDirect is PerSecond as a fraction of the baseline's.
-	OfDirect float64 `json:"of_direct"`
+	// Direct is the baseline, plain POSTs of 1 KiB, and OfDirect is PerSecond as a fraction of its.
+	Direct   *Result `json:"direct,omitzero"`
+	OfDirect float64 `json:"of_direct,omitzero"`
 	// Target is the least that OfDirect should be, if there is one.
 	Target float64 `json:"target,omitzero"`
 	// Repeated counts second arrivals, and Verified the signatures checked. Both include the warm-up.
@@ -54,10 +53,11 @@ func (r Report) WriteTable(out io.Writer) error {
 }
 
 func (r Report) writeRates(table io.Writer) {
-	fmt.Fprintln(table, "WORK\tDELIVERIES/S\tOF DIRECT\tTARGET")
+	fmt.Fprintln(table, "WORK\tDELIVERIES/S\tDIRECT POSTS/S\tOF DIRECT\tTARGET")
 	var verified, repeated int
-	for _, row := range append([]Result{r.Direct}, r.Scenarios...) {
-		fmt.Fprintf(table, "%s\t%12.0f\t%8.1f%%\t%s\n", row.Work, row.PerSecond, 100*row.OfDirect, inPercent("", row.OfDirect).atLeast(100*row.Target).verdict())
+	for _, row := range r.Scenarios {
+		fmt.Fprintf(table, "%s\t%12.0f\t%14.0f\t%8.1f%%\t%s\n",
+			row.Work, row.PerSecond, row.Direct.PerSecond, 100*row.OfDirect, inPercent("", row.OfDirect).atLeast(100*row.Target).verdict())
 		verified, repeated = verified+row.Verified, repeated+row.Repeated
 	}
 	fmt.Fprintf(table, "\nEvery delivery arrived, %d of them twice. All %d sampled signatures verified.\n", repeated, verified)
@@ -65,7 +65,7 @@ func (r Report) writeRates(table io.Writer) {
 
 func (r Report) writeUsage(table io.Writer) {
 	fmt.Fprintln(table, "WORK\tPROCESS\tCPU µS A DELIVERY\tPEAK MB")
-	for _, row := range append([]Result{r.Direct}, r.Scenarios...) {
+	for _, row := range append([]Result{*r.Scenarios[0].Direct}, r.Scenarios...) {
 		label := row.Name
 		for _, name := range slices.Sorted(maps.Keys(row.Processes)) {
 			used := row.Processes[name]

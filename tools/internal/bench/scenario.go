@@ -70,11 +70,16 @@ func (s scenario) measureInto(ctx context.Context, report *Report, o Options) (e
 		return err
 	}
 	for _, w := range s.rates {
+		// Just before each rate, since a machine's speed drifts.
+		baseline, err := measureDirect(ctx, o.Duration/2)
+		if err != nil {
+			return fmt.Errorf("the baseline: %w", err)
+		}
 		result, err := r.measure(ctx, w)
 		if err != nil {
 			return err
 		}
-		result.OfDirect = result.PerSecond / report.Direct.PerSecond
+		result.Direct, result.OfDirect = &baseline, result.PerSecond/baseline.PerSecond
 		report.Scenarios = append(report.Scenarios, result)
 	}
 	if s.figures == nil {
