@@ -2,10 +2,10 @@ SERVICES := subscriptions-svc matcher-svc dispatcher-svc audit-svc gateway
 COMMANDS := ./tools/cmd/postrider $(foreach service,$(SERVICES),./$(service)/cmd/$(service))
 
 .DEFAULT_GOAL := help
-.PHONY: help demo build install test lint generate
+.PHONY: help demo build install test test-faults test-scaled lint generate
 
 help: ## List these targets
-	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  make %-9s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' Makefile
 
 demo: build ## Deliver examples/ to a local receiver and stay up (ONCE=1 exits instead)
 	@scripts/install-missing.sh postgres redis
@@ -23,6 +23,16 @@ test: ## Run every test, with the race detector, on real Postgres and Redis
 	@scripts/check-go.sh
 	@scripts/install-missing.sh postgres redis cc
 	CGO_ENABLED=1 GORACE=atexit_sleep_ms=0 go test -race $(TESTFLAGS) work
+
+test-faults: ## Inject every fault singly, then FAULTS (200) of them in random sequences from SEED
+	@scripts/check-go.sh
+	@scripts/install-missing.sh postgres redis
+	go test -v -count=1 -timeout=2h ./tools/e2e/faults -singly -faults=$(or $(FAULTS),200) -seed=$(or $(SEED),1)
+
+test-scaled: ## Run the end-to-end tests with a database per service and a Redis Cluster that fails over
+	@scripts/check-go.sh
+	@scripts/install-missing.sh postgres redis
+	go test -count=1 -timeout=1h $(addprefix ./tools/e2e/,. lifecycle matching migration operations) -scaled
 
 lint: ## Run golangci-lint on every module
 	@scripts/check-go.sh

@@ -25,6 +25,8 @@ x-backend: &backend
   POSTRIDER_POSTGRES_URL: postgres://postrider:${POSTGRES_PASSWORD:-local-only-postgres-password}@postgres:5432/postrider?sslmode=disable
   # LOCAL ONLY. Make one with: openssl rand -hex 32
   POSTRIDER_SERVICE_TOKEN: ${POSTRIDER_SERVICE_TOKEN:-local-only-service-token-not-for-real-data}
+  # LOCAL ONLY. Make a password with: openssl rand -hex 32
+  POSTRIDER_REDIS_URL: redis://default:${REDIS_PASSWORD:-local-only-redis-password}@redis:6379/0
 
 x-destinations: &destinations
   # LOCAL ONLY. Make one with: openssl rand -base64 32
@@ -92,8 +94,6 @@ services:
     environment:
       <<: [*backend, *destinations]
       POSTRIDER_LISTEN: ":7003"
-      # LOCAL ONLY. Make a password with: openssl rand -hex 32
-      POSTRIDER_REDIS_URL: redis://default:${REDIS_PASSWORD:-local-only-redis-password}@redis:6379/0
       POSTRIDER_SUBSCRIPTIONS_ADDR: subscriptions:7001
       POSTRIDER_MATCHER_ADDR: matcher:7002
     ports: ["127.0.0.1:7003:7003"]
@@ -129,6 +129,8 @@ services:
     image: postgres:17
     restart: unless-stopped
     shm_size: 256mb
+    # One replica of each service may open about 120 connections in all.
+    command: [postgres, -c, max_connections=300]
     environment:
       POSTGRES_USER: postrider
       POSTGRES_DB: postrider

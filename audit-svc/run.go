@@ -85,6 +85,8 @@ func Run(ctx context.Context, cfg Config, env service.Env) error {
 	postriderv1.RegisterAuditServiceServer(server, entries)
 	postriderv1.RegisterMetricsServiceServer(server, counts)
 
+	server.DependOn(service.Postgres, db.Check)
+
 	in := inbox.New(db, env.Now, env.Log)
 	return server.Run(ctx,
 		inbox.Follow(in, "subscriptions", subscriptions, outbox.Audit, trail.Decode, entries.Append),

@@ -28,7 +28,6 @@ type Config struct {
 
 	SubscriptionsAddr string `env:"SUBSCRIPTIONS_ADDR,notEmpty"`
 	MatcherAddr       string `env:"MATCHER_ADDR,notEmpty"`
-	RedisURL          string `env:"REDIS_URL,notEmpty"`
 	// Keys open subscriptions' secrets.
 	Keys keyring.Ring `env:"ENCRYPTION_KEYS,notEmpty"`
 	// ConfigFile adds profiles and plans. It must be the same as subscriptions-svc's.
@@ -56,6 +55,9 @@ func Run(ctx context.Context, cfg Config, env service.Env) error {
 	defer env.Listener.Close()
 	if cfg.Retention <= 0 {
 		return errors.New("POSTRIDER_RETENTION must be a positive duration, such as 168h")
+	}
+	if cfg.RedisURL == "" {
+		return errors.New("POSTRIDER_REDIS_URL must be set: the schedule lives there")
 	}
 	catalog, err := profile.Load(cfg.ConfigFile)
 	if err != nil {
@@ -103,6 +105,7 @@ func Run(ctx context.Context, cfg Config, env service.Env) error {
 		requestLedger: ledger.Ledger{DB: db},
 		schedule:      schedule.New(redis, env.Now),
 		client:        client,
+		checkRedis:    func(ctx context.Context) error { return service.CheckRedis(ctx, redis) },
 		subscriptions: subscriptions,
 		matcher:       matcher,
 	})

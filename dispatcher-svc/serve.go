@@ -33,6 +33,7 @@ type resources struct {
 	ledger, requestLedger  ledger.Ledger
 	schedule               *schedule.Schedule
 	client                 *send.Client
+	checkRedis             func(context.Context) error
 	subscriptions, matcher grpc.ClientConnInterface
 }
 
@@ -59,6 +60,10 @@ func serve(ctx context.Context, cfg Config, env service.Env, r resources) error 
 		return err
 	}
 	peerv1.RegisterOutboxServiceServer(server, outbox.NewServer(r.requestLedger.DB, env.Now))
+	server.DependOn(service.Postgres, r.ledger.Check)
+	server.DependOn(service.Redis, r.checkRedis)
+	env.Collect(outbox.Lag(r.requestLedger.DB, outbox.Audit, outbox.Counts, outbox.Incidents))
+	env.Collect(repair.OldestDue(r.requestLedger, destinations, env.Now))
 	pruner := retention.Pruner{DB: r.ledger.DB, Keep: cfg.Retention, Now: env.Now, Log: env.Log}
 	return server.Run(ctx, append(p.sending(), p.handleRequests(server), replies.Run, pruner.Run)...)
 }
@@ -84,6 +89,7 @@ func (p parts) sending() []component {
 		Recorder:     recording,
 		Client:       p.client,
 		Refill:       refiller.Request,
+		Meter:        worker.NewMeter(p.env.Metrics, p.env.Traces),
 		Now:          now,
 		Log:          log,
 	}

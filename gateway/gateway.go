@@ -7,10 +7,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"time"
 
 	"go.uber.org/zap"
+	"golang.org/x/net/netutil"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/postrider-dev/postrider/gateway/internal/backend"
@@ -29,16 +31,20 @@ const (
 	idleTimeout    = 2 * time.Minute
 	stopTimeout    = 10 * time.Second
 	maxHeaderBytes = 64 << 10
+	// Further connections wait in the kernel.
+	maxConnections = 16_384
 )
 
 // Config holds the gateway's settings. Every variable starts with POSTRIDER_.
 type Config struct {
+	service.TLS
+
 	SubscriptionsAddr string `env:"SUBSCRIPTIONS_ADDR,notEmpty"`
 	MatcherAddr       string `env:"MATCHER_ADDR,notEmpty"`
 	DispatcherAddr    string `env:"DISPATCHER_ADDR,notEmpty"`
 	AuditAddr         string `env:"AUDIT_ADDR,notEmpty"`
 	// CallTimeout is how long a service may stay silent before the answer is 503. Zero means 10 seconds.
-	CallTimeout time.Duration `env:"CALL_TIMEOUT"`
+	CallTimeout time.Duration `env:"CALL_TIMEOUT" envDefault:"10s"`
 }
 
 // Program describes the service as a process.
@@ -53,12 +59,20 @@ func Run(ctx context.Context, cfg Config, env service.Env) error {
 		return errors.New("POSTRIDER_CALL_TIMEOUT must not be negative")
 	}
 	callTimeout := cmp.Or(cfg.CallTimeout, defaultCallTimeout)
+	secure, err := cfg.Server()
+	if err != nil {
+		return err
+	}
+	options, err := dialOptions(cfg, env)
+	if err != nil {
+		return err
+	}
 	services, err := backend.Dial(backend.Addresses{
 		Subscriptions: cfg.SubscriptionsAddr,
 		Matcher:       cfg.MatcherAddr,
 		Dispatcher:    cfg.DispatcherAddr,
 		Audit:         cfg.AuditAddr,
-	}, callTimeout)
+	}, callTimeout, options...)
 	if err != nil {
 		return err
 	}
@@ -74,10 +88,11 @@ func Run(ctx context.Context, cfg Config, env service.Env) error {
 	routes.Handle("GET /readyz", readiness(services))
 	routes.HandleFunc("GET /openapi.json", docs.ServeDocument)
 	routes.HandleFunc("GET /docs", docs.ServePage)
-	routes.Handle("/", api)
+	routes.Handle("/", observed(env, api))
 
 	return serve(ctx, env, &http.Server{
-		Handler:           withSafeHeaders(routes),
+		Handler:           withSafeHeaders(withRequestID(routes)),
+		TLSConfig:         secure,
 		ReadHeaderTimeout: headerTimeout,
 		ReadTimeout:       transferTimeout,
 		WriteTimeout:      transferTimeout + callTimeout + transferTimeout,
@@ -99,7 +114,11 @@ func withSafeHeaders(next http.Handler) http.Handler {
 func serve(ctx context.Context, env service.Env, server *http.Server) error {
 	group, stopping := errgroup.WithContext(ctx)
 	group.Go(func() error {
-		if err := server.Serve(env.Listener); !errors.Is(err, http.ErrServerClosed) {
+		serve := server.Serve
+		if server.TLSConfig != nil {
+			serve = func(listener net.Listener) error { return server.ServeTLS(listener, "", "") }
+		}
+		if err := serve(netutil.LimitListener(env.Listener, maxConnections)); !errors.Is(err, http.ErrServerClosed) {
 			return fmt.Errorf("serve HTTP: %w", err)
 		}
 		return nil

@@ -14,6 +14,7 @@ import (
 
 	"github.com/postrider-dev/postrider/gateway"
 	"github.com/postrider-dev/postrider/internal/fault"
+	"github.com/postrider-dev/postrider/internal/service"
 )
 
 func TestAServiceThatIsDownFailsOnlyItsOwnRoutes(t *testing.T) {
@@ -43,12 +44,12 @@ func TestASilentServiceIsUnavailable(t *testing.T) {
 func TestReadinessNamesTheServicesThatAreNotServing(t *testing.T) {
 	t.Parallel()
 	r := start(t, blank)
-	require.Eventually(t, func() bool { return gateway.Probe(t.Context(), r.address) == nil }, time.Minute, 10*time.Millisecond)
+	require.Eventually(t, func() bool { return gateway.Probe(t.Context(), r.address, service.TLS{}) == nil }, time.Minute, 10*time.Millisecond)
 
 	r.fakes["audit"].health.Shutdown()
 	r.fakes["matcher"].Stop()
 	r.send(t, "GET /readyz", "").assertProblem(t, 503, fault.Unavailable, "not ready: audit, matcher")
-	require.ErrorContains(t, gateway.Probe(t.Context(), r.address), "not ready: audit, matcher")
+	require.ErrorContains(t, gateway.Probe(t.Context(), r.address, service.TLS{}), "not ready: audit, matcher")
 	assert.Equal(t, http.StatusOK, r.send(t, "GET /healthz", "").status)
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/postrider-dev/postrider/gateway/internal/backend"
 	"github.com/postrider-dev/postrider/gateway/internal/problem"
 	"github.com/postrider-dev/postrider/internal/fault"
+	"github.com/postrider-dev/postrider/internal/service"
 )
 
 // readyTimeout is shorter than the healthcheck command's, so that the command can say what is wrong.
@@ -29,18 +30,28 @@ func readiness(services *backend.Services) http.HandlerFunc {
 			problem.Write(w, fault.New(fault.Unavailable, "not ready: %s", strings.Join(names, ", ")).After(time.Second))
 			return
 		}
+		// Taking the gateway out of service would refuse events that can still be stored.
+		if services.CannotSchedule(ctx) {
+			w.Header().Set("Content-Type", "application/json")
+			_, _ = io.WriteString(w, `{"status":"degraded","detail":"Redis is unavailable: events are accepted, and sending waits"}`+"\n")
+			return
+		}
 		serveHealth(w, r)
 	}
 }
 
 // Probe returns nil if the gateway at address, and the services behind it, are ready.
-func Probe(ctx context.Context, address string) error {
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+address+"/readyz", nil)
+func Probe(ctx context.Context, address string, serving service.TLS) error {
+	scheme := "http://"
+	if serving.Self() != nil {
+		scheme = "https://"
+	}
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, scheme+address+"/readyz", nil)
 	if err != nil {
 		return err
 	}
 	// The default transport would go through a proxy named in the environment.
-	client := http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
+	client := http.Client{Transport: &http.Transport{DisableKeepAlives: true, TLSClientConfig: serving.Self()}}
 	reply, err := client.Do(req)
 	if err != nil {
 		return err

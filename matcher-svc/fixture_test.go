@@ -187,7 +187,7 @@ func (f *fixture) startReplica() (address string) {
 		return matcher.Run(ctx, f.config, env)
 	})
 	address = env.Listener.Addr().String()
-	require.Eventually(f.t, func() bool { return service.ProbeGRPC(f.t.Context(), address) == nil }, time.Minute, 10*time.Millisecond)
+	require.Eventually(f.t, func() bool { return service.ProbeGRPC(f.t.Context(), address, service.TLS{}) == nil }, time.Minute, 10*time.Millisecond)
 	return address
 }
 

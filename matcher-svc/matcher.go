@@ -82,6 +82,8 @@ func Run(ctx context.Context, cfg Config, env service.Env) error {
 	postriderv1.RegisterFilterServiceServer(server, &filtercheck.Service{History: events, Feed: feed, View: current})
 	peerv1.RegisterEventServiceServer(server, &peer.Events{History: events, Missed: missed.Finder{History: events, Feed: feed}, Batcher: batcher})
 	peerv1.RegisterOutboxServiceServer(server, matches)
+	server.DependOn(service.Postgres, hot.Check)
+	env.Collect(outbox.Lag(db, outbox.Matches, outbox.BulkMatches, outbox.Audit, outbox.PriceAlerts))
 	return server.Run(ctx, server.ReadyAfter(batcher.Load), batcher.Run, matches.Run, watches.Run, replies.Run,
 		backfills.Follow, backfills.Work, events.Pruner(env.Log), revision.Pruner(db, env.Now, env.Log))
 }

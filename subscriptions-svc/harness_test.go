@@ -101,7 +101,7 @@ func startWith(t *testing.T, cfg subscriptions.Config) *replica {
 	t.Cleanup(func() { require.NoError(t, <-stopped) })
 
 	address := env.Listener.Addr().String()
-	require.NoError(t, service.ProbeGRPC(t.Context(), address))
+	require.NoError(t, service.ProbeGRPC(t.Context(), address, service.TLS{}))
 	conn, err := service.Dial(address)
 	require.NoError(t, err)
 	t.Cleanup(func() { conn.Close() })

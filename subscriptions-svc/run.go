@@ -4,9 +4,11 @@ package subscriptions
 
 import (
 	"context"
+	"time"
 
 	"github.com/postrider-dev/postrider/internal/egress"
 	"github.com/postrider-dev/postrider/internal/idempotency"
+	"github.com/postrider-dev/postrider/internal/loop"
 	"github.com/postrider-dev/postrider/internal/outbox"
 	"github.com/postrider-dev/postrider/internal/profile"
 	"github.com/postrider-dev/postrider/internal/service"
@@ -25,6 +27,8 @@ import (
 	"github.com/postrider-dev/postrider/subscriptions-svc/internal/webhook"
 	"github.com/postrider-dev/postrider/subscriptions-svc/internal/workspace"
 )
+
+const pruneEvery = time.Minute
 
 // Program describes the service as a process.
 func Program() service.Program[Config] {
@@ -87,5 +91,7 @@ func Run(ctx context.Context, cfg Config, env service.Env) error {
 	peerv1.RegisterIdentityServiceServer(server, identity)
 	peerv1.RegisterFeedServiceServer(server, feed.NewServer(readDB, catalog))
 	peerv1.RegisterOutboxServiceServer(server, outbox.NewServer(db, env.Now))
-	return server.Run(ctx, replies.Run)
+	server.DependOn(service.Postgres, readDB.Check)
+	env.Collect(outbox.Lag(db, outbox.Audit))
+	return server.Run(ctx, replies.Run, loop.Every(pruneEvery, env.Log, "prune tombstones", registry.PruneTombstones))
 }

@@ -160,3 +160,8 @@ func (r *Replies) Run(ctx context.Context) error {
 		}
 	})(ctx)
 }
+
+// SealedColumn says where a service with a key ring keeps its replies.
+func SealedColumn() keyring.Column {
+	return keyring.Column{Table: "idempotent_replies", Key: "scope", KeyType: "bytea", Sealed: "stored", Owner: "encode(scope, 'hex')"}
+}

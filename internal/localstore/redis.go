@@ -40,10 +40,15 @@ func startRedis(ctx context.Context, f *folder) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
+	return serveRedis(ctx, f, bin, at, func() string { return "" })
+}
+
+// serveRedis asks for more settings at each try.
+func serveRedis(ctx context.Context, f *folder, bin string, at endpoint, more func() string) (*Server, error) {
 	return serve(ctx, f, at, func(at endpoint) *exec.Cmd {
 		// Settings go through stdin, because other users can read a command line.
 		cmd := newCommand(filepath.Join(bin, "redis-server"), "-")
-		cmd.Stdin = strings.NewReader(fmt.Sprintf(redisConfig, loopback, at.Port, at.Password))
+		cmd.Stdin = strings.NewReader(fmt.Sprintf(redisConfig, loopback, at.Port, at.Password) + more())
 		cmd.Dir = f.dir
 		return cmd
 	}, redisURL)

@@ -122,3 +122,12 @@ func (db *DB) Get(ctx context.Context, dest any, query string, args ...any) erro
 func (db *DB) Select(ctx context.Context, dest any, query string, args ...any) error {
 	return sqlx.SelectContext(ctx, db.runner(ctx), dest, query, args...)
 }
+
+// Check returns nil if Postgres answers and is not read-only.
+func (db *DB) Check(ctx context.Context) error {
+	var writable bool
+	if err := db.Get(ctx, &writable, `SELECT NOT current_setting('transaction_read_only')::bool`); err != nil || writable {
+		return err
+	}
+	return errors.New("the database is read-only")
+}

@@ -3,12 +3,16 @@ package service
 import (
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/grpc-ecosystem/go-grpc-middleware/v2/interceptors/timeout"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
 	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/keepalive"
+	"google.golang.org/grpc/resolver"
+	"google.golang.org/grpc/resolver/manual"
 
 	"github.com/postrider-dev/postrider/internal/auth"
 )
@@ -16,9 +20,27 @@ import (
 // peerTimeout bounds a call between services, so that a frozen peer cannot hold its caller.
 const peerTimeout = 10 * time.Second
 
-// Dial returns a connection that spreads calls over all the replicas behind address. It connects on first use.
+const (
+	// pingAfter is the least that gRPC allows.
+	pingAfter   = 10 * time.Second
+	pingTimeout = 5 * time.Second
+)
+
+// Dial returns a connection that spreads calls over all the replicas behind address,
+// which is a DNS name or a list with commas. It connects on first use.
 func Dial(address string, options ...grpc.DialOption) (*grpc.ClientConn, error) {
-	conn, err := grpc.NewClient(address, append([]grpc.DialOption{
+	target := address
+	if strings.Contains(address, ",") {
+		var state resolver.State
+		for replica := range strings.SplitSeq(address, ",") {
+			replica = strings.TrimSpace(replica)
+			state.Addresses = append(state.Addresses, resolver.Address{Addr: replica, ServerName: replica})
+		}
+		replicas := manual.NewBuilderWithScheme("list")
+		replicas.InitialState(state)
+		target, options = "list:///replicas", append(options, grpc.WithResolvers(replicas))
+	}
+	conn, err := grpc.NewClient(target, append([]grpc.DialOption{
 		grpc.WithTransportCredentials(insecure.NewCredentials()),
 		grpc.WithNoProxy(),
 		grpc.WithDisableServiceConfig(),
@@ -26,6 +48,8 @@ func Dial(address string, options ...grpc.DialOption) (*grpc.ClientConn, error) 
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxMessage)),
 		grpc.WithStaticStreamWindowSize(window),
 		grpc.WithStaticConnWindowSize(4 * window),
+		// A frozen replica keeps its connection open. This takes it out of turn.
+		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: pingAfter, Timeout: pingTimeout}),
 		// gRPC's own backoff grows to two minutes, long after a restarted peer is back.
 		grpc.WithConnectParams(grpc.ConnectParams{
 			Backoff:           backoff.Config{BaseDelay: 50 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: time.Second},
@@ -40,7 +64,11 @@ func Dial(address string, options ...grpc.DialOption) (*grpc.ClientConn, error) 
 
 // DialPeer returns a connection whose calls carry the service token and a deadline.
 func DialPeer(address string, cfg Config) (*grpc.ClientConn, error) {
-	return Dial(address,
+	transport, err := cfg.Peers()
+	if err != nil {
+		return nil, err
+	}
+	return Dial(address, transport,
 		grpc.WithPerRPCCredentials(Bearer(cfg.ServiceToken)),
 		grpc.WithChainUnaryInterceptor(timeout.UnaryClientInterceptor(peerTimeout)))
 }

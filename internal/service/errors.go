@@ -29,10 +29,10 @@ func translateErrors(log *zap.Logger) grpc.UnaryServerInterceptor {
 		case ctx.Err() != nil:
 			return nil, status.FromContextError(ctx.Err()).Err()
 		case postgres.IsOutage(err), code == codes.Unavailable, code == codes.DeadlineExceeded:
-			log.Warn("a call failed in an outage", zap.String("method", info.FullMethod), zap.Error(err))
+			log.Warn("a call failed in an outage", callFields(ctx, info.FullMethod, zap.Error(err))...)
 			return nil, fault.Outage()
 		default:
-			log.Error("a call failed", zap.String("method", info.FullMethod), zap.Error(err))
+			log.Error("a call failed", callFields(ctx, info.FullMethod, zap.Error(err))...)
 			return nil, fault.New(fault.Internal, "internal error")
 		}
 	}

@@ -5,20 +5,28 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net"
 	"os"
 	"os/signal"
 	"reflect"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
 
 	"github.com/caarlos0/env/v11"
 	"go.uber.org/zap"
-	"google.golang.org/grpc/health/grpc_health_v1"
+	"go.uber.org/zap/zapcore"
 )
 
 const envPrefix = "POSTRIDER_"
+
+// ProcessSettings are those that Program reads for itself.
+type ProcessSettings struct {
+	Listen   string        `env:"LISTEN"`
+	LogLevel zapcore.Level `env:"LOG_LEVEL" envDefault:"info"`
+}
 
 // Program describes a service's binary.
 type Program[Settings any] struct {
@@ -27,7 +35,7 @@ type Program[Settings any] struct {
 	DefaultListen string
 	Run           func(ctx context.Context, cfg Settings, env Env) error
 	// Probe checks the health of the instance at an address.
-	Probe func(ctx context.Context, address string) error
+	Probe func(ctx context.Context, address string, serving TLS) error
 }
 
 // Main runs the service with settings from the environment until SIGINT or
@@ -44,32 +52,40 @@ func (p Program[Settings]) Main() {
 
 func (p Program[Settings]) main(ctx context.Context, args []string) error {
 	switch {
-	case len(args) == 1 && args[0] == "healthcheck":
-		ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
-		defer cancel()
-		return p.Probe(ctx, p.address())
-	case len(args) > 0:
-		return fmt.Errorf("usage: %s [healthcheck]; settings are %s* environment variables", p.Name, envPrefix)
-	default:
+	case len(args) == 0:
 		return p.Serve(ctx)
+	case len(args) == 1 && args[0] == "healthcheck":
+		return p.check(ctx)
+	default:
+		return fmt.Errorf("usage: %s [healthcheck]; settings are %s* environment variables", p.Name, envPrefix)
 	}
 }
 
-func (p Program[Settings]) address() string {
-	return cmp.Or(os.Getenv(envPrefix+"LISTEN"), p.DefaultListen)
+func (p Program[Settings]) check(ctx context.Context) error {
+	variables := env.ToMap(os.Environ())
+	process, processErr := ParseSettings[ProcessSettings](variables)
+	serving, err := ParseSettings[TLS](variables)
+	if err := errors.Join(processErr, err); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
+	defer cancel()
+	return p.Probe(ctx, cmp.Or(process.Listen, p.DefaultListen), serving)
 }
 
 // Serve runs the service with settings from the environment until ctx ends.
 func (p Program[Settings]) Serve(ctx context.Context) error {
-	cfg, err := ParseSettings[Settings](env.ToMap(os.Environ()))
+	variables := env.ToMap(os.Environ())
+	process, processErr := ParseSettings[ProcessSettings](variables)
+	cfg, err := ParseSettings[Settings](variables)
+	if err := errors.Join(processErr, err); err != nil {
+		return err
+	}
+	log, err := newLogger(process.LogLevel)
 	if err != nil {
 		return err
 	}
-	log, err := newLogger(cmp.Or(os.Getenv(envPrefix+"LOG_LEVEL"), "info"))
-	if err != nil {
-		return err
-	}
-	listener, err := net.Listen("tcp", p.address())
+	listener, err := net.Listen("tcp", cmp.Or(process.Listen, p.DefaultListen))
 	if err != nil {
 		return fmt.Errorf("%sLISTEN: %w", envPrefix, err)
 	}
@@ -78,7 +94,13 @@ func (p Program[Settings]) Serve(ctx context.Context) error {
 	ReserveHeadroom()
 	log = log.Named(p.Name)
 	log.Info("starting", zap.Stringer("address", listener.Addr()))
-	return p.Run(ctx, cfg, Env{Log: log, Now: time.Now, Listener: listener})
+	warnOfPublicKeys(log, variables)
+	telemetry, err := StartTelemetry(ctx, variables, log)
+	if err != nil {
+		return err
+	}
+	defer telemetry.Stop()
+	return p.Run(ctx, cfg, telemetry.Equip(p.Name, Env{Log: log, Now: time.Now, Listener: listener}))
 }
 
 // ParseSettings fills a service's Config from POSTRIDER_* variables and the defaults.
@@ -93,28 +115,21 @@ func ParseSettings[Settings any](variables map[string]string) (Settings, error) 
 	return settings, err
 }
 
-func newLogger(level string) (*zap.Logger, error) {
+func newLogger(level zapcore.Level) (*zap.Logger, error) {
 	config := zap.NewProductionConfig()
 	config.DisableStacktrace = true
-	if err := config.Level.UnmarshalText([]byte(level)); err != nil {
-		return nil, fmt.Errorf("%sLOG_LEVEL: %w", envPrefix, err)
-	}
+	config.Level.SetLevel(level)
 	return config.Build()
 }
 
-// ProbeGRPC asks the gRPC health service at address.
-func ProbeGRPC(ctx context.Context, address string) error {
-	conn, err := Dial(address)
-	if err != nil {
-		return err
+// localOnly marks the keys of the compose file, which anyone can read. The second form is in base64.
+var localOnly = []string{"local-only", "bG9jYWwtb25seS"}
+
+func warnOfPublicKeys(log *zap.Logger, variables map[string]string) {
+	for _, name := range slices.Sorted(maps.Keys(variables)) {
+		isPublic := func(mark string) bool { return strings.Contains(variables[name], mark) }
+		if strings.HasPrefix(name, envPrefix) && slices.ContainsFunc(localOnly, isPublic) {
+			log.Warn("a setting has a public, local-only key; replace it before this holds real data", zap.String("setting", name))
+		}
 	}
-	defer conn.Close()
-	reply, err := grpc_health_v1.NewHealthClient(conn).Check(ctx, &grpc_health_v1.HealthCheckRequest{})
-	if err != nil {
-		return err
-	}
-	if reply.GetStatus() != grpc_health_v1.HealthCheckResponse_SERVING {
-		return fmt.Errorf("the service is %s", reply.GetStatus())
-	}
-	return nil
 }

@@ -1,23 +1,45 @@
 package service
 
 import (
+	"context"
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/redis/go-redis/v9"
 	"github.com/redis/go-redis/v9/maintnotifications"
 )
 
+// errRedisURL stands in for the parser's error, which quotes the URL, password and all.
+var errRedisURL = errors.New("POSTRIDER_REDIS_URL is not valid; write it as redis://:password@host:6379, " +
+	"or as redis+cluster://:password@host:6379?addr=other:6379")
+
 // OpenRedis returns a client that connects on first use. It gives up quickly,
 // since everything that uses Redis has a way to go on without it.
 func OpenRedis(url string) (redis.UniversalClient, error) {
+	quiet := &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
+	scheme, rest, _ := strings.Cut(url, "://")
+	if scheme, cluster := strings.CutSuffix(scheme, "+cluster"); cluster {
+		options, err := redis.ParseClusterURL(scheme + "://" + rest)
+		if err != nil {
+			return nil, errRedisURL
+		}
+		options.DialTimeout, options.DialerRetries = time.Second, 1
+		options.ContextTimeoutEnabled, options.MaintNotificationsConfig = true, quiet
+		// A dead master sends no redirection, so only a fresh look finds its successor.
+		options.ClusterStateReloadInterval = 2 * time.Second
+		return redis.NewClusterClient(options), nil
+	}
 	options, err := redis.ParseURL(url)
 	if err != nil {
-		// The parser's error quotes the URL, password and all.
-		return nil, errors.New("the Redis URL is not valid; write it as redis://:password@host:6379")
+		return nil, errRedisURL
 	}
 	options.DialTimeout, options.DialerRetries, options.MaxRetries = time.Second, 1, 1
-	options.ContextTimeoutEnabled = true
-	options.MaintNotificationsConfig = &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
+	options.ContextTimeoutEnabled, options.MaintNotificationsConfig = true, quiet
 	return redis.NewClient(options), nil
+}
+
+// CheckRedis returns nil if Redis takes a write, which one that is out of memory does not.
+func CheckRedis(ctx context.Context, client redis.UniversalClient) error {
+	return client.Set(ctx, "postrider-health", "", time.Second).Err()
 }

@@ -2,21 +2,25 @@ package service
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"runtime"
 	"time"
 
+	"github.com/go-redis/redis_rate/v10"
 	"github.com/grpc-ecosystem/go-grpc-middleware/v2/interceptors/recovery"
+	"go.opentelemetry.io/contrib/instrumentation/google.golang.org/grpc/otelgrpc"
 	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/health"
 	"google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/reflection"
 
 	"github.com/postrider-dev/postrider/internal/auth"
-	"github.com/postrider-dev/postrider/internal/loop"
 	"github.com/postrider-dev/postrider/internal/request"
 )
 
@@ -24,8 +28,10 @@ const (
 	// maxMessage leaves room for a 16 MiB batch, and for an outbox row made of one.
 	maxMessage = 64 << 20
 	// window fixes gRPC's flow control, which otherwise sends a ping after every message to size it.
-	window      = 4 << 20
-	stopTimeout = 10 * time.Second
+	window           = 4 << 20
+	stopTimeout      = 10 * time.Second
+	handshakeTimeout = 10 * time.Second
+	maxHeaderBytes   = 64 << 10
 )
 
 // Server is a service's gRPC server, with health, reflection and the interceptors that every call passes.
@@ -33,7 +39,9 @@ type Server struct {
 	*grpc.Server
 
 	env    Env
-	health *health.Server
+	health *healthServer
+	// closeRedis ends the rate limiter's connections.
+	closeRedis func() error
 }
 
 // NewServer returns a server on which to register a service's handlers. The
@@ -52,32 +60,47 @@ func NewServer(env Env, cfg Config, identify auth.Identify, extra ...grpc.UnaryS
 		return errors.New("panic")
 	}))
 
-	s := &Server{env: env, health: health.NewServer(), Server: grpc.NewServer(
-		grpc.ChainUnaryInterceptor(translateErrors(env.Log), survive, authorize, validate),
-		grpc.ChainUnaryInterceptor(extra...),
-		grpc.StreamInterceptor(auth.RefuseStreams),
-		grpc.MaxRecvMsgSize(maxMessage),
-		grpc.StaticStreamWindowSize(window),
-		grpc.StaticConnWindowSize(4*window),
-		// Long-lived workers keep their grown stacks; a call that finds none free gets a goroutine.
-		grpc.NumStreamWorkers(uint32(32*runtime.GOMAXPROCS(0))),
-		grpc.WaitForHandlers(true),
-	)}
+	secure, err := cfg.Server()
+	if err != nil {
+		return nil, err
+	}
+	s := &Server{env: env, closeRedis: func() error { return nil }}
+	s.health = &healthServer{Server: health.NewServer(), checks: map[string]func(context.Context) error{}}
+	interceptors := []grpc.UnaryServerInterceptor{observe(env), translateErrors(env.Log), survive, shedLoad(maxBytesInFlight), authorize}
+	if cfg.RedisURL != "" && cfg.RequestRate > 0 {
+		redis, err := OpenRedis(cfg.RedisURL)
+		if err != nil {
+			return nil, err
+		}
+		s.closeRedis, interceptors = redis.Close, append(interceptors, limitRate(redis_rate.NewLimiter(redis), cfg))
+	}
+
+	s.Server = grpc.NewServer(append(transportOptions(env, secure), grpc.ChainUnaryInterceptor(append(append(interceptors, validate), extra...)...))...)
 	grpc_health_v1.RegisterHealthServer(s, s.health)
 	reflection.Register(s)
 	return s, nil
 }
 
-// ReadyAfter keeps the health check failing until prepare returns nil. The server answers calls meanwhile.
-// Pass the result to Run.
-func (s *Server) ReadyAfter(prepare func(context.Context) error) func(context.Context) error {
-	s.health.SetServingStatus("", grpc_health_v1.HealthCheckResponse_NOT_SERVING)
-	return func(ctx context.Context) error {
-		if loop.Persist(ctx, s.env.Log, "get ready", prepare) {
-			s.health.SetServingStatus("", grpc_health_v1.HealthCheckResponse_SERVING)
-		}
-		return nil
+func transportOptions(env Env, secure *tls.Config) []grpc.ServerOption {
+	options := []grpc.ServerOption{
+		grpc.StreamInterceptor(auth.RefuseStreams),
+		grpc.MaxRecvMsgSize(maxMessage),
+		grpc.StaticStreamWindowSize(window),
+		grpc.StaticConnWindowSize(4 * window),
+		// Long-lived workers keep their grown stacks; a call that finds none free gets a goroutine.
+		grpc.NumStreamWorkers(uint32(32 * runtime.GOMAXPROCS(0))),
+		grpc.WaitForHandlers(true),
+		grpc.ConnectionTimeout(handshakeTimeout),
+		grpc.MaxHeaderListSize(maxHeaderBytes),
+		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: pingAfter / 2, PermitWithoutStream: true}),
 	}
+	if secure != nil {
+		options = append(options, grpc.Creds(credentials.NewTLS(secure)))
+	}
+	if env.Traces != nil {
+		options = append(options, grpc.StatsHandler(otelgrpc.NewServerHandler(TraceOptions(env.Traces)...)))
+	}
+	return options
 }
 
 // Run serves, and runs the components, until ctx ends or one of them fails.
@@ -105,5 +128,5 @@ func (s *Server) Run(ctx context.Context, components ...func(context.Context) er
 		stopComponents()
 		return nil
 	})
-	return group.Wait()
+	return errors.Join(group.Wait(), s.closeRedis())
 }

@@ -111,7 +111,7 @@ func TestAPanicIsABareInternalAndTheServerLivesOn(t *testing.T) {
 	got, _ := fault.From(f.call(t.Context(), "key", ""))
 	assert.Equal(t, fault.New(fault.Internal, "internal error"), got)
 	assert.Equal(t, 1, f.logs.FilterMessage("a handler panicked").Len())
-	assert.NoError(t, service.ProbeGRPC(t.Context(), f.address))
+	assert.NoError(t, service.ProbeGRPC(t.Context(), f.address, service.TLS{}))
 }
 
 func TestACallIsAuthorisedThenValidatedBeforeItsHandlerRuns(t *testing.T) {

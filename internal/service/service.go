@@ -9,6 +9,8 @@ import (
 	"net"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
+	"go.opentelemetry.io/otel/trace"
 	"go.uber.org/zap"
 
 	"github.com/postrider-dev/postrider/internal/loop"
@@ -21,14 +23,24 @@ type Env struct {
 	Now func() time.Time
 	// Listener is bound already, so callers can connect while the service starts. The service closes it.
 	Listener net.Listener
+	// Metrics and Traces are nil when nobody collects them.
+	Metrics prometheus.Registerer
+	Traces  trace.TracerProvider
 }
 
 // Config holds the settings that the four services behind the gateway share.
 // Every setting's variable starts with POSTRIDER_.
 type Config struct {
+	TLS
+
 	PostgresURL string `env:"POSTGRES_URL,notEmpty"`
 	// ServiceToken lets the services call each other's private methods.
 	ServiceToken string `env:"SERVICE_TOKEN,notEmpty"`
+	// RedisURL is required by the dispatcher. Without it, the other services limit no rate.
+	RedisURL string `env:"REDIS_URL"`
+	// RequestRate is what a workspace may call in a second, across all services; zero for no limit.
+	RequestRate  uint `env:"REQUEST_RATE" envDefault:"100"`
+	RequestBurst uint `env:"REQUEST_BURST" envDefault:"500"`
 }
 
 // OpenDatabase opens and migrates a service's schema. It waits for a Postgres that is not up yet.
@@ -47,4 +59,11 @@ func OpenDatabase(ctx context.Context, env Env, cfg Config, schema string, migra
 		return nil, errors.Join(fmt.Errorf("prepare the database: %w", err), db.Close())
 	}
 	return db, nil
+}
+
+// Collect adds a collector to the metrics, if anyone reads them.
+func (e Env) Collect(collector prometheus.Collector) {
+	if e.Metrics != nil {
+		e.Metrics.MustRegister(collector)
+	}
 }

@@ -23,7 +23,7 @@ func TestABacklogSurvivesRedisBeingFlushed(t *testing.T) {
 	events := ws.PublishMany(backlog)
 	ws.AwaitTotals(rig.JSON{"sending": 32, "pending": backlog - 32})
 
-	require.NoError(t, pr.Redis().FlushAll(t.Context()).Err())
+	pr.FlushRedis()
 	open()
 	ws.AwaitTotals(rig.JSON{"delivered": backlog})
 	assert.ElementsMatch(t, events, rig.EventIDs(rx.Requests()))
@@ -37,7 +37,7 @@ func TestAWaitingRetrySurvivesRedisBeingFlushedAndTheDispatcherRestarting(t *tes
 	event := ws.Publish(`{}`)
 	due := ws.AwaitDelivery(event, "pending", rig.JSON{"attempts": 1}).Get("next_attempt_at").Time()
 
-	pr.Restart(stack.Dispatcher, func() { require.NoError(t, pr.Redis().FlushAll(t.Context()).Err()) })
+	pr.Restart(stack.Dispatcher, pr.FlushRedis)
 	ws.AwaitDelivery(ws.Publish(`{}`), "delivered")
 	pr.Clock.Advance(time.Minute)
 	retry := ws.AwaitDelivery(event, "delivered", rig.JSON{"attempts": 2}).Get("attempt_history.1")

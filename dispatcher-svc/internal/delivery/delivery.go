@@ -71,6 +71,8 @@ type Event struct {
 	Revision int64  `db:"revision"`
 	// ExpiresAt is zero for never.
 	ExpiresAt time.Time `db:"expires_at"`
+	// TraceParent is set if its publishing was traced.
+	TraceParent string `db:"trace_parent"`
 }
 
 // Perishable reports whether the event can cease to be current.

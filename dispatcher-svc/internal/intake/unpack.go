@@ -60,15 +60,16 @@ func unpack(batch *peerv1.MatchBatch) (events []*delivery.Event, matches []ledge
 // EventOf converts an event from the matcher.
 func EventOf(matched *peerv1.MatchedEvent) *delivery.Event {
 	event := &delivery.Event{
-		Key:        matched.GetKey(),
-		ID:         matched.GetId(),
-		Type:       matched.GetType(),
-		Audience:   matched.GetAudience(),
-		Subject:    matched.GetSubject(),
-		OccurredAt: time.UnixMicro(matched.GetOccurredAt()),
-		Data:       matched.GetData(),
-		Source:     matched.GetRevision().GetSource(),
-		Revision:   matched.GetRevision().GetNumber(),
+		Key:         matched.GetKey(),
+		ID:          matched.GetId(),
+		Type:        matched.GetType(),
+		Audience:    matched.GetAudience(),
+		Subject:     matched.GetSubject(),
+		OccurredAt:  time.UnixMicro(matched.GetOccurredAt()),
+		Data:        matched.GetData(),
+		Source:      matched.GetRevision().GetSource(),
+		Revision:    matched.GetRevision().GetNumber(),
+		TraceParent: matched.GetTraceParent(),
 	}
 	if expiresAt := matched.GetExpiresAt(); expiresAt != 0 {
 		event.ExpiresAt = time.UnixMicro(max(expiresAt, 1)) // the year 1 would read as never

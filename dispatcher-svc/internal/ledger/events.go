@@ -9,7 +9,7 @@ import (
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/delivery"
 )
 
-const eventColumns = `key, id, type, audience, subject, occurred_at, data, source, revision, or_zero(expires_at) AS expires_at`
+const eventColumns = `key, id, type, audience, subject, occurred_at, data, source, revision, trace_parent, or_zero(expires_at) AS expires_at`
 
 // Events returns those of the events that are still kept.
 func (l Ledger) Events(ctx context.Context, keys ...int64) ([]*delivery.Event, error) {

@@ -85,3 +85,17 @@ func (l Ledger) TakeTestTurn(ctx context.Context, subscriptionID string, now tim
 	}
 	return last.Add(interval).Sub(now), nil
 }
+
+// ForgetHealth deletes what is known of removed subscriptions.
+func (l Ledger) ForgetHealth(ctx context.Context, subscriptionIDs []string) error {
+	if len(subscriptionIDs) == 0 {
+		return nil
+	}
+	_, err := l.Exec(ctx, `
+		DELETE FROM health WHERE subscription_id = ANY(ARRAY(
+			SELECT subscription_id FROM health WHERE subscription_id = ANY($1) ORDER BY subscription_id FOR UPDATE))`, pq.Array(subscriptionIDs))
+	if err != nil {
+		return fmt.Errorf("forget removed subscriptions: %w", err)
+	}
+	return nil
+}

@@ -32,12 +32,12 @@ func (l Ledger) Insert(ctx context.Context, now time.Time, events []*delivery.Ev
 	}
 	inserted, err := l.Exec(ctx, `
 		WITH stored AS (
-			INSERT INTO events (key, occurred_at, id, type, audience, subject, source, revision, expires_at, data)
-			SELECT key, occurred_at, id, type, audience, subject, source, revision, nullif(expires_at, or_zero(NULL)),
+			INSERT INTO events (key, occurred_at, id, type, audience, subject, source, revision, expires_at, trace_parent, data)
+			SELECT key, occurred_at, id, type, audience, subject, source, revision, nullif(expires_at, or_zero(NULL)), trace_parent,
 				substring($1::bytea FROM start FOR length)
 			FROM unnest($2::int[], $3::int[], $4::bigint[], $5::timestamptz[], $6::text[], $7::text[], $8::text[], $9::text[],
-				$10::text[], $11::bigint[], $12::timestamptz[])
-				AS e (start, length, key, occurred_at, id, type, audience, subject, source, revision, expires_at)
+				$10::text[], $11::bigint[], $12::timestamptz[], $25::text[])
+				AS e (start, length, key, occurred_at, id, type, audience, subject, source, revision, expires_at, trace_parent)
 			ON CONFLICT DO NOTHING
 		), m AS (
 			SELECT * FROM unnest($13::text[], $14::bigint[], $15::text[], $16::bigint[], $17::bigint[], $18::int[], $19::bool[], $20::text[],
@@ -80,7 +80,8 @@ func (l Ledger) Insert(ctx context.Context, now time.Time, events []*delivery.Ev
 		texts(matches, func(m Match) string { return m.ErrorCode }),
 		times(matches, func(m Match) time.Time { return m.DueAt }),
 		flags(matches, func(m Match) bool { return m.Free }),
-		now)
+		now,
+		texts(events, func(e *delivery.Event) string { return e.TraceParent }))
 	if err != nil {
 		return 0, fmt.Errorf("insert deliveries: %w", err)
 	}

@@ -62,8 +62,14 @@ func (f *Follower) catchUp(ctx context.Context) error {
 
 func (f *Follower) apply(ctx context.Context, changed []*peerv1.Subscription) error {
 	ids := make([]string, len(changed))
+	var removed []string
 	for i, subscription := range changed {
-		ids[i] = subscription.GetId()
+		if ids[i] = subscription.GetId(); subscription.GetRemoved() {
+			removed = append(removed, ids[i])
+		}
+	}
+	if err := f.Refiller.ledger.ForgetHealth(ctx, removed); err != nil {
+		return err
 	}
 	heads, err := f.Refiller.ledger.Earliest(ctx, ids, 1)
 	if err != nil || len(heads) == 0 {

@@ -45,6 +45,7 @@ func (w *Worker) attempt(ctx context.Context, c claim, j job, row ledger.Claimed
 		Probe:       c.probe,
 		Outstanding: c.outstanding,
 	}
+	w.Meter.observe(ctx, j, row, report.Outcome)
 	ticket, ending := j.Ticket, schedule.Answered
 	if result.Code == send.CodeTimeout {
 		ending = schedule.TimedOut

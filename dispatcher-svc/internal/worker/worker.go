@@ -36,6 +36,7 @@ type Worker struct {
 	Client       *send.Client
 	// Refill asks for more of a subscription's backlog. It must not block.
 	Refill func(...schedule.Shortage)
+	Meter  Meter
 	Now    func() time.Time
 	Log    *zap.Logger
 

@@ -27,7 +27,8 @@ type Services struct {
 }
 
 // Dial returns connections that open on first use, and whose calls end after callTimeout.
-func Dial(at Addresses, callTimeout time.Duration) (*Services, error) {
+func Dial(at Addresses, callTimeout time.Duration, options ...grpc.DialOption) (*Services, error) {
+	options = append(options, grpc.WithChainUnaryInterceptor(checkValues, timeout.UnaryClientInterceptor(callTimeout)))
 	s := &Services{byName: map[string]*grpc.ClientConn{}}
 	for _, target := range []struct {
 		name, address string
@@ -38,7 +39,7 @@ func Dial(at Addresses, callTimeout time.Duration) (*Services, error) {
 		{"dispatcher", at.Dispatcher, &s.Dispatcher},
 		{"audit", at.Audit, &s.Audit},
 	} {
-		conn, err := service.Dial(target.address, grpc.WithChainUnaryInterceptor(checkValues, timeout.UnaryClientInterceptor(callTimeout)))
+		conn, err := service.Dial(target.address, options...)
 		if err != nil {
 			s.Close()
 			return nil, err
@@ -76,6 +77,12 @@ func (s *Services) NotServing(ctx context.Context) []string {
 	checks.Wait()
 	slices.Sort(names)
 	return names
+}
+
+// CannotSchedule reports whether the dispatcher says that it has lost Redis.
+func (s *Services) CannotSchedule(ctx context.Context) bool {
+	reply, _ := grpc_health_v1.NewHealthClient(s.Dispatcher).Check(ctx, &grpc_health_v1.HealthCheckRequest{Service: service.Redis})
+	return reply.GetStatus() == grpc_health_v1.HealthCheckResponse_NOT_SERVING
 }
 
 // Close ends the connections.

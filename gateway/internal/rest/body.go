@@ -2,6 +2,7 @@ package rest
 
 import (
 	"bytes"
+	"errors"
 	"io"
 	"maps"
 	"net/http"
@@ -14,11 +15,12 @@ import (
 	"github.com/postrider-dev/postrider/gateway/internal/problem"
 	"github.com/postrider-dev/postrider/internal/apijson"
 	"github.com/postrider-dev/postrider/internal/fault"
+	"github.com/postrider-dev/postrider/internal/service"
 )
 
 const (
 	maxBody = 16 << 20
-	// maxKeptBuffer bounds both a pooled buffer and the room made for bytes that have not arrived.
+	// maxKeptBuffer bounds a pooled buffer.
 	maxKeptBuffer = 1 << 20
 	maxDrain      = 8 * maxBody
 	drainTimeout  = 5 * time.Second
@@ -62,10 +64,15 @@ func yieldToPath(message proto.Message, path map[string]string) error {
 	return nil
 }
 
-func readBody(r *http.Request, into *bytes.Buffer) *fault.Error {
+func readBody(r *http.Request, booked *booking, into *bytes.Buffer) *fault.Error {
 	if r.ContentLength <= maxBody {
-		into.Grow(int(min(r.ContentLength, maxKeptBuffer)) + bytes.MinRead)
-		if _, err := into.ReadFrom(io.LimitReader(r.Body, maxBody+1)); err != nil {
+		if !booked.take(service.CallOverhead) {
+			return service.Overloaded()
+		}
+		into.Grow(int(min(r.ContentLength, service.CallOverhead)) + bytes.MinRead)
+		if _, err := into.ReadFrom(io.LimitReader(booked, maxBody+1)); errors.Is(err, errNoRoom) {
+			return service.Overloaded()
+		} else if err != nil {
 			return fault.Invalid("the body did not arrive whole; send it again")
 		}
 		if into.Len() <= maxBody {

@@ -13,17 +13,18 @@ import (
 
 	"github.com/postrider-dev/postrider/gateway/internal/problem"
 	"github.com/postrider-dev/postrider/internal/fault"
+	"github.com/postrider-dev/postrider/internal/service"
 )
 
 func (a *api) writeError(ctx context.Context, _ *runtime.ServeMux, _ runtime.Marshaler, w http.ResponseWriter, r *http.Request, err error) {
 	if read, ok := r.Body.(*body); ok && read.err != nil {
 		err = read.err
 	}
-	problem.Write(w, a.refusalFor(ctx, err))
+	problem.Write(w, a.refusalFor(ctx, r.Header.Get(service.RequestIDHeader), err))
 }
 
 // refusalFor shows the caller only text that was written for them: gRPC's own names addresses.
-func (a *api) refusalFor(ctx context.Context, err error) *fault.Error {
+func (a *api) refusalFor(ctx context.Context, requestID string, err error) *fault.Error {
 	if refusal, ok := fault.From(err); ok {
 		return refusal
 	}
@@ -34,10 +35,10 @@ func (a *api) refusalFor(ctx context.Context, err error) *fault.Error {
 	case codes.Canceled:
 		return fault.Outage()
 	case codes.Unavailable, codes.DeadlineExceeded:
-		a.log.Warn("a service did not answer", zap.String("method", method), zap.Error(err))
+		a.log.Warn("a service did not answer", zap.String("method", method), zap.String("request_id", requestID), zap.Error(err))
 		return fault.Outage()
 	default:
-		a.log.Error("a call failed", zap.String("method", method), zap.Error(err))
+		a.log.Error("a call failed", zap.String("method", method), zap.String("request_id", requestID), zap.Error(err))
 		return fault.New(fault.Internal, "internal error")
 	}
 }

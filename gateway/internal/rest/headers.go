@@ -6,6 +6,7 @@ import (
 
 	"github.com/postrider-dev/postrider/internal/auth"
 	"github.com/postrider-dev/postrider/internal/fault"
+	"github.com/postrider-dev/postrider/internal/service"
 )
 
 const maxHeaderValue = 2048
@@ -18,6 +19,7 @@ var forwarded = [...]struct {
 	{http.CanonicalHeaderKey(auth.AuthorizationHeader), fault.Unauthenticated},
 	{http.CanonicalHeaderKey(auth.IdempotencyKeyHeader), fault.InvalidRequest},
 	{http.CanonicalHeaderKey(auth.WorkspaceHeader), fault.InvalidRequest},
+	{http.CanonicalHeaderKey(service.RequestIDHeader), fault.InvalidRequest},
 }
 
 // forwardedHeaders refuses a value that gRPC cannot carry. grpc-gateway would
@@ -40,7 +42,7 @@ func forwardedHeaders(all http.Header) (http.Header, *fault.Error) {
 
 // metadataKey passes on what forwardedHeaders kept, but for Authorization, which grpc-gateway always does.
 func metadataKey(header string) (string, bool) {
-	for _, key := range [...]string{auth.IdempotencyKeyHeader, auth.WorkspaceHeader} {
+	for _, key := range [...]string{auth.IdempotencyKeyHeader, auth.WorkspaceHeader, service.RequestIDHeader} {
 		if strings.EqualFold(header, key) {
 			return key, true
 		}

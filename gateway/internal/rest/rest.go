@@ -10,6 +10,7 @@ import (
 
 	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
 	"go.uber.org/zap"
+	"golang.org/x/sync/semaphore"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/postrider-dev/postrider/gateway/internal/backend"
@@ -20,13 +21,14 @@ import (
 
 type api struct {
 	log      *zap.Logger
+	room     *semaphore.Weighted
 	buffers  sync.Pool // *bytes.Buffer
 	statuses sync.Map  // full method name → its success_status
 }
 
 // New returns the handler for every route that the .proto files declare.
 func New(ctx context.Context, services *backend.Services, log *zap.Logger) (http.Handler, error) {
-	a := &api{log: log}
+	a := &api{log: log, room: semaphore.NewWeighted(maxBytesInFlight)}
 	none := func(string) (string, bool) { return "", false }
 	mux := runtime.NewServeMux(
 		runtime.WithMiddlewares(a.admit),
@@ -77,7 +79,9 @@ func (a *api) admit(next runtime.HandlerFunc) runtime.HandlerFunc {
 		}
 		buffer := a.takeBuffer()
 		defer a.returnBuffer(buffer)
-		if refusal := readBody(r, buffer); refusal != nil {
+		booked := &booking{room: a.room, body: r.Body}
+		defer booked.release()
+		if refusal := readBody(r, booked, buffer); refusal != nil {
 			refuseUnread(w, r, refusal)
 			return
 		}

@@ -37,6 +37,7 @@ type event struct {
 	verdict     verdict
 	// givenRevision is set for an event of Postrider's own, whose source is numbered elsewhere.
 	givenRevision *peerv1.Revision
+	traceParent   string
 }
 
 // newEvent gives the event a random id if id is empty.

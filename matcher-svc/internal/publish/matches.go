@@ -97,16 +97,17 @@ func (e *accepted) withMatches(from, to int, now time.Time) *peerv1.MatchedEvent
 		}
 	}
 	return &peerv1.MatchedEvent{
-		Key:        e.key,
-		Id:         e.id,
-		Type:       e.sent.GetType(),
-		Data:       e.sent.GetData(),
-		Audience:   e.audience,
-		Subject:    e.sent.GetSubject(),
-		OccurredAt: e.occurredAt(now).UnixMicro(),
-		MatchedAt:  now.UnixMicro(),
-		Matches:    matches,
-		Revision:   e.revision,
-		ExpiresAt:  e.expiresAt(),
+		Key:         e.key,
+		Id:          e.id,
+		Type:        e.sent.GetType(),
+		Data:        e.sent.GetData(),
+		Audience:    e.audience,
+		Subject:     e.sent.GetSubject(),
+		OccurredAt:  e.occurredAt(now).UnixMicro(),
+		MatchedAt:   now.UnixMicro(),
+		Matches:     matches,
+		Revision:    e.revision,
+		ExpiresAt:   e.expiresAt(),
+		TraceParent: e.traceParent,
 	}
 }

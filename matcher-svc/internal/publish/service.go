@@ -10,6 +10,7 @@ import (
 
 	"github.com/postrider-dev/postrider/internal/auth"
 	"github.com/postrider-dev/postrider/internal/fault"
+	"github.com/postrider-dev/postrider/internal/tracelink"
 	postriderv1 "github.com/postrider-dev/postrider/proto/postrider/v1"
 )
 
@@ -68,9 +69,10 @@ func (s *Service) publish(ctx context.Context, via route, requests []*postriderv
 	}
 	// This spares the batcher the work, but refuses nothing: only the batcher
 	// knows whether the schema still stands, and whether the event is a repeat.
-	schemas := s.batcher.view.Schemas()
+	schemas, traceParent := s.batcher.view.Schemas(), tracelink.Of(ctx)
 	for _, e := range c.events {
 		e.conform(schemas)
+		e.traceParent = traceParent
 	}
 	return s.batcher.submit(ctx, c)
 }

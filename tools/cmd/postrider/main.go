@@ -34,7 +34,7 @@ func execute(ctx context.Context) int {
 		SilenceUsage:     true,
 		PersistentPreRun: func(*cobra.Command, []string) { understood = true },
 	}
-	root.AddCommand(devCommand(), serveCommand(), demoCommand(), benchCommand())
+	root.AddCommand(devCommand(), serveCommand(), reencryptCommand(), demoCommand(), benchCommand())
 
 	switch cmd, err := root.ExecuteContextC(ctx); {
 	case err == nil:

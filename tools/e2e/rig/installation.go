@@ -11,11 +11,12 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
 	"go.uber.org/zap/zaptest/observer"
 
-	"github.com/postrider-dev/postrider/internal/localstore"
 	"github.com/postrider-dev/postrider/internal/storetest"
 	"github.com/postrider-dev/postrider/tools/internal/stack"
 )
@@ -33,8 +34,19 @@ type Settings struct {
 	Variables map[string]string
 	// Dispatchers is the number of replicas; one by default.
 	Dispatchers int
+	// ScaledOut gives each service a database of its own, and the schedule a Redis Cluster.
+	ScaledOut bool
+	// Verbose keeps every line of the log, for PrivateRig.Log.
+	Verbose bool
 	// ExpectedErrors are the messages that may be logged at Error level.
 	ExpectedErrors []string
+}
+
+func (s Settings) level() zapcore.Level {
+	if s.Verbose {
+		return zap.DebugLevel
+	}
+	return zap.WarnLevel
 }
 
 // installation is the five services with their database, Redis, clock, network and log.
@@ -44,7 +56,9 @@ type installation struct {
 	clock    *storetest.Clock
 	network  *Network
 	logs     *observer.ObservedLogs
-	redis    *localstore.Server
+	stores   stores
+	// failover is set if a master of the cluster is to stop by itself.
+	failover *time.Timer
 	stack    *stack.Stack
 }
 
@@ -57,39 +71,42 @@ func install(settings Settings) (*installation, error) {
 	if err := os.WriteFile(configFile, []byte(cmp.Or(settings.Config, quickProfiles)), 0o600); err != nil {
 		return nil, err
 	}
-	postgresURL, err := createDatabase()
-	if err != nil {
-		return nil, err
-	}
 
-	core, logs := observer.New(zap.WarnLevel)
+	core, logs := observer.New(settings.level())
 	i := &installation{settings: settings, secrets: stack.NewSecrets(), clock: new(storetest.Clock), network: newNetwork(), logs: logs}
-	if i.redis, err = localstore.StartRedis(context.Background(), dir); err != nil {
+	if i.stores, err = startStores(dir, settings.ScaledOut || *scaled); err != nil {
 		return nil, err
 	}
 	i.stack, err = stack.Start(context.Background(), stack.Options{
-		PostgresURL: postgresURL,
-		RedisURL:    i.redis.URL,
-		ConfigFile:  configFile,
-		Allow:       settings.Allow,
-		Secrets:     i.secrets,
-		Variables:   settings.Variables,
-		Dispatchers: settings.Dispatchers,
-		Log:         zap.New(core),
-		Now:         i.clock.Now,
-		Resolver:    i.network,
-		Dial:        i.network.dial,
-		Roots:       trustedRoots(),
+		PostgresURL:     i.stores.postgresURL,
+		OwnPostgresURLs: i.stores.ownURLs,
+		RedisURL:        i.stores.redisURL,
+		ConfigFile:      configFile,
+		Allow:           settings.Allow,
+		Secrets:         i.secrets,
+		Variables:       settings.Variables,
+		Dispatchers:     settings.Dispatchers,
+		Log:             zap.New(core),
+		Now:             i.clock.Now,
+		Resolver:        i.network,
+		Dial:            i.network.dial,
+		Roots:           trustedRoots(),
 	})
 	if err != nil {
-		return nil, errors.Join(fmt.Errorf("start Postrider: %w\n%s", err, i.warnings()), i.redis.Stop())
+		return nil, errors.Join(fmt.Errorf("start Postrider: %w\n%s", err, i.warnings()), i.stores.stopRedis())
+	}
+	if *scaled && !settings.ScaledOut {
+		i.failover = time.AfterFunc(failoverAfter, func() { _ = i.stores.cluster.Nodes[0].Stop() }) // remove reports its error
 	}
 	return i, nil
 }
 
 // remove stops everything, and reports the errors that were logged unexpectedly.
 func (i *installation) remove() error {
-	err := errors.Join(i.stack.Stop(), i.redis.Stop())
+	if i.failover != nil {
+		i.failover.Stop()
+	}
+	err := errors.Join(i.stack.Stop(), i.stores.stopRedis())
 	unexpected := i.logs.Filter(func(entry observer.LoggedEntry) bool {
 		return entry.Level >= zap.ErrorLevel && !slices.Contains(i.settings.ExpectedErrors, entry.Message)
 	})
@@ -103,9 +120,13 @@ func (i *installation) warnings() string { return lastLines(i.logs) }
 
 func lastLines(logs *observer.ObservedLogs) string {
 	const shown = 15
-	var lines strings.Builder
 	entries := logs.All()
-	for _, entry := range entries[max(0, len(entries)-shown):] {
+	return asText(entries[max(0, len(entries)-shown):])
+}
+
+func asText(entries []observer.LoggedEntry) string {
+	var lines strings.Builder
+	for _, entry := range entries {
 		fmt.Fprintf(&lines, "%s %s: %s %v\n", entry.Level, entry.LoggerName, entry.Message, entry.ContextMap())
 	}
 	return lines.String()

@@ -2,6 +2,7 @@ package rig
 
 import (
 	"context"
+	"crypto/tls"
 	"database/sql"
 	"errors"
 	"flag"
@@ -58,7 +59,7 @@ func runTests(m *testing.M) (code int, err error) {
 		return 0, err
 	}
 	run.privateSlots = make(chan struct{}, privateAtOnce)
-	run.http = &http.Client{Timeout: patience, Transport: &http.Transport{MaxIdleConnsPerHost: 128}}
+	run.http = &http.Client{Timeout: patience, Transport: &http.Transport{MaxIdleConnsPerHost: 128, TLSClientConfig: &tls.Config{RootCAs: trustedRoots()}}}
 
 	if run.dir, err = os.MkdirTemp("", "postrider-e2e-"); err != nil {
 		return 0, err

@@ -17,7 +17,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/require"
 
 	"github.com/postrider-dev/postrider/internal/storetest"
@@ -101,15 +100,11 @@ func (r *PrivateRig) Restart(service string, whileDown func()) {
 	require.NoError(r.t, r.installation.stack.Restart(service, whileDown))
 }
 
-// Redis returns a client of the Redis that holds the schedule.
-func (r *PrivateRig) Redis() *redis.Client {
-	r.t.Helper()
-	options, err := redis.ParseURL(r.installation.redis.URL)
-	require.NoError(r.t, err)
-	client := redis.NewClient(options)
-	r.t.Cleanup(func() { require.NoError(r.t, client.Close()) })
-	return client
-}
+// Log returns what the services have logged.
+func (r *PrivateRig) Log() string { return asText(r.installation.logs.All()) }
+
+// Secrets returns those that the services were started with.
+func (r *PrivateRig) Secrets() stack.Secrets { return r.installation.secrets }
 
 // Unique returns a name that no other test uses, fit for an id, an event type or a host.
 func Unique(prefix string) string { return prefix + "-" + strings.ToLower(rand.Text()[:12]) }

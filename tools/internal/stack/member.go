@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net"
+	"strings"
 	"time"
 
 	"github.com/postrider-dev/postrider/internal/service"
@@ -17,10 +19,17 @@ type member struct {
 	name    string
 	address string
 	run     runFunc
-	probe   func(ctx context.Context, address string) error
+	probe   func(ctx context.Context, address string, serving service.TLS) error
+	serving service.TLS
 
 	listener net.Listener
 	halt     func() error // ends the current run and waits for it; nil when there is none
+}
+
+// service is the name without the number of the replica.
+func (m *member) service() string {
+	name, _, _ := strings.Cut(m.name, "-")
+	return name
 }
 
 func (m *member) bind() error {
@@ -33,9 +42,13 @@ func (m *member) bind() error {
 }
 
 // launch runs a bound member, and calls fail if it ends before it is stopped.
-func (m *member) launch(o Options, variables map[string]string, fail func(error)) {
+func (m *member) launch(o Options, variables map[string]string, telemetry *service.Telemetry, fail func(error)) {
 	ctx, cancel := context.WithCancel(context.Background())
-	env := service.Env{Log: o.Log.Named(m.name), Now: o.Now, Listener: m.listener}
+	env := telemetry.Equip(m.name, service.Env{Log: o.Log.Named(m.name), Now: o.Now, Listener: m.listener})
+	if url, own := o.OwnPostgresURLs[m.service()]; own {
+		variables = maps.Clone(variables)
+		variables["POSTRIDER_POSTGRES_URL"] = url
+	}
 	stopped := make(chan error, 1)
 	go func() {
 		defer close(stopped)
@@ -56,7 +69,7 @@ func (m *member) launch(o Options, variables map[string]string, fail func(error)
 
 func (m *member) awaitReady(ctx context.Context) error {
 	for {
-		err := m.probe(ctx, m.address)
+		err := m.probe(ctx, m.address, m.serving)
 		if err == nil {
 			return nil
 		}

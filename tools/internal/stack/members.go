@@ -3,7 +3,6 @@ package stack
 import (
 	"context"
 	"fmt"
-	"strings"
 
 	audit "github.com/postrider-dev/postrider/audit-svc"
 	dispatcher "github.com/postrider-dev/postrider/dispatcher-svc"
@@ -52,8 +51,7 @@ func members(o Options) []*member {
 	)
 	if o.Binary != "" {
 		for _, m := range all {
-			name, _, _ := strings.Cut(m.name, "-")
-			m.run = asProcess(o.Binary, name)
+			m.run = asProcess(o.Binary, m.service())
 		}
 	}
 	return all

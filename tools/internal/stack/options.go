@@ -25,8 +25,10 @@ const (
 // Options describe a stack. PostgresURL, RedisURL and Secrets are required.
 type Options struct {
 	PostgresURL string
-	RedisURL    string
-	Secrets     Secrets
+	// OwnPostgresURLs gives some services, by name, a database of their own.
+	OwnPostgresURLs map[string]string
+	RedisURL        string
+	Secrets         Secrets
 	// Listen is the gateway's address; AnyPort by default.
 	Listen string
 	// ConfigFile is the operator's YAML file of profiles and plans.

@@ -26,7 +26,7 @@ func asProcess(binary, name string) runFunc {
 		if err := env.Listener.Close(); err != nil {
 			return err
 		}
-		cmd := Command(binary, append(environ(variables), "POSTRIDER_LISTEN="+env.Listener.Addr().String()), "serve", name)
+		cmd := Command(binary, append(environ(variables), "POSTRIDER_LISTEN="+env.Listener.Addr().String(), "POSTRIDER_METRICS_LISTEN="), "serve", name)
 		cmd.Stderr = os.Stderr
 		if err := cmd.Start(); err != nil {
 			return err

@@ -6,9 +6,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/postrider-dev/postrider/internal/service"
 )
 
 // readyTimeout bounds the wait for one service, migrations included.
@@ -21,6 +24,8 @@ type Stack struct {
 	// URL is the gateway's, without a trailing slash.
 	URL   string
 	Addrs Addrs
+	// Telemetry is all the services', unless they run as processes.
+	Telemetry *service.Telemetry
 
 	options   Options
 	variables map[string]string
@@ -41,8 +46,11 @@ type Addrs struct {
 
 // Start returns once the gateway is ready. The context bounds only the start;
 // the services run until Stop.
-func Start(ctx context.Context, options Options) (*Stack, error) {
+func Start(ctx context.Context, options Options) (_ *Stack, err error) {
 	s := &Stack{options: options.withDefaults()}
+	if s.Telemetry, err = service.StartTelemetry(ctx, s.options.environment(Addrs{}), s.options.Log); err != nil {
+		return nil, err
+	}
 	s.members = members(s.options)
 	s.healthy, s.fail = context.WithCancelCause(context.Background())
 	if err := s.start(ctx); err != nil {
@@ -52,14 +60,22 @@ func Start(ctx context.Context, options Options) (*Stack, error) {
 }
 
 func (s *Stack) start(ctx context.Context) error {
+	serving, err := service.ParseSettings[service.TLS](s.options.environment(Addrs{}))
+	if err != nil {
+		return err
+	}
 	addresses := map[string]string{}
 	for _, m := range s.members {
+		m.serving = serving
 		if err := m.bind(); err != nil {
 			return err
 		}
 		addresses[m.name] = m.address
 	}
 	s.URL = "http://" + addresses[Gateway]
+	if serving.CertFile != "" {
+		s.URL = "https://" + addresses[Gateway]
+	}
 	s.Addrs = Addrs{
 		Subscriptions: addresses[Subscriptions],
 		Matcher:       addresses[Matcher],
@@ -82,7 +98,7 @@ func (s *Stack) bringUp(ctx context.Context, m *member) error {
 	defer cancel()
 	defer context.AfterFunc(s.healthy, cancel)()
 
-	m.launch(s.options, s.variables, s.fail)
+	m.launch(s.options, s.variables, s.Telemetry, s.fail)
 	err := m.awaitReady(ctx)
 	if failure := context.Cause(s.healthy); failure != nil {
 		return failure
@@ -92,6 +108,14 @@ func (s *Stack) bringUp(ctx context.Context, m *member) error {
 
 // Environ returns the settings with which a service's own binary joins the stack, as NAME=value.
 func (s *Stack) Environ() []string { return environ(s.variables) }
+
+// Set changes a setting for the services that start from now on.
+func (s *Stack) Set(name, value string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.variables = maps.Clone(s.variables)
+	s.variables[name] = value
+}
 
 // Done is closed when a service fails. Stop then returns the reason.
 func (s *Stack) Done() <-chan struct{} { return s.healthy.Done() }
@@ -110,6 +134,7 @@ func (s *Stack) stopMembers() error {
 	for _, m := range slices.Backward(s.members) {
 		errs = append(errs, m.stop())
 	}
+	s.Telemetry.Stop()
 	return errors.Join(errs...)
 }
 

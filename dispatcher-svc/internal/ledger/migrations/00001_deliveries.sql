@@ -20,6 +20,7 @@ CREATE TABLE events (
     type        text COLLATE "C" NOT NULL,
     audience    text COLLATE "C" NOT NULL,
     subject     text COLLATE "C" NOT NULL,
+    trace_parent text COLLATE "C" NOT NULL DEFAULT '',
     data        bytea NOT NULL
 );
 CREATE INDEX events_by_id ON events (id);

@@ -49,6 +49,7 @@ CREATE TABLE subscriptions (
         total_bytes(events) + coalesce(octet_length(filter), 0) + 12 * cardinality(pauses)) STORED
 );
 CREATE INDEX subscriptions_by_workspace ON subscriptions (workspace_id, test_mode, ordinal) WHERE removed_at IS NULL;
+CREATE INDEX tombstones_by_age ON subscriptions (removed_at) WHERE removed_at IS NOT NULL;
 CREATE UNIQUE INDEX searches_by_slug ON subscriptions (workspace_id, test_mode, slug) WHERE removed_at IS NULL AND slug IS NOT NULL;
 
 -- A prepared key is kept apart from the credentials, so that the dispatcher never sees it.

@@ -1,0 +1,58 @@
+package repair
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/delivery"
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/destination"
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/ledger"
+	"github.com/postrider-dev/postrider/internal/gauge"
+)
+
+// OldestDue returns the metric of how long sending has been behind. It reads Postgres and not the
+// schedule, and leaves out what waits by its customer's doing: a pause, a lapse or an open breaker.
+func OldestDue(l ledger.Ledger, destinations *destination.Cache, now func() time.Time) prometheus.Collector {
+	return gauge.Queried("postrider_oldest_due_seconds", "How long the oldest delivery that could be sent has been due.",
+		func(ctx context.Context) (map[string]float64, error) {
+			at := now()
+			oldest := at
+			for after := ""; ; {
+				heads, err := l.Heads(ctx, after, sweepPage)
+				if err != nil || len(heads) == 0 {
+					return map[string]float64{"": at.Sub(oldest).Seconds()}, err
+				}
+				after = heads[len(heads)-1].SubscriptionID
+				if oldest, err = earliestSendable(ctx, l, destinations, heads, oldest); err != nil {
+					return nil, err
+				}
+			}
+		})
+}
+
+// earliestSendable returns the earliest due time among heads that nothing holds back, or before if none is earlier.
+func earliestSendable(ctx context.Context, l ledger.Ledger, destinations *destination.Cache, heads []delivery.Queued, before time.Time) (time.Time, error) {
+	heads = slices.DeleteFunc(heads, func(head delivery.Queued) bool { return !head.DueAt.Before(before) })
+	if len(heads) == 0 {
+		return before, nil
+	}
+	ids := make([]string, len(heads))
+	for i, head := range heads {
+		ids[i] = head.SubscriptionID
+	}
+	current, err := destinations.Current(ctx, ids...)
+	if err != nil {
+		return before, err
+	}
+	health, err := l.Health(ctx, ids...)
+	for _, head := range heads {
+		to := current[head.SubscriptionID]
+		if !to.Waiting() && health[head.SubscriptionID].In(to.Epoch).CooldownUntil.IsZero() && head.DueAt.Before(before) {
+			before = head.DueAt
+		}
+	}
+	return before, err
+}

@@ -1,0 +1,64 @@
+package worker
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/codes"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/delivery"
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/ledger"
+	"github.com/postrider-dev/postrider/internal/tracelink"
+)
+
+// Meter shows attempts to the operator, as metrics and spans. Neither holds a URL, which may hold a secret.
+type Meter struct {
+	attempts       *prometheus.CounterVec
+	seconds, delay prometheus.Histogram
+	traces         trace.TracerProvider
+}
+
+// NewMeter takes nil for what nobody collects.
+func NewMeter(metrics prometheus.Registerer, traces trace.TracerProvider) Meter {
+	with, buckets := promauto.With(metrics), prometheus.ExponentialBuckets(0.005, 2, 14)
+	return Meter{
+		traces: traces,
+		attempts: with.NewCounterVec(prometheus.CounterOpts{
+			Name: "postrider_attempts_total", Help: "Attempts, by error code or delivered.",
+		}, []string{"outcome"}),
+		seconds: with.NewHistogram(prometheus.HistogramOpts{
+			Name: "postrider_attempt_seconds", Help: "How long receivers take.", Buckets: buckets,
+		}),
+		delay: with.NewHistogram(prometheus.HistogramOpts{
+			Name: "postrider_first_attempt_delay_seconds", Help: "The time from a match to its first attempt.", Buckets: buckets,
+		}),
+	}
+}
+
+func (m Meter) observe(ctx context.Context, j job, row ledger.Claimed, outcome ledger.Outcome) {
+	m.attempts.WithLabelValues(cmp.Or(outcome.Result.Code, string(delivery.Delivered))).Inc()
+	m.seconds.Observe(outcome.EndedAt.Sub(outcome.StartedAt).Seconds())
+	if row.Attempt == 1 {
+		m.delay.Observe(max(outcome.StartedAt.Sub(row.CreatedAt), 0).Seconds())
+	}
+	if m.traces == nil || j.event.TraceParent == "" {
+		return
+	}
+	_, span := m.traces.Tracer("postrider").Start(tracelink.Resume(ctx, j.event.TraceParent), "attempt",
+		trace.WithSpanKind(trace.SpanKindClient), trace.WithTimestamp(outcome.StartedAt), trace.WithAttributes(
+			attribute.String("postrider.workspace_id", j.WorkspaceID),
+			attribute.String("postrider.subscription_id", j.SubscriptionID),
+			attribute.String("postrider.event_id", j.event.ID),
+			attribute.String("postrider.delivery_id", delivery.ID(j.Key)),
+			attribute.Int("postrider.attempt", row.Attempt),
+			attribute.Int("http.response.status_code", outcome.Result.Status)))
+	if outcome.Result.Code != "" {
+		span.SetStatus(codes.Error, outcome.Result.Code)
+	}
+	span.End(trace.WithTimestamp(outcome.EndedAt))
+}

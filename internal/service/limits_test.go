@@ -1,0 +1,45 @@
+package service
+
+import (
+	"context"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.uber.org/zap"
+	"go.uber.org/zap/zaptest/observer"
+	"google.golang.org/grpc"
+	"google.golang.org/protobuf/types/known/emptypb"
+)
+
+func TestPublicCallsPastTheCapacityAreRefusedUntilOneEnds(t *testing.T) {
+	t.Parallel()
+	shed := shedLoad(CallOverhead)
+	call := func(method string, meanwhile func()) error {
+		_, err := shed(t.Context(), &emptypb.Empty{}, &grpc.UnaryServerInfo{FullMethod: method}, func(context.Context, any) (any, error) {
+			meanwhile()
+			return nil, nil
+		})
+		return err
+	}
+	require.NoError(t, call("/postrider.v1.A/B", func() {
+		assert.Equal(t, Overloaded(), call("/postrider.v1.A/B", func() {}))
+		assert.NoError(t, call("/postrider.peer.v1.A/B", func() {}))
+	}))
+	assert.NoError(t, call("/postrider.v1.A/B", func() {}))
+}
+
+func TestTheComposeFilesKeysAreWarnedOfByName(t *testing.T) {
+	t.Parallel()
+	core, logs := observer.New(zap.WarnLevel)
+	warnOfPublicKeys(zap.New(core), map[string]string{
+		"POSTRIDER_ENCRYPTION_KEYS": "bG9jYWwtb25seS1rZXktbm90LWZvci1yZWFsLWRhdGE=",
+		"POSTRIDER_OPERATOR_KEY":    "a key of one's own",
+		"POSTRIDER_SERVICE_TOKEN":   "local-only-service-token-not-for-real-data",
+	})
+	var named []any
+	for _, entry := range logs.All() {
+		named = append(named, entry.ContextMap()["setting"])
+	}
+	assert.Equal(t, []any{"POSTRIDER_ENCRYPTION_KEYS", "POSTRIDER_SERVICE_TOKEN"}, named)
+}

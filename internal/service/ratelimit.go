@@ -1,0 +1,43 @@
+package service
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+
+	"github.com/go-redis/redis_rate/v10"
+	"google.golang.org/grpc"
+
+	"github.com/postrider-dev/postrider/internal/auth"
+	"github.com/postrider-dev/postrider/internal/fault"
+	postriderv1 "github.com/postrider-dev/postrider/proto/postrider/v1"
+)
+
+const (
+	limiterTimeout = 250 * time.Millisecond
+	// limiterRest keeps a Redis that does not answer from slowing every request.
+	limiterRest = time.Second
+)
+
+// limitRate counts each call made with a workspace's keys. It fails open.
+func limitRate(limiter *redis_rate.Limiter, cfg Config) grpc.UnaryServerInterceptor {
+	limit := redis_rate.Limit{Rate: int(cfg.RequestRate), Burst: int(max(cfg.RequestBurst, 1)), Period: time.Second}
+	var failedAt atomic.Pointer[time.Time]
+	failedAt.Store(&time.Time{})
+	return func(ctx context.Context, req any, _ *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {
+		caller := auth.CallerOf(ctx)
+		if caller.Role != postriderv1.Role_ROLE_WORKSPACE || time.Since(*failedAt.Load()) < limiterRest {
+			return handler(ctx, req)
+		}
+		// Not the caller's context, or a caller could switch the limit off by hanging up.
+		brief, cancel := context.WithTimeout(context.WithoutCancel(ctx), limiterTimeout)
+		verdict, err := limiter.Allow(brief, caller.WorkspaceID, limit)
+		cancel()
+		if err != nil {
+			failedAt.Store(new(time.Now()))
+		} else if verdict.Allowed == 0 {
+			return nil, fault.New(fault.RateLimited, "a workspace may make %d requests a second; slow down", limit.Rate).After(max(verdict.RetryAfter, time.Second))
+		}
+		return handler(ctx, req)
+	}
+}

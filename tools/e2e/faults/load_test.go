@@ -1,0 +1,147 @@
+//go:build linux
+
+package faults
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/postrider-dev/postrider/tools/e2e/rig"
+	"github.com/postrider-dev/postrider/tools/internal/client"
+	"github.com/postrider-dev/postrider/tools/internal/receiver"
+	"github.com/postrider-dev/postrider/tools/internal/stack"
+)
+
+const (
+	publishEvery = 250 * time.Millisecond
+	// answerAfter keeps some requests in flight at every moment.
+	answerAfter = 300 * time.Millisecond
+	// failsOnce ends the id of an event whose first request the receiver refuses.
+	failsOnce = "-fails-once"
+)
+
+// customer is a workspace under load, with the ledger of what was acknowledged and what arrived.
+type customer struct {
+	*rig.Workspace
+	name string
+	// holds is set if an unknown outcome is not retried.
+	holds bool
+	// fields are those of the nth event.
+	fields func(n int) rig.JSON
+
+	mu           sync.Mutex
+	acknowledged []string
+	arrivals     map[string][]time.Time
+}
+
+func (c *customer) receive(r *http.Request, _ []byte) int {
+	id := r.Header.Get("webhook-id")
+	c.mu.Lock()
+	c.arrivals[id] = append(c.arrivals[id], time.Now())
+	first := len(c.arrivals[id]) == 1
+	c.mu.Unlock()
+	time.Sleep(answerAfter)
+	if first && strings.HasSuffix(id, failsOnce) {
+		return http.StatusInternalServerError
+	}
+	return http.StatusNoContent
+}
+
+// load publishes steadily for three customers, through both gateways.
+type load struct {
+	t         *testing.T
+	gateways  []*client.Client
+	customers []*customer
+	stop      func()
+}
+
+func startLoad(t *testing.T, f *fleet) *load {
+	t.Helper()
+	l := &load{t: t}
+	for _, gateway := range f.of(stack.Gateway) {
+		operator := client.New("http://"+gateway.address, f.secrets.OperatorKey)
+		t.Cleanup(operator.Close)
+		l.gateways = append(l.gateways, operator)
+	}
+	pr := rig.Attach(t, "http://"+f.of(stack.Gateway)[0].address, f.secrets.OperatorKey)
+	l.enrol(pr, "retrying", "retrying", rig.JSON{}, func(n int) rig.JSON {
+		if n%4 == 0 {
+			return rig.JSON{"id": fmt.Sprint("e", n, failsOnce)}
+		}
+		return rig.JSON{"id": fmt.Sprint("e", n)}
+	})
+	l.enrol(pr, "holding", "holding", rig.JSON{}, func(n int) rig.JSON { return rig.JSON{"id": fmt.Sprint("e", n)} })
+	// Revisions come faster than the rate limit lets them out, so most are cancelled.
+	l.enrol(pr, "revising", "holding", rig.JSON{"rate_limit": 1}, func(n int) rig.JSON {
+		return rig.JSON{"id": fmt.Sprint("e", n), "subject": fmt.Sprint("s", n%2), "revision": fmt.Sprint(n)}
+	})
+
+	ctx, cancel := context.WithCancel(t.Context())
+	var running sync.WaitGroup
+	l.stop = func() {
+		cancel()
+		running.Wait()
+	}
+	t.Cleanup(l.stop)
+	running.Go(func() {
+		for n, tick := 0, time.Tick(publishEvery); ctx.Err() == nil; n++ {
+			for _, c := range l.customers {
+				running.Go(func() { _ = l.publish(c, n%2, c.fields(n)) })
+			}
+			<-tick
+		}
+	})
+	return l
+}
+
+func (l *load) enrol(pr *rig.Rig, name, profile string, subscription rig.JSON, fields func(int) rig.JSON) {
+	c := &customer{Workspace: pr.Workspace(rig.JSON{"profile": profile}), name: name, holds: profile == "holding", fields: fields, arrivals: map[string][]time.Time{}}
+	endpoint, err := receiver.Listen()
+	require.NoError(l.t, err)
+	endpoint.Serve(c.receive)
+	l.t.Cleanup(func() { assert.NoError(l.t, endpoint.Close()) })
+	c.Subscribe(endpoint.URL, subscription)
+	l.customers = append(l.customers, c)
+}
+
+// publish does not try again. The only refusal that it tolerates is a 503.
+func (l *load) publish(c *customer, gateway int, fields rig.JSON) error {
+	_, err := l.gateways[gateway].Do(context.Background(), http.MethodPost, client.EventsPath, []byte(c.Event(`{}`, fields)))
+	if refusal, refused := errors.AsType[*client.Problem](err); refused {
+		assert.Equal(l.t, http.StatusServiceUnavailable, refusal.Status, "%v", refusal)
+	}
+	if err == nil {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.acknowledged = append(c.acknowledged, fields["id"].(string))
+	}
+	return err
+}
+
+func (l *load) publishOne() error {
+	return l.publish(l.customers[0], 0, rig.JSON{"id": rig.Unique("probe")})
+}
+
+// awaitFlow returns once an event that is published now has arrived.
+func (l *load) awaitFlow() {
+	l.t.Helper()
+	c, id := l.customers[0], rig.Unique("probe")
+	rig.Await(l.t, func() error { return l.publish(c, 0, rig.JSON{"id": id}) })
+	rig.Await(l.t, func() error {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		if len(c.arrivals[id]) == 0 {
+			return errors.New("nothing is being sent")
+		}
+		return nil
+	})
+}

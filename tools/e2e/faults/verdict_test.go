@@ -1,0 +1,120 @@
+//go:build linux
+
+package faults
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+	"github.com/stretchr/testify/assert"
+	"github.com/tidwall/gjson"
+
+	"github.com/postrider-dev/postrider/tools/e2e/rig"
+)
+
+// unrecordedFor is the longest that a request can go without its record while nothing is broken.
+const unrecordedFor = 5 * time.Second
+
+// window is when a fault that may repeat requests was in force.
+type window struct{ from, to time.Time }
+
+// settle stops the load, waits for the fleet to finish by itself, and holds it to its promises.
+func (l *load) settle(f *fleet, windows []window) {
+	t := l.t
+	t.Helper()
+	f.awaitReady(t)
+	l.awaitFlow()
+	l.stop()
+	for _, c := range l.customers {
+		deliveries := c.awaitSettled(t)
+		c.mu.Lock()
+		repeated := c.judge(t, deliveries, windows)
+		t.Logf("%s: %d acknowledged, %d repeated, %v", c.name, len(c.acknowledged), repeated, byStatus(deliveries))
+		c.mu.Unlock()
+	}
+	rig.Await(t, func() error {
+		keys, err := f.redisClient.Keys(t.Context(), "*").Result()
+		for _, key := range keys {
+			if f.redisClient.TTL(t.Context(), key).Val() == redis.KeepTTL {
+				return fmt.Errorf("with nothing to send, Redis still holds %s", key)
+			}
+		}
+		return err
+	})
+}
+
+// awaitSettled returns the deliveries by event, once every acknowledged event has one, none is
+// unfinished, and the metrics agree with them.
+func (c *customer) awaitSettled(t *testing.T) (deliveries map[string]gjson.Result) {
+	t.Helper()
+	rig.Await(t, func() error {
+		metrics := c.Await("/v1/webhook-metrics", rig.JSON{}).Get("by_status")
+		if metrics.Get("pending").Exists() || metrics.Get("sending").Exists() {
+			return fmt.Errorf("%s is unfinished: %s", c.name, metrics.Raw)
+		}
+		listed := c.Deliveries("limit=100")
+		deliveries = map[string]gjson.Result{}
+		for _, delivery := range listed {
+			deliveries[delivery.Get("event_id").String()] = delivery
+		}
+		assert.Len(t, listed, len(deliveries), "an event has two deliveries")
+		for _, id := range c.acknowledged {
+			if !deliveries[id].Exists() {
+				return fmt.Errorf("%s: %s was acknowledged, and has no delivery", c.name, id)
+			}
+		}
+		if counted := byStatus(deliveries); !assert.ObjectsAreEqual(counted, metrics.Value()) {
+			return fmt.Errorf("%s: the metrics are %s, and the deliveries %v", c.name, metrics.Raw, counted)
+		}
+		return nil
+	})
+	return deliveries
+}
+
+func byStatus(deliveries map[string]gjson.Result) map[string]any {
+	counts := map[string]any{}
+	for _, delivery := range deliveries {
+		so, _ := counts[delivery.Get("status").String()].(float64)
+		counts[delivery.Get("status").String()] = so + 1
+	}
+	return counts
+}
+
+// judge returns how many requests were repeats of one that the receiver had accepted.
+func (c *customer) judge(t *testing.T, deliveries map[string]gjson.Result, windows []window) (repeated int) {
+	t.Helper()
+	for id := range c.arrivals {
+		assert.True(t, deliveries[id].Exists(), "%s: %s arrived, and has no delivery", c.name, id)
+	}
+	for id, delivery := range deliveries {
+		arrivals, about := c.arrivals[id], c.name+": "+delivery.Raw
+		assert.LessOrEqual(t, len(arrivals), int(delivery.Get("attempts").Int()), "a request was not counted as an attempt; %s", about)
+		accepted := arrivals
+		if strings.HasSuffix(id, failsOnce) && len(arrivals) > 0 {
+			accepted = arrivals[1:]
+		}
+		switch status := delivery.Get("status").String(); {
+		case status == "delivered":
+			assert.NotEmpty(t, accepted, "it never arrived; %s", about)
+		case status == "cancelled" && c.name == "revising":
+			assert.Empty(t, arrivals, "it was sent, and cancelled; %s", about)
+		case status == "held" && c.holds:
+			assert.NotEmpty(t, windows, "it was held, though no fault touched a request; %s", about)
+		default:
+			t.Errorf("nothing explains its status; %s", about)
+		}
+		if c.holds {
+			assert.LessOrEqual(t, len(arrivals), 1, "it was sent twice; %s", about)
+		}
+		for _, at := range accepted[:max(len(accepted)-1, 0)] {
+			repeated++
+			inFlight := func(w window) bool { return at.After(w.from.Add(-unrecordedFor)) && at.Before(w.to.Add(unrecordedFor)) }
+			assert.True(t, slices.ContainsFunc(windows, inFlight), "it was repeated, and not in flight at a fault; %s", about)
+		}
+	}
+	return repeated
+}
