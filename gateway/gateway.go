@@ -25,8 +25,8 @@ import (
 const (
 	defaultCallTimeout = 10 * time.Second
 	headerTimeout      = 10 * time.Second
-	// transferTimeout lets a full batch cross a slow link.
-	transferTimeout = time.Minute
+	// defaultTransferTimeout lets a full batch cross a slow link.
+	defaultTransferTimeout = time.Minute
 	// idleTimeout outlasts that of common load balancers, which would otherwise reuse a closing connection.
 	idleTimeout    = 2 * time.Minute
 	stopTimeout    = 10 * time.Second
@@ -45,6 +45,8 @@ type Config struct {
 	AuditAddr         string `env:"AUDIT_ADDR,notEmpty"`
 	// CallTimeout is how long a service may stay silent before the answer is 503. Zero means 10 seconds.
 	CallTimeout time.Duration `env:"CALL_TIMEOUT" envDefault:"10s"`
+	// TransferTimeout is how long a request may take to arrive, and its answer to leave. Zero means a minute.
+	TransferTimeout time.Duration `env:"TRANSFER_TIMEOUT" envDefault:"1m"`
 }
 
 // Program describes the service as a process.
@@ -55,10 +57,10 @@ func Program() service.Program[Config] {
 // Run serves HTTP on env.Listener until ctx ends, then lets the requests in progress finish.
 func Run(ctx context.Context, cfg Config, env service.Env) error {
 	defer env.Listener.Close()
-	if cfg.CallTimeout < 0 {
-		return errors.New("POSTRIDER_CALL_TIMEOUT must not be negative")
+	if cfg.CallTimeout < 0 || cfg.TransferTimeout < 0 {
+		return errors.New("POSTRIDER_CALL_TIMEOUT and POSTRIDER_TRANSFER_TIMEOUT must not be negative")
 	}
-	callTimeout := cmp.Or(cfg.CallTimeout, defaultCallTimeout)
+	callTimeout, transferTimeout := cmp.Or(cfg.CallTimeout, defaultCallTimeout), cmp.Or(cfg.TransferTimeout, defaultTransferTimeout)
 	secure, err := cfg.Server()
 	if err != nil {
 		return err
@@ -93,7 +95,7 @@ func Run(ctx context.Context, cfg Config, env service.Env) error {
 	return serve(ctx, env, &http.Server{
 		Handler:           withSafeHeaders(withRequestID(routes)),
 		TLSConfig:         secure,
-		ReadHeaderTimeout: headerTimeout,
+		ReadHeaderTimeout: min(headerTimeout, transferTimeout),
 		ReadTimeout:       transferTimeout,
 		WriteTimeout:      transferTimeout + callTimeout + transferTimeout,
 		IdleTimeout:       idleTimeout,

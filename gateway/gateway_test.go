@@ -2,6 +2,7 @@ package gateway_test
 
 import (
 	"context"
+	"io"
 	"net"
 	"net/http"
 	"sync"
@@ -39,6 +40,23 @@ func TestASilentServiceIsUnavailable(t *testing.T) {
 	})
 	r.send(t, "POST /v1/events", "{}").assertProblem(t, 503, fault.Unavailable, "try again")
 	r.send(t, "GET /v1/webhook-audit", "").assertProblem(t, 503, fault.Unavailable, "try again")
+}
+
+func TestASlowRequestIsCutOff(t *testing.T) {
+	t.Parallel()
+	r := start(t, blank, func(cfg *gateway.Config) { cfg.TransferTimeout = 100 * time.Millisecond })
+	const head = "POST /v1/events HTTP/1.1\r\nHost: a\r\nContent-Length: 10\r\n"
+	for _, sent := range []string{"", head, head + "\r\n{"} {
+		conn, err := net.Dial("tcp", r.address)
+		require.NoError(t, err)
+		require.NoError(t, conn.SetDeadline(time.Now().Add(30*time.Second)))
+		_, err = io.WriteString(conn, sent)
+		require.NoError(t, err)
+		_, err = io.ReadAll(conn)
+		require.NoError(t, err, "the gateway hangs up after %q", sent)
+		require.NoError(t, conn.Close())
+	}
+	assert.Empty(t, r.calls)
 }
 
 func TestReadinessNamesTheServicesThatAreNotServing(t *testing.T) {

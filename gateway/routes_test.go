@@ -116,7 +116,7 @@ func TestTheQueryFillsTheRequest(t *testing.T) {
 	assert.Equal(t, time.Date(2030, 1, 31, 9, 0, 0, 0, time.UTC), list.GetSince().AsTime())
 }
 
-func TestOnlyThreeHeadersGoInAndNoMetadataComesOut(t *testing.T) {
+func TestOnlyFourHeadersGoInAndNoMetadataComesOut(t *testing.T) {
 	t.Parallel()
 	r := start(t, func(ctx context.Context) (proto.Message, error) {
 		assert.NoError(t, grpc.SetHeader(ctx, metadata.Pairs("private", "1")))
@@ -125,15 +125,15 @@ func TestOnlyThreeHeadersGoInAndNoMetadataComesOut(t *testing.T) {
 	})
 	reply := r.send(t, "POST /v1/events", "{}",
 		"Authorization: Bearer k", "Idempotency-Key: once", "Postrider-Workspace: acme", "Grpc-Metadata-Postrider-Workspace: other",
-		"Cookie: a=b", "X-Forwarded-For: 192.0.2.1", "Grpc-Timeout: 1n", "TE: trailers")
+		"Cookie: a=b", "X-Forwarded-For: 192.0.2.1", "Grpc-Timeout: 1n", "TE: trailers", "X-Request-Id: mine")
 	require.Equal(t, http.StatusAccepted, reply.status, reply.body)
 
 	sent := r.received(t).metadata
 	for _, ownedByGRPC := range []string{":authority", "content-type", "user-agent"} {
 		sent.Delete(ownedByGRPC)
 	}
-	assert.Equal(t, metadata.Pairs("authorization", "Bearer k", "idempotency-key", "once", "postrider-workspace", "acme"), sent)
-	assert.Equal(t, []string{"Cache-Control", "Content-Length", "Content-Type", "Date", "X-Content-Type-Options"},
+	assert.Equal(t, metadata.Pairs("authorization", "Bearer k", "idempotency-key", "once", "postrider-workspace", "acme", "x-request-id", "mine"), sent)
+	assert.Equal(t, []string{"Cache-Control", "Content-Length", "Content-Type", "Date", "X-Content-Type-Options", "X-Request-Id"},
 		slices.Sorted(maps.Keys(reply.header)))
 	assert.Empty(t, reply.trailer)
 }

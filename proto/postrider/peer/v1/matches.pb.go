@@ -92,7 +92,9 @@ type MatchedEvent struct {
 	// What the event is an observation of, if a later revision can supersede it.
 	Revision *Revision `protobuf:"bytes,10,opt,name=revision,proto3" json:"revision,omitempty"`
 	// Zero for never.
-	ExpiresAt     int64 `protobuf:"varint,11,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitempty"`
+	ExpiresAt int64 `protobuf:"varint,11,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitempty"`
+	// The span that published it, in W3C form, if that was sampled.
+	TraceParent   string `protobuf:"bytes,12,opt,name=trace_parent,json=traceParent,proto3" json:"trace_parent,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -202,6 +204,13 @@ func (x *MatchedEvent) GetExpiresAt() int64 {
 		return x.ExpiresAt
 	}
 	return 0
+}
+
+func (x *MatchedEvent) GetTraceParent() string {
+	if x != nil {
+		return x.TraceParent
+	}
+	return ""
 }
 
 type Match struct {
@@ -337,7 +346,7 @@ const file_postrider_peer_v1_matches_proto_rawDesc = "" +
 	"\n" +
 	"MatchBatch\x127\n" +
 	"\x06events\x18\x01 \x03(\v2\x1f.postrider.peer.v1.MatchedEventR\x06events\x129\n" +
-	"\trevisions\x18\x02 \x03(\v2\x1b.postrider.peer.v1.RevisionR\trevisions\"\xda\x02\n" +
+	"\trevisions\x18\x02 \x03(\v2\x1b.postrider.peer.v1.RevisionR\trevisions\"\xfd\x02\n" +
 	"\fMatchedEvent\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\x03R\x03key\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12\x12\n" +
@@ -353,7 +362,8 @@ const file_postrider_peer_v1_matches_proto_rawDesc = "" +
 	"\brevision\x18\n" +
 	" \x01(\v2\x1b.postrider.peer.v1.RevisionR\brevision\x12\x1d\n" +
 	"\n" +
-	"expires_at\x18\v \x01(\x03R\texpiresAt\"\x85\x01\n" +
+	"expires_at\x18\v \x01(\x03R\texpiresAt\x12!\n" +
+	"\ftrace_parent\x18\f \x01(\tR\vtraceParent\"\x85\x01\n" +
 	"\x05Match\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\x03R\x03key\x12!\n" +
 	"\fworkspace_id\x18\x02 \x01(\tR\vworkspaceId\x12'\n" +
