@@ -22,6 +22,11 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations: {summary: "A delivery has been due for {{ $value | humanizeDuration }}"}
+      - alert: PostriderBacklogUnknown
+        expr: absent(postrider_oldest_due_seconds)
+        for: 5m
+        labels: {severity: warning}
+        annotations: {summary: "No dispatcher can say how far sending is behind"}
       - alert: PostriderRefusingRequests
         expr: sum(rate(postrider_http_answers_total{code=~"5.."}[5m])) / sum(rate(postrider_http_answers_total[5m])) > 0.01
         for: 5m

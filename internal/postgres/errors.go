@@ -4,6 +4,7 @@ import (
 	"database/sql"
 	"database/sql/driver"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 
@@ -17,8 +18,13 @@ func IsOutage(err error) bool {
 		return transient(refusal)
 	}
 	_, network := errors.AsType[net.Error](err)
-	return network || errors.Is(err, driver.ErrBadConn) || errors.Is(err, sql.ErrConnDone) ||
+	return network || unwritten(err) || errors.Is(err, driver.ErrBadConn) || errors.Is(err, sql.ErrConnDone) ||
 		errors.Is(err, sql.ErrTxDone) || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
+}
+
+// unwritten finds a write that failed while connecting. lib/pq hides its cause in a private type with no Unwrap.
+func unwritten(err error) bool {
+	return err != nil && (fmt.Sprintf("%T", err) == "*pq.safeRetryError" || unwritten(errors.Unwrap(err)))
 }
 
 func transient(refusal *pq.Error) bool {

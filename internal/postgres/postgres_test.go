@@ -239,6 +239,8 @@ func TestPackedItemsComeBackByteForByte(t *testing.T) {
 func TestAListenerIsWokenAndOutlastsACutConnection(t *testing.T) {
 	t.Parallel()
 	db := open(t, storetest.PostgresURL(t), "a")
+	_, err := db.Exec(t.Context(), `CREATE SCHEMA a`)
+	require.NoError(t, err)
 	ctx, stop := context.WithCancel(t.Context())
 	woken := make(chan struct{}, 10)
 	var listener errgroup.Group
@@ -252,7 +254,7 @@ func TestAListenerIsWokenAndOutlastsACutConnection(t *testing.T) {
 	require.NoError(t, db.Notify(ctx, "news"))
 	<-woken
 
-	_, err := db.Exec(ctx, `SELECT pg_terminate_backend(pid) `+listening)
+	_, err = db.Exec(ctx, `SELECT pg_terminate_backend(pid) `+listening)
 	require.NoError(t, err)
 	<-woken // by the reconnection
 	require.NoError(t, db.Notify(ctx, "news"))

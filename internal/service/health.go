@@ -55,7 +55,7 @@ func (s *Server) DependOn(dependency string, check func(context.Context) error) 
 	s.health.SetServingStatus(dependency, grpc_health_v1.HealthCheckResponse_SERVING)
 	s.env.Collect(prometheus.NewGaugeFunc(prometheus.GaugeOpts{
 		Name:        "postrider_dependency_up",
-		Help:        "1 if the dependency answers and takes writes.",
+		Help:        "1 if the dependency answers, and is not read-only or out of memory.",
 		ConstLabels: prometheus.Labels{"dependency": dependency},
 	}, func() float64 {
 		if s.health.reaches(context.Background(), dependency) {

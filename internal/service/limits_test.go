@@ -2,13 +2,18 @@ package service
 
 import (
 	"context"
+	"net"
+	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.uber.org/zap"
 	"go.uber.org/zap/zaptest/observer"
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/emptypb"
 )
 
@@ -42,4 +47,25 @@ func TestTheComposeFilesKeysAreWarnedOfByName(t *testing.T) {
 		named = append(named, entry.ContextMap()["setting"])
 	}
 	assert.Equal(t, []any{"POSTRIDER_ENCRYPTION_KEYS", "POSTRIDER_SERVICE_TOKEN"}, named)
+}
+
+func TestACallWhoseMessageNeverComesIsCutOff(t *testing.T) {
+	t.Parallel()
+	server := grpc.NewServer(grpc.InTapHandle(cutOffAfter(50 * time.Millisecond)))
+	postriderv1.RegisterPublishServiceServer(server, postriderv1.UnimplementedPublishServiceServer{})
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	var serving sync.WaitGroup
+	defer serving.Wait()
+	defer server.Stop()
+	serving.Go(func() { _ = server.Serve(listener) })
+	conn, err := Dial(listener.Addr().String())
+	require.NoError(t, err)
+	defer conn.Close()
+
+	ctx, cancel := context.WithCancel(t.Context())
+	defer time.AfterFunc(time.Minute, cancel).Stop()
+	stream, err := conn.NewStream(ctx, &grpc.StreamDesc{ClientStreams: true}, postriderv1.PublishService_Publish_FullMethodName)
+	require.NoError(t, err)
+	assert.Equal(t, codes.DeadlineExceeded, status.Code(stream.RecvMsg(&postriderv1.PublishResponse{})))
 }

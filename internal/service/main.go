@@ -119,6 +119,9 @@ func newLogger(level zapcore.Level) (*zap.Logger, error) {
 	config := zap.NewProductionConfig()
 	config.DisableStacktrace = true
 	config.Level.SetLevel(level)
+	if level == zapcore.DebugLevel {
+		config.Sampling = nil
+	}
 	return config.Build()
 }
 

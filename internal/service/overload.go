@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/tap"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/postrider-dev/postrider/internal/fault"
@@ -17,6 +18,8 @@ const (
 	maxBytesInFlight = 256 << 20
 	// CallOverhead stands for a call's goroutines and buffers, so that small calls are bounded too.
 	CallOverhead = 32 << 10
+	// longestCall is far beyond any call's work. It ends one whose message never arrives.
+	longestCall = 5 * time.Minute
 )
 
 func isPublic(fullMethod string) bool { return strings.HasPrefix(fullMethod, "/postrider.v1.") }
@@ -38,5 +41,17 @@ func shedLoad(capacity int64) grpc.UnaryServerInterceptor {
 			defer room.Release(weight)
 		}
 		return handler(ctx, req)
+	}
+}
+
+// cutOffAfter gives a public call a deadline before its message is read, unless it has an earlier one.
+func cutOffAfter(limit time.Duration) tap.ServerInHandle {
+	return func(ctx context.Context, info *tap.Info) (context.Context, error) {
+		if deadline, has := ctx.Deadline(); has && time.Until(deadline) <= limit || !isPublic(info.FullMethodName) {
+			return ctx, nil
+		}
+		ctx, cancel := context.WithTimeout(ctx, limit)
+		context.AfterFunc(ctx, cancel)
+		return ctx, nil
 	}
 }

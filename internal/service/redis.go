@@ -3,12 +3,17 @@ package service
 import (
 	"context"
 	"errors"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/redis/go-redis/v9"
+	"github.com/redis/go-redis/v9/logging"
 	"github.com/redis/go-redis/v9/maintnotifications"
 )
+
+// go-redis would write plain lines among the JSON ones, about errors that it also returns.
+func init() { logging.Disable() }
 
 // errRedisURL stands in for the parser's error, which quotes the URL, password and all.
 var errRedisURL = errors.New("POSTRIDER_REDIS_URL is not valid; write it as redis://:password@host:6379, " +
@@ -39,7 +44,14 @@ func OpenRedis(url string) (redis.UniversalClient, error) {
 	return redis.NewClient(options), nil
 }
 
-// CheckRedis returns nil if Redis takes a write, which one that is out of memory does not.
+// CheckRedis returns nil if Redis takes writes, which one that is out of memory does not.
 func CheckRedis(ctx context.Context, client redis.UniversalClient) error {
-	return client.Set(ctx, "postrider-health", "", time.Second).Err()
+	const enoughForEveryMaster = 32
+	_, err := client.Pipelined(ctx, func(all redis.Pipeliner) error {
+		for n := range enoughForEveryMaster {
+			all.Set(ctx, "postrider-health:"+strconv.Itoa(n), "", time.Second)
+		}
+		return nil
+	})
+	return err
 }

@@ -85,6 +85,7 @@ func transportOptions(env Env, secure *tls.Config) []grpc.ServerOption {
 	options := []grpc.ServerOption{
 		grpc.StreamInterceptor(auth.RefuseStreams),
 		grpc.MaxRecvMsgSize(maxMessage),
+		grpc.InTapHandle(cutOffAfter(longestCall)),
 		grpc.StaticStreamWindowSize(window),
 		grpc.StaticConnWindowSize(4 * window),
 		// Long-lived workers keep their grown stacks; a call that finds none free gets a goroutine.

@@ -1,7 +1,9 @@
 package e2e_test
 
 import (
+	"net/http"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 
@@ -57,4 +59,14 @@ func TestTwoDispatchersShareTheConcurrencyCapAndSendEachDeliveryOnce(t *testing.
 	open()
 	ws.AwaitTotals(rig.JSON{"delivered": 200})
 	assert.ElementsMatch(t, events, rig.EventIDs(rx.Requests()))
+}
+
+func TestAnAnswerJustUnderTheTimeoutMeansOneRequestFromTwoDispatchers(t *testing.T) {
+	t.Parallel()
+	const timeout = 15 * time.Second // the standard profile's
+	pr := rig.Private(t, rig.Settings{Dispatchers: 2})
+	ws, rx := pr.Workspace(), pr.Receiver(func(http.ResponseWriter, *http.Request) { time.Sleep(timeout * 4 / 5) })
+	ws.Subscribe(rx.URL)
+	ws.AwaitDelivery(ws.Publish(`{}`), "delivered", rig.JSON{"attempts": 1})
+	assert.Len(t, rx.Requests(), 1)
 }

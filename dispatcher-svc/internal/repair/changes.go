@@ -64,7 +64,7 @@ func (f *Follower) apply(ctx context.Context, changed []*peerv1.Subscription) er
 	ids := make([]string, len(changed))
 	var removed []string
 	for i, subscription := range changed {
-		if ids[i] = subscription.GetId(); subscription.GetRemoved() {
+		if ids[i] = subscription.GetId(); subscription.GetRemoved() && !subscription.GetRetired() {
 			removed = append(removed, ids[i])
 		}
 	}

@@ -79,10 +79,10 @@ func (s *Services) NotServing(ctx context.Context) []string {
 	return names
 }
 
-// CannotSchedule reports whether the dispatcher says that it has lost Redis.
+// CannotSchedule reports whether the dispatcher fails to say that it has Redis.
 func (s *Services) CannotSchedule(ctx context.Context) bool {
 	reply, _ := grpc_health_v1.NewHealthClient(s.Dispatcher).Check(ctx, &grpc_health_v1.HealthCheckRequest{Service: service.Redis})
-	return reply.GetStatus() == grpc_health_v1.HealthCheckResponse_NOT_SERVING
+	return reply.GetStatus() != grpc_health_v1.HealthCheckResponse_SERVING
 }
 
 // Close ends the connections.

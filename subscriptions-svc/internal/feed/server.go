@@ -51,7 +51,8 @@ func (r workspaceRow) message() *peerv1.Workspace {
 const subscriptionColumns = stateColumns + `, s.events, s.filter`
 
 const stateColumns = `s.id, s.position, s.workspace_id, s.test_mode, s.enabled,
-	s.removed_at IS NOT NULL OR s.retired AS removed, s.generation, s.pauses, s.backfill_position, s.backfill_at`
+	s.removed_at IS NOT NULL OR s.retired AS removed, s.removed_at IS NULL AND s.retired AS retired,
+	s.generation, s.pauses, s.backfill_position, s.backfill_at`
 
 type subscriptionRow struct {
 	ID          string
@@ -60,6 +61,7 @@ type subscriptionRow struct {
 	TestMode    bool   `db:"test_mode"`
 	Enabled     bool
 	Removed     bool
+	Retired     bool
 	Generation  int64
 	Events      pq.StringArray
 	Pauses      Spells
@@ -77,6 +79,7 @@ func (r subscriptionRow) message() *peerv1.Subscription {
 		TestMode:    r.TestMode,
 		Enabled:     r.Enabled,
 		Removed:     r.Removed,
+		Retired:     r.Retired,
 		Generation:  r.Generation,
 		Events:      r.Events,
 		Pauses:      r.Pauses.message(),

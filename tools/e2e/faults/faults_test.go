@@ -116,10 +116,14 @@ func checkMeanwhile(t *testing.T, f *fleet, l *load, k kind) {
 	gateway := rig.Attach(t, "http://"+f.of(stack.Gateway)[0].address, f.secrets.OperatorKey).Operator
 	switch k.name {
 	case "Postgres restarted", "Postgres crashed", "Postgres stalled":
+		asked := time.Now()
 		assert.True(t, client.Refused(l.publishOne(), fault.Unavailable), "a publish without Postgres")
+		t.Logf("the 503 took %v", time.Since(asked).Round(time.Millisecond))
 		assert.Equal(t, http.StatusServiceUnavailable, gateway.Get("/readyz").Status)
 	case "Redis down", "Redis out of memory":
-		assert.NoError(t, l.publishOne(), "a publish without Redis")
+		id := rig.Unique("probe")
+		assert.NoError(t, l.publish(l.customers[0], 0, rig.JSON{"id": id}), "a publish without Redis")
+		l.customers[0].AwaitDelivery(id, "pending", rig.JSON{"attempts": 0})
 		assert.Equal(t, http.StatusOK, l.customers[0].Get("/v1/webhooks").Status, "the rate limit fails open")
 		assert.Contains(t, gateway.Get("/readyz").Body, "degraded")
 	}

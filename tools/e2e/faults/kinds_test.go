@@ -7,12 +7,13 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"os"
+	"os/exec"
 	"syscall"
 	"time"
 
 	"github.com/redis/go-redis/v9"
 	"github.com/shirou/gopsutil/v4/process"
-	"golang.org/x/sys/unix"
 
 	"github.com/postrider-dev/postrider/internal/localstore"
 	"github.com/postrider-dev/postrider/tools/internal/stack"
@@ -129,16 +130,29 @@ func (f *fleet) stallPostgres(_ *rand.Rand, meanwhile func()) error {
 // refuseWrites has the kernel fail every write that Postgres makes to a file. Postgres panics at its next commit.
 func (f *fleet) refuseWrites(_ *rand.Rand, meanwhile func()) error {
 	postmaster := &process.Process{Pid: int32(f.postgres.PID())}
-	if err := unix.Prlimit(int(postmaster.Pid), unix.RLIMIT_FSIZE, &unix.Rlimit{}, nil); err != nil {
+	if err := forbidWrites(postmaster); err != nil {
 		return fmt.Errorf("limit Postgres's files: %w", err)
 	}
 	backends, err := postmaster.Children()
 	for _, backend := range backends {
-		_ = unix.Prlimit(int(backend.Pid), unix.RLIMIT_FSIZE, &unix.Rlimit{}, nil) // it may have ended
+		_ = forbidWrites(backend) // it may have ended
 	}
 	meanwhile()
 	f.postgresProxy.pointAt("")
 	return errors.Join(err, f.revivePostgres())
+}
+
+// forbidWrites acts as the process's owner, since root in a container may not limit another user's.
+func forbidWrites(target *process.Process) error {
+	owner, err := os.Stat(fmt.Sprint("/proc/", target.Pid))
+	if err != nil {
+		return err
+	}
+	limit := exec.Command("prlimit", "--fsize=0", fmt.Sprint("--pid=", target.Pid))
+	if ids := owner.Sys().(*syscall.Stat_t); os.Geteuid() == 0 {
+		limit.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: ids.Uid, Gid: ids.Gid}}
+	}
+	return limit.Run()
 }
 
 func (f *fleet) flushRedis(*rand.Rand, func()) error {

@@ -145,3 +145,9 @@ func (l *load) awaitFlow() {
 		return nil
 	})
 }
+
+// awaitCancellation makes sure that the check of cancelled deliveries has something to check.
+func (l *load) awaitCancellation() {
+	l.t.Helper()
+	l.customers[2].Await("/v1/webhook-deliveries?status=cancelled&limit=1", rig.JSON{"deliveries.#": 1})
+}

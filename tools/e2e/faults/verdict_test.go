@@ -22,12 +22,19 @@ const unrecordedFor = 5 * time.Second
 // window is when a fault that may repeat requests was in force.
 type window struct{ from, to time.Time }
 
+func inFlightAtAFault(sent time.Time, windows []window) bool {
+	return slices.ContainsFunc(windows, func(w window) bool {
+		return sent.After(w.from.Add(-unrecordedFor)) && sent.Before(w.to.Add(unrecordedFor))
+	})
+}
+
 // settle stops the load, waits for the fleet to finish by itself, and holds it to its promises.
 func (l *load) settle(f *fleet, windows []window) {
 	t := l.t
 	t.Helper()
 	f.awaitReady(t)
 	l.awaitFlow()
+	l.awaitCancellation()
 	l.stop()
 	for _, c := range l.customers {
 		deliveries := c.awaitSettled(t)
@@ -103,7 +110,8 @@ func (c *customer) judge(t *testing.T, deliveries map[string]gjson.Result, windo
 		case status == "cancelled" && c.name == "revising":
 			assert.Empty(t, arrivals, "it was sent, and cancelled; %s", about)
 		case status == "held" && c.holds:
-			assert.NotEmpty(t, windows, "it was held, though no fault touched a request; %s", about)
+			began := delivery.Get("attempt_history.0.started_at").Time()
+			assert.True(t, inFlightAtAFault(began, windows), "it was held, though no fault touched a request; %s", about)
 		default:
 			t.Errorf("nothing explains its status; %s", about)
 		}
@@ -112,8 +120,7 @@ func (c *customer) judge(t *testing.T, deliveries map[string]gjson.Result, windo
 		}
 		for _, at := range accepted[:max(len(accepted)-1, 0)] {
 			repeated++
-			inFlight := func(w window) bool { return at.After(w.from.Add(-unrecordedFor)) && at.Before(w.to.Add(unrecordedFor)) }
-			assert.True(t, slices.ContainsFunc(windows, inFlight), "it was repeated, and not in flight at a fault; %s", about)
+			assert.True(t, inFlightAtAFault(at, windows), "it was repeated, and not in flight at a fault; %s", about)
 		}
 	}
 	return repeated

@@ -2,6 +2,7 @@ package operations_test
 
 import (
 	"encoding/json"
+	"maps"
 	"net/http"
 	"regexp"
 	"slices"
@@ -154,26 +155,29 @@ func TestEveryRPCRefusesNoKeyTheWrongKindOfKeyAndAMissingScope(t *testing.T) {
 	}
 }
 
-// possessions gives a workspace one of everything, and returns their ids by the start of their routes.
-func possessions(pr *rig.Rig, owner *rig.Workspace) (ids map[string]string, rotationID string) {
+// possessions gives a workspace one of everything. It returns their ids by the start of their routes, and the others by their fields.
+func possessions(pr *rig.Rig, owner *rig.Workspace) (ids map[string]string, others rig.JSON) {
 	rx := pr.Receiver(rig.Status(500))
 	hook := owner.Subscribe(rx.URL)
 	subject, product := rig.Unique("subject"), rig.Unique("product")
 	event := owner.Publish(`{}`, rig.JSON{"subject": subject})
 	pr.Operator.Post("/v1/snapshots", rig.JSON{"canonical_product_id": product, "price": 10, "revision": "1"})
 	return map[string]string{
-		"/v1/webhook-deliveries/": owner.AwaitDelivery(event, "failed").Get("id").String(),
-		"/v1/webhooks/":           hook.ID,
-		"/v1/events/":             event,
-		"/v1/feed/":               subject,
-		"/v1/saved-searches/": owner.Post("/v1/saved-searches", rig.JSON{"name": rig.Unique("search"), "prefilter": rig.JSON{"a": 1}, "webhook_url": rx.URL}).
-			Expect(http.StatusOK).Get("saved").String(),
-		"/v1/watchlists/": owner.Post("/v1/watchlists", rig.JSON{"canonical_product_id": product, "target_price": 5, "channel": "webhook"}).
-			Expect(http.StatusCreated).Get("id").String(),
-		"/api/v1/webhooks/": owner.Post("/api/v1/webhooks", rig.JSON{
-			"url": rx.URL, "event_types": []string{"parcel.sold"}, "filter_kind": "state_fips", "filter_value": rig.JSON{"state_fips": "06"},
-		}).Expect(http.StatusCreated).Get("id").String(),
-	}, owner.Post(hook.Path+"/secret-rotation", rig.JSON{}).Expect(http.StatusCreated).Get("rotation_id").String()
+			"/v1/webhook-deliveries/": owner.AwaitDelivery(event, "failed").Get("id").String(),
+			"/v1/webhooks/":           hook.ID,
+			"/v1/events/":             event,
+			"/v1/feed/":               subject,
+			"/v1/saved-searches/": owner.Post("/v1/saved-searches", rig.JSON{"name": rig.Unique("search"), "prefilter": rig.JSON{"a": 1}, "webhook_url": rx.URL}).
+				Expect(http.StatusOK).Get("saved").String(),
+			"/v1/watchlists/": owner.Post("/v1/watchlists", rig.JSON{"canonical_product_id": product, "target_price": 5, "channel": "webhook"}).
+				Expect(http.StatusCreated).Get("id").String(),
+			"/api/v1/webhooks/": owner.Post("/api/v1/webhooks", rig.JSON{
+				"url": rx.URL, "event_types": []string{"parcel.sold"}, "filter_kind": "state_fips", "filter_value": rig.JSON{"state_fips": "06"},
+			}).Expect(http.StatusCreated).Get("id").String(),
+		}, rig.JSON{
+			"rotation_id": owner.Post(hook.Path+"/secret-rotation", rig.JSON{}).Expect(http.StatusCreated).Get("rotation_id").String(),
+			"incident_id": owner.Await(hook.Path+"/incidents", rig.JSON{"incidents.#": 1}).Get("incidents.0.id").String(),
+		}
 }
 
 var firstPathField = regexp.MustCompile(`^([^{]*)\{(\w+)\}`)
@@ -182,7 +186,7 @@ func TestNoRPCReachesAnotherWorkspacesIDs(t *testing.T) {
 	t.Parallel()
 	pr := rig.Shared(t)
 	owner := pr.Workspace()
-	ids, rotationID := possessions(pr, owner)
+	ids, others := possessions(pr, owner)
 	owner.AwaitTotals(rig.JSON{"failed": 1})
 	strangers := map[string]string{"another workspace": pr.Workspace().Key(), "the other mode": owner.WithNewKey(rig.JSON{"mode": "test"}).Key()}
 
@@ -195,9 +199,10 @@ func TestNoRPCReachesAnotherWorkspacesIDs(t *testing.T) {
 		if path != nil {
 			require.Contains(t, ids, path[1], "%s needs a possession", m.FullName())
 			fields = rig.JSON{
-				"confirm": true, "since": "2020-01-01T00:00:00Z", "outcome": 1, "rotation_id": rotationID, "delivery_id": ids["/v1/webhook-deliveries/"],
+				"confirm": true, "since": "2020-01-01T00:00:00Z", "outcome": "retry", "delivery_id": ids["/v1/webhook-deliveries/"],
 				"description": "taken", "active": false, path[2]: ids[path[1]],
 			}
+			maps.Copy(fields, others)
 		}
 		for who, key := range strangers {
 			reply, code, err := m.call(t, key, fields)

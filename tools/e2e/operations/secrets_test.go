@@ -116,7 +116,7 @@ func TestAfterReencryptingTheOldKeyCanBeDropped(t *testing.T) {
 	pr.Restart(stack.Dispatcher, nil)
 	pr.Restart(stack.Subscriptions, nil)
 	assert.Equal(t, created, create())
-	ws.Post(path+"/secret-rotation/activate", rig.JSON{"rotation_id": prepared.Get("rotation_id").String()}).Expect(http.StatusOK)
+	ws.Post(path+"/secret-rotation/activate", rig.JSON{"confirm": true, "rotation_id": prepared.Get("rotation_id").String()}).Expect(http.StatusOK)
 	rig.Await(t, func() error { // until the matcher has found the subscriptions service again
 		if answer := ws.TryPublish(`{}`); answer.Status != http.StatusAccepted {
 			return fmt.Errorf("%s", answer)

@@ -356,7 +356,9 @@ type Subscription struct {
 	// The filter as JSON, or empty for none.
 	Filter []byte `protobuf:"bytes,10,opt,name=filter,proto3" json:"filter,omitempty"`
 	// Set on a saved search whose present filter asked for a back-fill.
-	Backfill      *Backfill `protobuf:"bytes,11,opt,name=backfill,proto3" json:"backfill,omitempty"`
+	Backfill *Backfill `protobuf:"bytes,11,opt,name=backfill,proto3" json:"backfill,omitempty"`
+	// Removed by a soft delete, so its figures are still shown.
+	Retired       bool `protobuf:"varint,12,opt,name=retired,proto3" json:"retired,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -466,6 +468,13 @@ func (x *Subscription) GetBackfill() *Backfill {
 		return x.Backfill
 	}
 	return nil
+}
+
+func (x *Subscription) GetRetired() bool {
+	if x != nil {
+		return x.Retired
+	}
+	return false
 }
 
 type DestinationsRequest struct {
@@ -934,7 +943,7 @@ const file_postrider_peer_v1_feed_proto_rawDesc = "" +
 	"\bposition\x18\x02 \x01(\x03R\bposition\x12\x18\n" +
 	"\aprofile\x18\x03 \x01(\tR\aprofile\x12\x16\n" +
 	"\x06lapsed\x18\x04 \x01(\bR\x06lapsed\x123\n" +
-	"\x06lapses\x18\x05 \x03(\v2\x1b.postrider.peer.v1.IntervalR\x06lapses\"\xec\x02\n" +
+	"\x06lapses\x18\x05 \x03(\v2\x1b.postrider.peer.v1.IntervalR\x06lapses\"\x86\x03\n" +
 	"\fSubscription\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1a\n" +
 	"\bposition\x18\x02 \x01(\x03R\bposition\x12!\n" +
@@ -949,7 +958,8 @@ const file_postrider_peer_v1_feed_proto_rawDesc = "" +
 	"\x06pauses\x18\t \x03(\v2\x1b.postrider.peer.v1.IntervalR\x06pauses\x12\x16\n" +
 	"\x06filter\x18\n" +
 	" \x01(\fR\x06filter\x127\n" +
-	"\bbackfill\x18\v \x01(\v2\x1b.postrider.peer.v1.BackfillR\bbackfill\"e\n" +
+	"\bbackfill\x18\v \x01(\v2\x1b.postrider.peer.v1.BackfillR\bbackfill\x12\x18\n" +
+	"\aretired\x18\f \x01(\bR\aretired\"e\n" +
 	"\x13DestinationsRequest\x12)\n" +
 	"\x10subscription_ids\x18\x01 \x03(\tR\x0fsubscriptionIds\x12#\n" +
 	"\rwithout_rules\x18\x02 \x01(\bR\fwithoutRules\"v\n" +
