@@ -129,7 +129,7 @@ func TestOnlyFourHeadersGoInAndNoMetadataComesOut(t *testing.T) {
 	require.Equal(t, http.StatusAccepted, reply.status, reply.body)
 
 	sent := r.received(t).metadata
-	for _, ownedByGRPC := range []string{":authority", "content-type", "user-agent"} {
+	for _, ownedByGRPC := range []string{":authority", "content-type", "grpc-accept-encoding", "user-agent"} {
 		sent.Delete(ownedByGRPC)
 	}
 	assert.Equal(t, metadata.Pairs("authorization", "Bearer k", "idempotency-key", "once", "postrider-workspace", "acme", "x-request-id", "mine"), sent)

@@ -60,7 +60,7 @@ func Run(ctx context.Context, cfg Config, env service.Env) error {
 	defer readDB.Close()
 
 	workspaces := workspace.NewDirectory(db, catalog)
-	if err := workspaces.CheckCatalog(ctx); err != nil {
+	if err := service.AwaitPostgres(ctx, env, workspaces.CheckCatalog); err != nil {
 		return err
 	}
 	guard := &egress.Guard{Allow: cfg.Allow, Resolver: cfg.Resolver}

@@ -31,7 +31,8 @@ func transient(refusal *pq.Error) bool {
 	switch refusal.Code {
 	case "25006", "25P03", "25P04": // a read-only server, or a transaction that timed out
 		return true
-	case "08P01": // unless it ends the session, a protocol violation is our own mistake, such as a missing argument
+	// A protocol violation or an internal error is an outage if it ends the session, as a full disk does at login.
+	case "08P01", "XX000":
 		return refusal.Fatal()
 	}
 	switch refusal.Code.Class() {

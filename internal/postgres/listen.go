@@ -22,6 +22,15 @@ func NotifyOn(channel string) string {
 // Listen calls wake after each Notify on the channel, and after a reconnection,
 // until ctx ends. A notification can be lost, so the caller must also poll.
 func (db *DB) Listen(ctx context.Context, channel string, wake func()) error {
+	for {
+		// pq reconnects by itself, unless Postgres goes away just as it is asked to listen.
+		if err := db.listen(ctx, channel, wake); !IsOutage(err) {
+			return err
+		}
+	}
+}
+
+func (db *DB) listen(ctx context.Context, channel string, wake func()) error {
 	listener := pq.NewListener(db.url, 100*time.Millisecond, 2*time.Second, nil)
 	stop := context.AfterFunc(ctx, func() { _ = listener.Close() })
 	defer stop()

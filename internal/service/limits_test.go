@@ -15,6 +15,8 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/emptypb"
+
+	postriderv1 "github.com/postrider-dev/postrider/proto/postrider/v1"
 )
 
 func TestPublicCallsPastTheCapacityAreRefusedUntilOneEnds(t *testing.T) {

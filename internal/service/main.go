@@ -100,7 +100,11 @@ func (p Program[Settings]) Serve(ctx context.Context) error {
 		return err
 	}
 	defer telemetry.Stop()
-	return p.Run(ctx, cfg, telemetry.Equip(p.Name, Env{Log: log, Now: time.Now, Listener: listener}))
+	err = p.Run(ctx, cfg, telemetry.Equip(p.Name, Env{Log: log, Now: time.Now, Listener: listener}))
+	if ctx.Err() != nil && errors.Is(err, ctx.Err()) {
+		return nil // stopped while it was still starting
+	}
+	return err
 }
 
 // ParseSettings fills a service's Config from POSTRIDER_* variables and the defaults.

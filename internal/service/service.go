@@ -3,6 +3,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -49,16 +50,21 @@ func OpenDatabase(ctx context.Context, env Env, cfg Config, schema string, migra
 	if err != nil {
 		return nil, err
 	}
+	if err := AwaitPostgres(ctx, env, func(ctx context.Context) error { return db.Migrate(ctx, migrations...) }); err != nil {
+		return nil, errors.Join(fmt.Errorf("prepare the database: %w", err), db.Close())
+	}
+	return db, nil
+}
+
+// AwaitPostgres repeats a step of the start for as long as it fails by an outage.
+func AwaitPostgres(ctx context.Context, env Env, step func(context.Context) error) (err error) {
 	loop.Persist(ctx, env.Log, "reach Postgres", func(ctx context.Context) error {
-		if err = db.Migrate(ctx, migrations...); postgres.IsOutage(err) {
+		if err = step(ctx); postgres.IsOutage(err) {
 			return err
 		}
 		return nil
 	})
-	if err != nil {
-		return nil, errors.Join(fmt.Errorf("prepare the database: %w", err), db.Close())
-	}
-	return db, nil
+	return cmp.Or(ctx.Err(), err)
 }
 
 // Collect adds a collector to the metrics, if anyone reads them.

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 
 	"github.com/postrider-dev/postrider/tools/e2e/rig"
 	"github.com/postrider-dev/postrider/tools/internal/stack"

@@ -24,6 +24,12 @@ if repeated[1] == token then
   for word in string.gmatch(repeated[2], '%S+') do leased[word] = true end
 end
 
+-- An unused entry gives its turn back, or cancelled deliveries would use up the rate limit.
+local function refund(subscription, turns_unused)
+  local s = read_settings(subscription)
+  if s.rate > 0 then redis.call('HSET', settings .. subscription, 'next', s.next - turns_unused * 1000 / s.rate) end
+end
+
 while argument < #ARGV do
   local workspace, subscription, answer, again = next_argument(), next_argument(), next_argument(), next_argument()
   local freed = {}
@@ -34,7 +40,8 @@ while argument < #ARGV do
       if again == '1' then redis.call('ZADD', queues .. subscription, 0, entry) end -- back to the front
     end
   end
-  if #freed > 0 then redis.call('ZREM', flights .. subscription, unpack(freed)) end
+  local landed = #freed > 0 and redis.call('ZREM', flights .. subscription, unpack(freed)) or 0
+  if landed > 0 and answer == '' and again == '0' then refund(subscription, landed) end
   if answer ~= '' then redis.call('HSET', settings .. subscription, 'answer', answer) end
   place(workspace, subscription)
 end

@@ -143,6 +143,20 @@ func TestTheRateLimitOutlastsAnEmptyQueue(t *testing.T) {
 	assert.Len(t, r.take(idle), 1)
 }
 
+func TestAnUnusedTicketCostsNoTurnOfTheRateLimit(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	to := subscription("ws", "sub", 10)
+	to.RateLimit = 1
+	r.add(to, 5)
+	for _, ending := range []Ending{Unused, Unused, Answered} {
+		taken := r.take(idle)
+		require.Len(t, taken, 1)
+		r.release(ending, taken...)
+	}
+	assert.Empty(t, r.take(idle))
+}
+
 func TestAHoldStopsEverythingThenLetsOneThroughUntilItIsLifted(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)

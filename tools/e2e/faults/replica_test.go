@@ -47,16 +47,21 @@ func (r *replica) kill() error {
 	}
 	err := r.cmd.Wait()
 	if !r.cmd.ProcessState.Sys().(syscall.WaitStatus).Signaled() {
-		return errors.Join(fmt.Errorf("%s had ended by itself", r.name), err)
+		return errors.Join(fmt.Errorf("%s had ended by itself; its log ends: %s", r.name, r.lastWords()), err)
 	}
 	return nil
 }
 
 func (r *replica) stopGracefully() error {
 	if err := errors.Join(r.cmd.Process.Signal(syscall.SIGTERM), r.cmd.Wait()); err != nil {
-		return fmt.Errorf("stop %s: %w", r.name, err)
+		return fmt.Errorf("stop %s: %w; its log ends: %s", r.name, err, r.lastWords())
 	}
 	return nil
+}
+
+func (r *replica) lastWords() []byte {
+	log, _ := os.ReadFile(r.logFile) // it only adds to an error
+	return log[max(len(log)-500, 0):]
 }
 
 func (r *replica) probe() error {
