@@ -32,7 +32,7 @@ func TestAMistakeInASettingNamesItsVariable(t *testing.T) {
 	}
 	parsed, err := service.ParseSettings[settings](good())
 	require.NoError(t, err)
-	assert.Equal(t, service.Config{PostgresURL: "url", ServiceToken: "token"}, parsed.Config)
+	assert.Equal(t, service.Config{PostgresURL: "url", ServiceToken: "token", RequestRate: 100, RequestBurst: 500}, parsed.Config)
 	assert.Equal(t, time.Hour, parsed.Wait)
 	assert.NotEmpty(t, parsed.Keys)
 

@@ -34,13 +34,13 @@ func TestNothingIsLostInRandomSequencesOfFaults(t *testing.T) {
 		t.Run(fmt.Sprintf("seed %d from %d", *seed, done), func(t *testing.T) {
 			l := startLoad(t, f)
 			l.awaitFlow()
-			l.settle(f, injectSequence(t, f, choices, luck, min(sequenceLength, *count-done)))
+			l.settle(f, injectSequence(t, f, l, choices, luck, min(sequenceLength, *count-done)))
 		})
 	}
 }
 
 // injectSequence starts each fault without waiting for the last, unless they share a part.
-func injectSequence(t *testing.T, f *fleet, choices []kind, luck *rand.Rand, length int) (windows []window) {
+func injectSequence(t *testing.T, f *fleet, l *load, choices []kind, luck *rand.Rand, length int) (windows []window) {
 	var (
 		running sync.WaitGroup
 		mu      sync.Mutex
@@ -69,6 +69,7 @@ func injectSequence(t *testing.T, f *fleet, choices []kind, luck *rand.Rand, len
 			for _, ended := range earlier {
 				<-ended
 			}
+			l.lookOutForTraffic()
 			t.Log(k.name)
 			from := time.Now()
 			assert.NoError(t, k.inject(f, own, func() { time.Sleep(lasts) }), k.name)
@@ -80,6 +81,7 @@ func injectSequence(t *testing.T, f *fleet, choices []kind, luck *rand.Rand, len
 			}
 		})
 		time.Sleep(time.Duration(luck.Int64N(int64(2 * meanGap))))
+		l.lookOutForTraffic()
 	}
 	running.Wait()
 	return windows

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -62,6 +63,7 @@ type load struct {
 	gateways  []*client.Client
 	customers []*customer
 	stop      func()
+	requests  atomic.Int64
 }
 
 func startLoad(t *testing.T, f *fleet) *load {
@@ -107,7 +109,10 @@ func (l *load) enrol(pr *rig.Rig, name, profile string, subscription rig.JSON, f
 	c := &customer{Workspace: pr.Workspace(rig.JSON{"profile": profile}), name: name, holds: profile == "holding", fields: fields, arrivals: map[string][]time.Time{}}
 	endpoint, err := receiver.Listen()
 	require.NoError(l.t, err)
-	endpoint.Serve(c.receive)
+	endpoint.Serve(func(r *http.Request, body []byte) int {
+		l.requests.Add(1)
+		return c.receive(r, body)
+	})
 	l.t.Cleanup(func() { assert.NoError(l.t, endpoint.Close()) })
 	c.Subscribe(endpoint.URL, subscription)
 	l.customers = append(l.customers, c)
@@ -129,6 +134,14 @@ func (l *load) publish(c *customer, gateway int, fields rig.JSON) error {
 
 func (l *load) publishOne() error {
 	return l.publish(l.customers[0], 0, rig.JSON{"id": rig.Unique("probe")})
+}
+
+// lookOutForTraffic waits a little for the next request, since a fault proves most when it strikes a working fleet.
+func (l *load) lookOutForTraffic() {
+	seen := l.requests.Load()
+	for until := time.Now().Add(4 * time.Second); l.requests.Load() == seen && time.Now().Before(until); {
+		time.Sleep(10 * time.Millisecond)
+	}
 }
 
 // awaitFlow returns once an event that is published now has arrived.

@@ -71,7 +71,7 @@ func TestADispatcherKilledInMidSendLeavesOneRequestAndAHeldDelivery(t *testing.T
 	var event string
 	pr.Restart(stack.Dispatcher, func() {
 		process := exec.CommandContext(t.Context(), binary)
-		process.Env = append(pr.Stack().Environ(), "POSTRIDER_LISTEN="+stack.AnyPort)
+		process.Env = append(pr.Stack().Environ(stack.Dispatcher), "POSTRIDER_LISTEN="+stack.AnyPort)
 		process.Stderr = t.Output()
 		require.NoError(t, process.Start())
 		defer func() {

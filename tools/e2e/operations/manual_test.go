@@ -72,7 +72,7 @@ func TestTheManualSaysWhatToDoForEveryAlert(t *testing.T) {
 
 func TestAServiceDoesNotStartWithoutItsKeys(t *testing.T) {
 	t.Parallel()
-	complete := env.ToMap(rig.Shared(t).Stack().Environ())
+	complete := env.ToMap(rig.Shared(t).Stack().Environ(stack.Subscriptions))
 	for variable, parse := range map[string][]func(map[string]string) error{
 		"POSTRIDER_OPERATOR_KEY":    {parses[subscriptions.Config]},
 		"POSTRIDER_ENCRYPTION_KEYS": {parses[subscriptions.Config], parses[dispatcher.Config]},

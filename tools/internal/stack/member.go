@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"net"
 	"strings"
 	"time"
@@ -45,10 +44,6 @@ func (m *member) bind() error {
 func (m *member) launch(o Options, variables map[string]string, telemetry *service.Telemetry, fail func(error)) {
 	ctx, cancel := context.WithCancel(context.Background())
 	env := telemetry.Equip(m.name, service.Env{Log: o.Log.Named(m.name), Now: o.Now, Listener: m.listener})
-	if url, own := o.OwnPostgresURLs[m.service()]; own {
-		variables = maps.Clone(variables)
-		variables["POSTRIDER_POSTGRES_URL"] = url
-	}
 	stopped := make(chan error, 1)
 	go func() {
 		defer close(stopped)

@@ -98,7 +98,7 @@ func (s *Stack) bringUp(ctx context.Context, m *member) error {
 	defer cancel()
 	defer context.AfterFunc(s.healthy, cancel)()
 
-	m.launch(s.options, s.variables, s.Telemetry, s.fail)
+	m.launch(s.options, s.variablesOf(m.service()), s.Telemetry, s.fail)
 	err := m.awaitReady(ctx)
 	if failure := context.Cause(s.healthy); failure != nil {
 		return failure
@@ -107,7 +107,15 @@ func (s *Stack) bringUp(ctx context.Context, m *member) error {
 }
 
 // Environ returns the settings with which a service's own binary joins the stack, as NAME=value.
-func (s *Stack) Environ() []string { return environ(s.variables) }
+func (s *Stack) Environ(service string) []string { return environ(s.variablesOf(service)) }
+
+func (s *Stack) variablesOf(service string) map[string]string {
+	variables := maps.Clone(s.variables)
+	if url, own := s.options.OwnPostgresURLs[service]; own {
+		variables["POSTRIDER_POSTGRES_URL"] = url
+	}
+	return variables
+}
 
 // Set changes a setting for the services that start from now on.
 func (s *Stack) Set(name, value string) {
