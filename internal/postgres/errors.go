@@ -31,8 +31,9 @@ func transient(refusal *pq.Error) bool {
 	switch refusal.Code {
 	case "25006", "25P03", "25P04": // a read-only server, or a transaction that timed out
 		return true
-	// A protocol violation or an internal error is an outage if it ends the session, as a full disk does at login.
-	case "08P01", "XX000":
+	case "XX000": // "internal error", which is also how Postgres reports a write that the disk refuses in a way it does not know
+		return true
+	case "08P01": // unless it ends the session, a protocol violation is our own mistake, such as a missing argument
 		return refusal.Fatal()
 	}
 	switch refusal.Code.Class() {
