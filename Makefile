@@ -21,7 +21,7 @@ install: ## Put the same binaries in GOBIN
 
 test: ## Run every test, with the race detector, on real Postgres and Redis
 	@scripts/check-go.sh
-	@scripts/install-missing.sh postgres redis cc
+	@scripts/install-missing.sh postgres redis cc chromium node python
 	CGO_ENABLED=1 GORACE=atexit_sleep_ms=0 go test -race $(TESTFLAGS) work
 
 test-faults: ## Inject every fault singly, then FAULTS (200) of them in random sequences from SEED

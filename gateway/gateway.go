@@ -1,4 +1,4 @@
-// Package gateway is Postrider's HTTP front. It turns JSON requests into gRPC
+// Package gateway is Postrider's HTTP front. It turns JSON requests and the dashboard's pages into gRPC
 // calls, and holds no business rule, no database and no credential of its own.
 package gateway
 
@@ -16,6 +16,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/postrider-dev/postrider/gateway/internal/backend"
+	"github.com/postrider-dev/postrider/gateway/internal/dashboard"
+	"github.com/postrider-dev/postrider/gateway/internal/origin"
 	"github.com/postrider-dev/postrider/gateway/internal/reference"
 	"github.com/postrider-dev/postrider/gateway/internal/rest"
 	"github.com/postrider-dev/postrider/internal/service"
@@ -43,6 +45,8 @@ type Config struct {
 	MatcherAddr       string `env:"MATCHER_ADDR,notEmpty"`
 	DispatcherAddr    string `env:"DISPATCHER_ADDR,notEmpty"`
 	AuditAddr         string `env:"AUDIT_ADDR,notEmpty"`
+	// PublicURL is where browsers reach the gateway, if its requests do not show that.
+	PublicURL origin.Public `env:"PUBLIC_URL"`
 	// CallTimeout is how long a service may stay silent before the answer is 503. Zero means 10 seconds.
 	CallTimeout time.Duration `env:"CALL_TIMEOUT" envDefault:"10s"`
 	// TransferTimeout is how long a request may take to arrive, and its answer to leave. Zero means a minute.
@@ -80,7 +84,11 @@ func Run(ctx context.Context, cfg Config, env service.Env) error {
 	}
 	defer services.Close()
 
-	api, err := rest.New(ctx, services, env.Log)
+	api, err := rest.New(ctx, services, cfg.PublicURL, env.Log)
+	if err != nil {
+		return err
+	}
+	pages, err := dashboard.New(services, cfg.PublicURL, env.Now, env.Log)
 	if err != nil {
 		return err
 	}
@@ -90,6 +98,8 @@ func Run(ctx context.Context, cfg Config, env service.Env) error {
 	routes.Handle("GET /readyz", readiness(services))
 	routes.HandleFunc("GET /openapi.json", docs.ServeDocument)
 	routes.HandleFunc("GET /docs", docs.ServePage)
+	routes.Handle(dashboard.Root, pages)
+	routes.Handle(dashboard.Root+"/", pages)
 	routes.Handle("/", observed(env, api))
 
 	return serve(ctx, env, &http.Server{

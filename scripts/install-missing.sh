@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Usage: install-missing.sh [postgres|redis|cc|shellcheck|npm]...
+# Usage: install-missing.sh [postgres|redis|cc|chromium|node|python|shellcheck|npm]...
 # Installs those that are missing with apt or brew, or prints the command that would.
 set -euo pipefail
 
@@ -22,10 +22,14 @@ for name in "$@"; do
 	postgres) { has postgres && has initdb; } || want Postgres postgresql postgresql@17 ;;
 	redis) has redis-server || want Redis redis-server redis ;;
 	cc) has_cc || want gcc "gcc libc6-dev" gcc ;;
+	chromium) has chromium || has chromium-browser || has google-chrome || [ -d "/Applications/Google Chrome.app" ] ||
+		want Chromium chromium google-chrome ;;
+	node) has node || want Node.js nodejs node ;;
+	python) has python3 || want Python python3 python ;;
 	shellcheck) has shellcheck || want ShellCheck shellcheck shellcheck ;;
 	npm) has npm || want npm npm node ;;
 	*)
-		echo "Cannot install '$name': choose from postgres, redis, cc, shellcheck and npm." >&2
+		echo "Cannot install '$name': choose from postgres, redis, cc, chromium, node, python, shellcheck and npm." >&2
 		exit 2
 		;;
 	esac

@@ -14,6 +14,7 @@ import (
 	"github.com/postrider-dev/postrider/internal/service"
 	peerv1 "github.com/postrider-dev/postrider/proto/postrider/peer/v1"
 	postriderv1 "github.com/postrider-dev/postrider/proto/postrider/v1"
+	"github.com/postrider-dev/postrider/subscriptions-svc/internal/account"
 	"github.com/postrider-dev/postrider/subscriptions-svc/internal/apikey"
 	"github.com/postrider-dev/postrider/subscriptions-svc/internal/area"
 	"github.com/postrider-dev/postrider/subscriptions-svc/internal/care"
@@ -70,7 +71,8 @@ func Run(ctx context.Context, cfg Config, env service.Env) error {
 	if err != nil {
 		return err
 	}
-	identity := apikey.NewIdentityServer(readDB, cfg.OperatorKey)
+	identity := apikey.NewIdentityServer(readDB, env.Now, cfg.OperatorKey)
+	sessions := apikey.NewSessions(db, env.Now, cfg.OperatorKey)
 	replies := idempotency.New(db, &cfg.Keys, env.Now, env.Log)
 
 	server, err := service.NewServer(env, cfg.Config, identity.Identify, replies.Intercept)
@@ -79,6 +81,8 @@ func Run(ctx context.Context, cfg Config, env service.Env) error {
 	}
 	postriderv1.RegisterWorkspaceServiceServer(server, workspace.NewServer(workspaces, env.Now))
 	postriderv1.RegisterKeyServiceServer(server, apikey.NewServer(db, env.Now, cfg.OperatorKey, cfg.ServiceToken))
+	postriderv1.RegisterSessionServiceServer(server, sessions)
+	postriderv1.RegisterAccountServiceServer(server, &account.Server{Workspaces: workspaces, Subscriptions: registry})
 	postriderv1.RegisterWebhookServiceServer(server, webhook.NewServer(registry))
 	postriderv1.RegisterRotationServiceServer(server, webhook.NewRotationServer(registry))
 	postriderv1.RegisterSavedSearchServiceServer(server, search.NewServer(registry))
@@ -93,5 +97,7 @@ func Run(ctx context.Context, cfg Config, env service.Env) error {
 	peerv1.RegisterOutboxServiceServer(server, outbox.NewServer(db, env.Now))
 	server.DependOn(service.Postgres, readDB.Check)
 	env.Collect(outbox.Lag(db, outbox.Audit))
-	return server.Run(ctx, replies.Run, loop.Every(pruneEvery, env.Log, "prune tombstones", registry.PruneTombstones))
+	return server.Run(ctx, replies.Run,
+		loop.Every(pruneEvery, env.Log, "prune tombstones", registry.PruneTombstones),
+		loop.Every(pruneEvery, env.Log, "prune sessions", sessions.Prune))
 }

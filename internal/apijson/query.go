@@ -54,3 +54,20 @@ func setParameter(message protoreflect.Message, f *field, texts []string) *refus
 	}
 	return nil
 }
+
+// Query is the reverse of MergeQuery: it returns a message's scalar fields that are set.
+func Query(message proto.Message) url.Values {
+	reflected, query := message.ProtoReflect(), url.Values{}
+	for _, f := range planOf(reflected).fields {
+		switch value := reflected.Get(f.FieldDescriptor); {
+		case f.scalar == nil || f.IsMap() || !reflected.Has(f.FieldDescriptor):
+		case f.IsList():
+			for i := range value.List().Len() {
+				query.Add(f.name, f.scalar.format(value.List().Get(i)))
+			}
+		default:
+			query.Set(f.name, f.scalar.format(value))
+		}
+	}
+	return query
+}

@@ -25,6 +25,19 @@ const (
 	ActorSystem   = "system"
 )
 
+// Scopes that a workspace's key may have. Writing includes reading.
+const (
+	ReadWatchlists  = "watchlists:read"
+	WriteWatchlists = "watchlists:write"
+	ReadWebhooks    = "webhooks:read"
+	WriteWebhooks   = "webhooks:write"
+)
+
+// AllScopes returns every scope, in order.
+func AllScopes() []string {
+	return []string{ReadWatchlists, WriteWatchlists, ReadWebhooks, WriteWebhooks}
+}
+
 // Caller is who made a request.
 type Caller struct {
 	Role postriderv1.Role
@@ -75,7 +88,7 @@ func (c Caller) Authorize(access *postriderv1.Access) error {
 		case operator:
 		case c.Role != wanted:
 			return fault.New(fault.ScopeMissing, "this call needs a workspace key")
-		case !c.hasScope(access.GetScope()):
+		case !c.HasScope(access.GetScope()):
 			return fault.New(fault.ScopeMissing, "this call needs a key with the scope %s", access.GetScope())
 		}
 	case postriderv1.Role_ROLE_OPERATOR_OR_WORKSPACE:
@@ -92,7 +105,8 @@ func (c Caller) Authorize(access *postriderv1.Access) error {
 	return nil
 }
 
-func (c Caller) hasScope(scope string) bool {
+// HasScope reports whether the caller's scopes include or imply one. The operator has them all.
+func (c Caller) HasScope(scope string) bool {
 	area, _, _ := strings.Cut(scope, ":")
-	return slices.Contains(c.Scopes, scope) || slices.Contains(c.Scopes, area+":write")
+	return c.Role == postriderv1.Role_ROLE_OPERATOR || slices.Contains(c.Scopes, scope) || slices.Contains(c.Scopes, area+":write")
 }

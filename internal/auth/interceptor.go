@@ -92,8 +92,8 @@ func RefuseStreams(server any, stream grpc.ServerStream, info *grpc.StreamServer
 }
 
 func (g *gate) authenticate(ctx context.Context) (Caller, error) {
-	scheme, key, _ := strings.Cut(Header(ctx, AuthorizationHeader), " ")
-	if key = strings.TrimSpace(key); key == "" || !strings.EqualFold(scheme, "Bearer") {
+	key := PresentedKey(ctx)
+	if key == "" {
 		return Caller{}, fault.New(fault.Unauthenticated, "send the header Authorization: Bearer <key>")
 	}
 	keyHash := HashKey(key)
@@ -148,6 +148,14 @@ func Method(fullMethod string) protoreflect.MethodDescriptor {
 	found, _ := protoregistry.GlobalFiles.FindDescriptorByName(protoreflect.FullName(name))
 	method, _ := found.(protoreflect.MethodDescriptor)
 	return method
+}
+
+// PresentedKey returns the key of the request's Authorization header, or "".
+func PresentedKey(ctx context.Context) string {
+	if scheme, key, _ := strings.Cut(Header(ctx, AuthorizationHeader), " "); strings.EqualFold(scheme, "Bearer") {
+		return strings.TrimSpace(key)
+	}
+	return ""
 }
 
 // Header returns the first value of a request's metadata key, or "".

@@ -152,6 +152,8 @@ func callOperatorRoutes(d *apiDocument, pr *rig.Rig) {
 	d.call(operator, "GET /v1/admin/workspaces?limit=1", "")
 	key := d.call(operator, "POST /v1/admin/workspaces/{workspace_id}/keys", `{"scopes": ["webhooks:read"]}`, workspace).Get("id").Str
 	d.call(operator, "POST /v1/admin/keys", "")
+	d.call(operator, "POST /v1/admin/workspaces/{workspace_id}/portal-links", `{"read_only": true}`, workspace)
+	d.call(operator, "GET /v1/account", "")
 	d.call(operator, "GET /v1/admin/keys", "")
 	d.call(operator, "DELETE /v1/admin/keys/{id}", "", key)
 	d.call(operator, "PUT /v1/admin/event-types/{name}", `{"description": "Bare."}`, rig.Unique("bare"))
@@ -173,6 +175,8 @@ func callSubscriptionRoutes(d *apiDocument, pr *rig.Rig) {
 	assert.NoError(d.t, d.checkWebhook("webhook.test", rx.Await(1)[0].Body))
 
 	rotation := d.call(ws, "POST /v1/webhooks/{id}/secret-rotation", "", id).Get("rotation_id").Str
+	d.call(ws, "GET /v1/webhooks/{id}/secret-rotation", "", id)
+	d.call(ws, "GET /v1/account", "")
 	d.call(ws, "POST /v1/webhooks/{id}/secret-rotation/cancel", fmt.Sprintf(`{"rotation_id": %q}`, rotation), id)
 	rotation = d.call(ws, "POST /v1/webhooks/{id}/secret-rotation", "", id).Get("rotation_id").Str
 	d.call(ws, "POST /v1/webhooks/{id}/secret-rotation/activate", fmt.Sprintf(`{"rotation_id": %q, "confirm": true}`, rotation), id)
@@ -209,6 +213,11 @@ func callDeliveryRoutes(d *apiDocument, pr *rig.Rig) {
 	assert.NoError(d.t, d.checkWebhook("webhook.incident.opened", watcher.Await(1)[0].Body))
 	incident := d.call(ws, "GET /v1/webhooks/{id}/incidents", "", id).Get("incidents.0.id").Str
 	d.call(ws, "POST /v1/webhooks/{id}/incidents/acknowledge", fmt.Sprintf(`{"incident_id": %q}`, incident), id)
+	d.call(ws, "GET /v1/webhook-incidents", "")
+	d.call(ws, "GET /v1/webhook-usage", "")
+	d.call(ws, "GET /v1/webhook-metrics/success-rates?subscription_id={id}", "", id)
+	d.call(pr.Operator, "GET /v1/admin/incident-counts", "")
+	d.call(pr.Operator, "GET /v1/admin/backlog-counts", "")
 	d.call(ws, "GET /v1/webhook-metrics", "")
 
 	d.call(ws, "POST /v1/webhook-deliveries/{id}/resolve", `{"outcome": "failed"}`, delivery)

@@ -32,12 +32,15 @@ func (d *Desk) ListIncidents(ctx context.Context, req *postriderv1.ListIncidents
 		return nil, fmt.Errorf("list incidents: %w", err)
 	}
 	incidents, next := paging.Cut(page, incidents, func(i incident) int64 { return i.Seq })
+	return listOf(incidents, next), nil
+}
 
+func listOf(incidents []incident, next *string) *postriderv1.ListIncidentsResponse {
 	reply := &postriderv1.ListIncidentsResponse{NextOffset: next}
 	for _, i := range incidents {
 		reply.Incidents = append(reply.Incidents, i.public())
 	}
-	return reply, nil
+	return reply
 }
 
 // checkOwner refuses a subscription that does not exist in the caller's workspace and mode.

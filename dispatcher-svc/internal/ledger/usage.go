@@ -32,6 +32,15 @@ func (l Ledger) AddUsage(ctx context.Context, now time.Time, events int64, works
 	return used, nil
 }
 
+// Usage returns how many events a workspace has been counted for today.
+func (l Ledger) Usage(ctx context.Context, now time.Time, workspaceID string) (events int64, err error) {
+	err = l.Get(ctx, &events, `SELECT coalesce(max(events), 0) FROM usage WHERE workspace_id = $1 AND day >= $2::timestamptz::date`, workspaceID, now)
+	if err != nil {
+		return 0, fmt.Errorf("read the day's usage: %w", err)
+	}
+	return events, nil
+}
+
 // Share is an event as one workspace gets it: the unit that the daily quota counts.
 type Share struct {
 	WorkspaceID string `db:"workspace_id"`

@@ -8,8 +8,6 @@ import (
 
 	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
 	"go.uber.org/zap"
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
 
 	"github.com/postrider-dev/postrider/gateway/internal/problem"
 	"github.com/postrider-dev/postrider/internal/fault"
@@ -20,27 +18,8 @@ func (a *api) writeError(ctx context.Context, _ *runtime.ServeMux, _ runtime.Mar
 	if read, ok := r.Body.(*body); ok && read.err != nil {
 		err = read.err
 	}
-	problem.Write(w, a.refusalFor(ctx, r.Header.Get(service.RequestIDHeader), err))
-}
-
-// refusalFor shows the caller only text that was written for them: gRPC's own names addresses.
-func (a *api) refusalFor(ctx context.Context, requestID string, err error) *fault.Error {
-	if refusal, ok := fault.From(err); ok {
-		return refusal
-	}
 	method, _ := runtime.RPCMethod(ctx)
-	switch st := status.Convert(err); st.Code() {
-	case codes.InvalidArgument: // a generated handler could not convert a path value
-		return fault.Invalid("%.300s", st.Message())
-	case codes.Canceled:
-		return fault.Outage()
-	case codes.Unavailable, codes.DeadlineExceeded:
-		a.log.Warn("a service did not answer", zap.String("method", method), zap.String("request_id", requestID), zap.Error(err))
-		return fault.Outage()
-	default:
-		a.log.Error("a call failed", zap.String("method", method), zap.String("request_id", requestID), zap.Error(err))
-		return fault.New(fault.Internal, "internal error")
-	}
+	problem.Write(w, problem.From(err, a.log, zap.String("method", method), zap.String("request_id", r.Header.Get(service.RequestIDHeader))))
 }
 
 func writeRoutingError(_ context.Context, mux *runtime.ServeMux, _ runtime.Marshaler, w http.ResponseWriter, r *http.Request, httpStatus int) {

@@ -14,6 +14,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/postrider-dev/postrider/gateway/internal/backend"
+	"github.com/postrider-dev/postrider/gateway/internal/origin"
 	"github.com/postrider-dev/postrider/gateway/internal/problem"
 	"github.com/postrider-dev/postrider/internal/auth"
 	postriderv1 "github.com/postrider-dev/postrider/proto/postrider/v1"
@@ -21,18 +22,20 @@ import (
 
 type api struct {
 	log      *zap.Logger
+	public   origin.Public
 	room     *semaphore.Weighted
 	buffers  sync.Pool // *bytes.Buffer
 	statuses sync.Map  // full method name → its success_status
 }
 
 // New returns the handler for every route that the .proto files declare.
-func New(ctx context.Context, services *backend.Services, log *zap.Logger) (http.Handler, error) {
-	a := &api{log: log, room: semaphore.NewWeighted(maxBytesInFlight)}
+func New(ctx context.Context, services *backend.Services, public origin.Public, log *zap.Logger) (http.Handler, error) {
+	a := &api{log: log, public: public, room: semaphore.NewWeighted(maxBytesInFlight)}
 	none := func(string) (string, bool) { return "", false }
 	mux := runtime.NewServeMux(
 		runtime.WithMiddlewares(a.admit),
 		runtime.WithMarshalerOption(runtime.MIMEWildcard, marshaler{}),
+		runtime.WithForwardResponseOption(completeLink),
 		runtime.WithForwardResponseOption(a.writeSuccessStatus),
 		runtime.WithErrorHandler(a.writeError),
 		runtime.WithRoutingErrorHandler(writeRoutingError),
@@ -50,6 +53,8 @@ func New(ctx context.Context, services *backend.Services, log *zap.Logger) (http
 	return mux, errors.Join(
 		postriderv1.RegisterWorkspaceServiceHandlerClient(ctx, mux, postriderv1.NewWorkspaceServiceClient(subscriptions)),
 		postriderv1.RegisterKeyServiceHandlerClient(ctx, mux, postriderv1.NewKeyServiceClient(subscriptions)),
+		postriderv1.RegisterSessionServiceHandlerClient(ctx, mux, postriderv1.NewSessionServiceClient(subscriptions)),
+		postriderv1.RegisterAccountServiceHandlerClient(ctx, mux, postriderv1.NewAccountServiceClient(subscriptions)),
 		postriderv1.RegisterWebhookServiceHandlerClient(ctx, mux, postriderv1.NewWebhookServiceClient(subscriptions)),
 		postriderv1.RegisterRotationServiceHandlerClient(ctx, mux, postriderv1.NewRotationServiceClient(subscriptions)),
 		postriderv1.RegisterEventTypeServiceHandlerClient(ctx, mux, postriderv1.NewEventTypeServiceClient(subscriptions)),
@@ -102,7 +107,7 @@ func (a *api) admit(next runtime.HandlerFunc) runtime.HandlerFunc {
 			Header: header,
 			Body:   &body{Buffer: buffer, path: path},
 		}
-		next(w, bare.WithContext(ctx), path)
+		next(w, bare.WithContext(a.withOrigin(ctx, r)), path)
 	}
 }
 

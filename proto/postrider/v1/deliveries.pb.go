@@ -755,6 +755,88 @@ func (x *GetFeedEventRequest) GetSubject() string {
 	return ""
 }
 
+type GetUsageRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetUsageRequest) Reset() {
+	*x = GetUsageRequest{}
+	mi := &file_postrider_v1_deliveries_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetUsageRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetUsageRequest) ProtoMessage() {}
+
+func (x *GetUsageRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_postrider_v1_deliveries_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetUsageRequest.ProtoReflect.Descriptor instead.
+func (*GetUsageRequest) Descriptor() ([]byte, []int) {
+	return file_postrider_v1_deliveries_proto_rawDescGZIP(), []int{10}
+}
+
+// What a workspace has used in this UTC day.
+type Usage struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The matched events that count against `max_events_per_day`.
+	EventsToday   int64 `protobuf:"varint,1,opt,name=events_today,json=eventsToday,proto3" json:"events_today,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Usage) Reset() {
+	*x = Usage{}
+	mi := &file_postrider_v1_deliveries_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Usage) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Usage) ProtoMessage() {}
+
+func (x *Usage) ProtoReflect() protoreflect.Message {
+	mi := &file_postrider_v1_deliveries_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Usage.ProtoReflect.Descriptor instead.
+func (*Usage) Descriptor() ([]byte, []int) {
+	return file_postrider_v1_deliveries_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *Usage) GetEventsToday() int64 {
+	if x != nil {
+		return x.EventsToday
+	}
+	return 0
+}
+
 var File_postrider_v1_deliveries_proto protoreflect.FileDescriptor
 
 const file_postrider_v1_deliveries_proto_rawDesc = "" +
@@ -840,12 +922,16 @@ const file_postrider_v1_deliveries_proto_rawDesc = "" +
 	"\x0fGetEventRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\"/\n" +
 	"\x13GetFeedEventRequest\x12\x18\n" +
-	"\asubject\x18\x01 \x01(\tR\asubject2\xbe\x06\n" +
+	"\asubject\x18\x01 \x01(\tR\asubject\"\x11\n" +
+	"\x0fGetUsageRequest\"*\n" +
+	"\x05Usage\x12!\n" +
+	"\fevents_today\x18\x01 \x01(\x03R\veventsToday2\xae\a\n" +
 	"\x0fDeliveryService\x12\x90\x01\n" +
 	"\x0eListDeliveries\x12#.postrider.v1.ListDeliveriesRequest\x1a$.postrider.v1.ListDeliveriesResponse\"3\x8a\xb2\x19\x11\b\x03\x12\rwebhooks:read\x82\xd3\xe4\x93\x02\x18\x12\x16/v1/webhook-deliveries\x12\x81\x01\n" +
 	"\vGetDelivery\x12 .postrider.v1.GetDeliveryRequest\x1a\x16.postrider.v1.Delivery\"8\x8a\xb2\x19\x11\b\x03\x12\rwebhooks:read\x82\xd3\xe4\x93\x02\x1d\x12\x1b/v1/webhook-deliveries/{id}\x12\x94\x01\n" +
 	"\rRetryDelivery\x12\".postrider.v1.RetryDeliveryRequest\x1a\x16.postrider.v1.Delivery\"G\x8a\xb2\x19\x12\b\x03\x12\x0ewebhooks:write\x90\xb2\x19\xca\x01\x82\xd3\xe4\x93\x02&:\x01*\"!/v1/webhook-deliveries/{id}/retry\x12\x95\x01\n" +
-	"\x0fResolveDelivery\x12$.postrider.v1.ResolveDeliveryRequest\x1a\x16.postrider.v1.Delivery\"D\x8a\xb2\x19\x12\b\x03\x12\x0ewebhooks:write\x82\xd3\xe4\x93\x02(:\x01*\"#/v1/webhook-deliveries/{id}/resolve\x12l\n" +
+	"\x0fResolveDelivery\x12$.postrider.v1.ResolveDeliveryRequest\x1a\x16.postrider.v1.Delivery\"D\x8a\xb2\x19\x12\b\x03\x12\x0ewebhooks:write\x82\xd3\xe4\x93\x02(:\x01*\"#/v1/webhook-deliveries/{id}/resolve\x12n\n" +
+	"\bGetUsage\x12\x1d.postrider.v1.GetUsageRequest\x1a\x13.postrider.v1.Usage\".\x8a\xb2\x19\x11\b\x03\x12\rwebhooks:read\x82\xd3\xe4\x93\x02\x13\x12\x11/v1/webhook-usage\x12l\n" +
 	"\bGetEvent\x12\x1d.postrider.v1.GetEventRequest\x1a\x13.postrider.v1.Event\",\x8a\xb2\x19\x11\b\x03\x12\rwebhooks:read\x82\xd3\xe4\x93\x02\x11\x12\x0f/v1/events/{id}\x12w\n" +
 	"\fGetFeedEvent\x12!.postrider.v1.GetFeedEventRequest\x1a\x13.postrider.v1.Event\"/\x8a\xb2\x19\x11\b\x03\x12\rwebhooks:read\x82\xd3\xe4\x93\x02\x14\x12\x12/v1/feed/{subject}BCZAgithub.com/postrider-dev/postrider/proto/postrider/v1;postriderv1b\x06proto3"
 
@@ -861,7 +947,7 @@ func file_postrider_v1_deliveries_proto_rawDescGZIP() []byte {
 	return file_postrider_v1_deliveries_proto_rawDescData
 }
 
-var file_postrider_v1_deliveries_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_postrider_v1_deliveries_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_postrider_v1_deliveries_proto_goTypes = []any{
 	(*Delivery)(nil),               // 0: postrider.v1.Delivery
 	(*Attempt)(nil),                // 1: postrider.v1.Attempt
@@ -873,33 +959,37 @@ var file_postrider_v1_deliveries_proto_goTypes = []any{
 	(*Event)(nil),                  // 7: postrider.v1.Event
 	(*GetEventRequest)(nil),        // 8: postrider.v1.GetEventRequest
 	(*GetFeedEventRequest)(nil),    // 9: postrider.v1.GetFeedEventRequest
-	(*timestamppb.Timestamp)(nil),  // 10: google.protobuf.Timestamp
+	(*GetUsageRequest)(nil),        // 10: postrider.v1.GetUsageRequest
+	(*Usage)(nil),                  // 11: postrider.v1.Usage
+	(*timestamppb.Timestamp)(nil),  // 12: google.protobuf.Timestamp
 }
 var file_postrider_v1_deliveries_proto_depIdxs = []int32{
-	10, // 0: postrider.v1.Delivery.next_attempt_at:type_name -> google.protobuf.Timestamp
-	10, // 1: postrider.v1.Delivery.created_at:type_name -> google.protobuf.Timestamp
+	12, // 0: postrider.v1.Delivery.next_attempt_at:type_name -> google.protobuf.Timestamp
+	12, // 1: postrider.v1.Delivery.created_at:type_name -> google.protobuf.Timestamp
 	1,  // 2: postrider.v1.Delivery.attempt_history:type_name -> postrider.v1.Attempt
-	10, // 3: postrider.v1.Attempt.started_at:type_name -> google.protobuf.Timestamp
-	10, // 4: postrider.v1.Attempt.finished_at:type_name -> google.protobuf.Timestamp
-	10, // 5: postrider.v1.Attempt.next_attempt_at:type_name -> google.protobuf.Timestamp
-	10, // 6: postrider.v1.ListDeliveriesRequest.since:type_name -> google.protobuf.Timestamp
-	10, // 7: postrider.v1.ListDeliveriesRequest.until:type_name -> google.protobuf.Timestamp
+	12, // 3: postrider.v1.Attempt.started_at:type_name -> google.protobuf.Timestamp
+	12, // 4: postrider.v1.Attempt.finished_at:type_name -> google.protobuf.Timestamp
+	12, // 5: postrider.v1.Attempt.next_attempt_at:type_name -> google.protobuf.Timestamp
+	12, // 6: postrider.v1.ListDeliveriesRequest.since:type_name -> google.protobuf.Timestamp
+	12, // 7: postrider.v1.ListDeliveriesRequest.until:type_name -> google.protobuf.Timestamp
 	0,  // 8: postrider.v1.ListDeliveriesResponse.deliveries:type_name -> postrider.v1.Delivery
-	10, // 9: postrider.v1.Event.occurred_at:type_name -> google.protobuf.Timestamp
+	12, // 9: postrider.v1.Event.occurred_at:type_name -> google.protobuf.Timestamp
 	2,  // 10: postrider.v1.DeliveryService.ListDeliveries:input_type -> postrider.v1.ListDeliveriesRequest
 	4,  // 11: postrider.v1.DeliveryService.GetDelivery:input_type -> postrider.v1.GetDeliveryRequest
 	5,  // 12: postrider.v1.DeliveryService.RetryDelivery:input_type -> postrider.v1.RetryDeliveryRequest
 	6,  // 13: postrider.v1.DeliveryService.ResolveDelivery:input_type -> postrider.v1.ResolveDeliveryRequest
-	8,  // 14: postrider.v1.DeliveryService.GetEvent:input_type -> postrider.v1.GetEventRequest
-	9,  // 15: postrider.v1.DeliveryService.GetFeedEvent:input_type -> postrider.v1.GetFeedEventRequest
-	3,  // 16: postrider.v1.DeliveryService.ListDeliveries:output_type -> postrider.v1.ListDeliveriesResponse
-	0,  // 17: postrider.v1.DeliveryService.GetDelivery:output_type -> postrider.v1.Delivery
-	0,  // 18: postrider.v1.DeliveryService.RetryDelivery:output_type -> postrider.v1.Delivery
-	0,  // 19: postrider.v1.DeliveryService.ResolveDelivery:output_type -> postrider.v1.Delivery
-	7,  // 20: postrider.v1.DeliveryService.GetEvent:output_type -> postrider.v1.Event
-	7,  // 21: postrider.v1.DeliveryService.GetFeedEvent:output_type -> postrider.v1.Event
-	16, // [16:22] is the sub-list for method output_type
-	10, // [10:16] is the sub-list for method input_type
+	10, // 14: postrider.v1.DeliveryService.GetUsage:input_type -> postrider.v1.GetUsageRequest
+	8,  // 15: postrider.v1.DeliveryService.GetEvent:input_type -> postrider.v1.GetEventRequest
+	9,  // 16: postrider.v1.DeliveryService.GetFeedEvent:input_type -> postrider.v1.GetFeedEventRequest
+	3,  // 17: postrider.v1.DeliveryService.ListDeliveries:output_type -> postrider.v1.ListDeliveriesResponse
+	0,  // 18: postrider.v1.DeliveryService.GetDelivery:output_type -> postrider.v1.Delivery
+	0,  // 19: postrider.v1.DeliveryService.RetryDelivery:output_type -> postrider.v1.Delivery
+	0,  // 20: postrider.v1.DeliveryService.ResolveDelivery:output_type -> postrider.v1.Delivery
+	11, // 21: postrider.v1.DeliveryService.GetUsage:output_type -> postrider.v1.Usage
+	7,  // 22: postrider.v1.DeliveryService.GetEvent:output_type -> postrider.v1.Event
+	7,  // 23: postrider.v1.DeliveryService.GetFeedEvent:output_type -> postrider.v1.Event
+	17, // [17:24] is the sub-list for method output_type
+	10, // [10:17] is the sub-list for method input_type
 	10, // [10:10] is the sub-list for extension type_name
 	10, // [10:10] is the sub-list for extension extendee
 	0,  // [0:10] is the sub-list for field type_name
@@ -922,7 +1012,7 @@ func file_postrider_v1_deliveries_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_postrider_v1_deliveries_proto_rawDesc), len(file_postrider_v1_deliveries_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   10,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -23,6 +23,7 @@ const (
 	DeliveryService_GetDelivery_FullMethodName     = "/postrider.v1.DeliveryService/GetDelivery"
 	DeliveryService_RetryDelivery_FullMethodName   = "/postrider.v1.DeliveryService/RetryDelivery"
 	DeliveryService_ResolveDelivery_FullMethodName = "/postrider.v1.DeliveryService/ResolveDelivery"
+	DeliveryService_GetUsage_FullMethodName        = "/postrider.v1.DeliveryService/GetUsage"
 	DeliveryService_GetEvent_FullMethodName        = "/postrider.v1.DeliveryService/GetEvent"
 	DeliveryService_GetFeedEvent_FullMethodName    = "/postrider.v1.DeliveryService/GetFeedEvent"
 )
@@ -41,6 +42,8 @@ type DeliveryServiceClient interface {
 	RetryDelivery(ctx context.Context, in *RetryDeliveryRequest, opts ...grpc.CallOption) (*Delivery, error)
 	// Settle a held delivery, once you know whether the receiver got it.
 	ResolveDelivery(ctx context.Context, in *ResolveDeliveryRequest, opts ...grpc.CallOption) (*Delivery, error)
+	// Get how much of the day's quota is used.
+	GetUsage(ctx context.Context, in *GetUsageRequest, opts ...grpc.CallOption) (*Usage, error)
 	// Get one of the workspace's own events, or a broadcast one that matched for it.
 	GetEvent(ctx context.Context, in *GetEventRequest, opts ...grpc.CallOption) (*Event, error)
 	// Get the newest event with a subject that matched for the workspace.
@@ -95,6 +98,16 @@ func (c *deliveryServiceClient) ResolveDelivery(ctx context.Context, in *Resolve
 	return out, nil
 }
 
+func (c *deliveryServiceClient) GetUsage(ctx context.Context, in *GetUsageRequest, opts ...grpc.CallOption) (*Usage, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Usage)
+	err := c.cc.Invoke(ctx, DeliveryService_GetUsage_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *deliveryServiceClient) GetEvent(ctx context.Context, in *GetEventRequest, opts ...grpc.CallOption) (*Event, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(Event)
@@ -129,6 +142,8 @@ type DeliveryServiceServer interface {
 	RetryDelivery(context.Context, *RetryDeliveryRequest) (*Delivery, error)
 	// Settle a held delivery, once you know whether the receiver got it.
 	ResolveDelivery(context.Context, *ResolveDeliveryRequest) (*Delivery, error)
+	// Get how much of the day's quota is used.
+	GetUsage(context.Context, *GetUsageRequest) (*Usage, error)
 	// Get one of the workspace's own events, or a broadcast one that matched for it.
 	GetEvent(context.Context, *GetEventRequest) (*Event, error)
 	// Get the newest event with a subject that matched for the workspace.
@@ -154,6 +169,9 @@ func (UnimplementedDeliveryServiceServer) RetryDelivery(context.Context, *RetryD
 }
 func (UnimplementedDeliveryServiceServer) ResolveDelivery(context.Context, *ResolveDeliveryRequest) (*Delivery, error) {
 	return nil, status.Error(codes.Unimplemented, "method ResolveDelivery not implemented")
+}
+func (UnimplementedDeliveryServiceServer) GetUsage(context.Context, *GetUsageRequest) (*Usage, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetUsage not implemented")
 }
 func (UnimplementedDeliveryServiceServer) GetEvent(context.Context, *GetEventRequest) (*Event, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetEvent not implemented")
@@ -254,6 +272,24 @@ func _DeliveryService_ResolveDelivery_Handler(srv interface{}, ctx context.Conte
 	return interceptor(ctx, in, info, handler)
 }
 
+func _DeliveryService_GetUsage_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetUsageRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(DeliveryServiceServer).GetUsage(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: DeliveryService_GetUsage_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(DeliveryServiceServer).GetUsage(ctx, req.(*GetUsageRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _DeliveryService_GetEvent_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(GetEventRequest)
 	if err := dec(in); err != nil {
@@ -312,6 +348,10 @@ var DeliveryService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ResolveDelivery",
 			Handler:    _DeliveryService_ResolveDelivery_Handler,
+		},
+		{
+			MethodName: "GetUsage",
+			Handler:    _DeliveryService_GetUsage_Handler,
 		},
 		{
 			MethodName: "GetEvent",

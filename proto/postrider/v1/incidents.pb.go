@@ -305,6 +305,150 @@ func (x *AcknowledgeIncidentRequest) GetIncidentId() string {
 	return ""
 }
 
+type ListWorkspaceIncidentsRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// How many to look at: 25 by default, at most 100. Those of removed subscriptions are then left out.
+	Limit *int32 `protobuf:"varint,1,opt,name=limit,proto3,oneof" json:"limit,omitempty"`
+	// The `next_offset` of the previous page.
+	Offset string `protobuf:"bytes,2,opt,name=offset,proto3" json:"offset,omitempty"`
+	// Only those that are open or acknowledged.
+	Unresolved    bool `protobuf:"varint,3,opt,name=unresolved,proto3" json:"unresolved,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListWorkspaceIncidentsRequest) Reset() {
+	*x = ListWorkspaceIncidentsRequest{}
+	mi := &file_postrider_v1_incidents_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListWorkspaceIncidentsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListWorkspaceIncidentsRequest) ProtoMessage() {}
+
+func (x *ListWorkspaceIncidentsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_postrider_v1_incidents_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListWorkspaceIncidentsRequest.ProtoReflect.Descriptor instead.
+func (*ListWorkspaceIncidentsRequest) Descriptor() ([]byte, []int) {
+	return file_postrider_v1_incidents_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *ListWorkspaceIncidentsRequest) GetLimit() int32 {
+	if x != nil && x.Limit != nil {
+		return *x.Limit
+	}
+	return 0
+}
+
+func (x *ListWorkspaceIncidentsRequest) GetOffset() string {
+	if x != nil {
+		return x.Offset
+	}
+	return ""
+}
+
+func (x *ListWorkspaceIncidentsRequest) GetUnresolved() bool {
+	if x != nil {
+		return x.Unresolved
+	}
+	return false
+}
+
+type CountIncidentsRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CountIncidentsRequest) Reset() {
+	*x = CountIncidentsRequest{}
+	mi := &file_postrider_v1_incidents_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CountIncidentsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CountIncidentsRequest) ProtoMessage() {}
+
+func (x *CountIncidentsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_postrider_v1_incidents_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CountIncidentsRequest.ProtoReflect.Descriptor instead.
+func (*CountIncidentsRequest) Descriptor() ([]byte, []int) {
+	return file_postrider_v1_incidents_proto_rawDescGZIP(), []int{5}
+}
+
+type CountIncidentsResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// By workspace id. Workspaces without any are left out.
+	Unresolved    map[string]int64 `protobuf:"bytes,1,rep,name=unresolved,proto3" json:"unresolved,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CountIncidentsResponse) Reset() {
+	*x = CountIncidentsResponse{}
+	mi := &file_postrider_v1_incidents_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CountIncidentsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CountIncidentsResponse) ProtoMessage() {}
+
+func (x *CountIncidentsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_postrider_v1_incidents_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CountIncidentsResponse.ProtoReflect.Descriptor instead.
+func (*CountIncidentsResponse) Descriptor() ([]byte, []int) {
+	return file_postrider_v1_incidents_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *CountIncidentsResponse) GetUnresolved() map[string]int64 {
+	if x != nil {
+		return x.Unresolved
+	}
+	return nil
+}
+
 var File_postrider_v1_incidents_proto protoreflect.FileDescriptor
 
 const file_postrider_v1_incidents_proto_rawDesc = "" +
@@ -338,9 +482,26 @@ const file_postrider_v1_incidents_proto_rawDesc = "" +
 	"\x1aAcknowledgeIncidentRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12'\n" +
 	"\vincident_id\x18\x02 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\n" +
-	"incidentId2\xca\x02\n" +
+	"incidentId\"|\n" +
+	"\x1dListWorkspaceIncidentsRequest\x12\x19\n" +
+	"\x05limit\x18\x01 \x01(\x05H\x00R\x05limit\x88\x01\x01\x12\x16\n" +
+	"\x06offset\x18\x02 \x01(\tR\x06offset\x12\x1e\n" +
+	"\n" +
+	"unresolved\x18\x03 \x01(\bR\n" +
+	"unresolvedB\b\n" +
+	"\x06_limit\"\x17\n" +
+	"\x15CountIncidentsRequest\"\xad\x01\n" +
+	"\x16CountIncidentsResponse\x12T\n" +
+	"\n" +
+	"unresolved\x18\x01 \x03(\v24.postrider.v1.CountIncidentsResponse.UnresolvedEntryR\n" +
+	"unresolved\x1a=\n" +
+	"\x0fUnresolvedEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x012\xf2\x04\n" +
 	"\x0fIncidentService\x12\x92\x01\n" +
-	"\rListIncidents\x12\".postrider.v1.ListIncidentsRequest\x1a#.postrider.v1.ListIncidentsResponse\"8\x8a\xb2\x19\x11\b\x03\x12\rwebhooks:read\x82\xd3\xe4\x93\x02\x1d\x12\x1b/v1/webhooks/{id}/incidents\x12\xa1\x01\n" +
+	"\rListIncidents\x12\".postrider.v1.ListIncidentsRequest\x1a#.postrider.v1.ListIncidentsResponse\"8\x8a\xb2\x19\x11\b\x03\x12\rwebhooks:read\x82\xd3\xe4\x93\x02\x1d\x12\x1b/v1/webhooks/{id}/incidents\x12\x9e\x01\n" +
+	"\x16ListWorkspaceIncidents\x12+.postrider.v1.ListWorkspaceIncidentsRequest\x1a#.postrider.v1.ListIncidentsResponse\"2\x8a\xb2\x19\x11\b\x03\x12\rwebhooks:read\x82\xd3\xe4\x93\x02\x17\x12\x15/v1/webhook-incidents\x12\x84\x01\n" +
+	"\x0eCountIncidents\x12#.postrider.v1.CountIncidentsRequest\x1a$.postrider.v1.CountIncidentsResponse\"'\x8a\xb2\x19\x02\b\x01\x82\xd3\xe4\x93\x02\x1b\x12\x19/v1/admin/incident-counts\x12\xa1\x01\n" +
 	"\x13AcknowledgeIncident\x12(.postrider.v1.AcknowledgeIncidentRequest\x1a\x16.postrider.v1.Incident\"H\x8a\xb2\x19\x12\b\x03\x12\x0ewebhooks:write\x82\xd3\xe4\x93\x02,:\x01*\"'/v1/webhooks/{id}/incidents/acknowledgeBCZAgithub.com/postrider-dev/postrider/proto/postrider/v1;postriderv1b\x06proto3"
 
 var (
@@ -355,28 +516,37 @@ func file_postrider_v1_incidents_proto_rawDescGZIP() []byte {
 	return file_postrider_v1_incidents_proto_rawDescData
 }
 
-var file_postrider_v1_incidents_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
+var file_postrider_v1_incidents_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_postrider_v1_incidents_proto_goTypes = []any{
-	(*Incident)(nil),                   // 0: postrider.v1.Incident
-	(*ListIncidentsRequest)(nil),       // 1: postrider.v1.ListIncidentsRequest
-	(*ListIncidentsResponse)(nil),      // 2: postrider.v1.ListIncidentsResponse
-	(*AcknowledgeIncidentRequest)(nil), // 3: postrider.v1.AcknowledgeIncidentRequest
-	(*timestamppb.Timestamp)(nil),      // 4: google.protobuf.Timestamp
+	(*Incident)(nil),                      // 0: postrider.v1.Incident
+	(*ListIncidentsRequest)(nil),          // 1: postrider.v1.ListIncidentsRequest
+	(*ListIncidentsResponse)(nil),         // 2: postrider.v1.ListIncidentsResponse
+	(*AcknowledgeIncidentRequest)(nil),    // 3: postrider.v1.AcknowledgeIncidentRequest
+	(*ListWorkspaceIncidentsRequest)(nil), // 4: postrider.v1.ListWorkspaceIncidentsRequest
+	(*CountIncidentsRequest)(nil),         // 5: postrider.v1.CountIncidentsRequest
+	(*CountIncidentsResponse)(nil),        // 6: postrider.v1.CountIncidentsResponse
+	nil,                                   // 7: postrider.v1.CountIncidentsResponse.UnresolvedEntry
+	(*timestamppb.Timestamp)(nil),         // 8: google.protobuf.Timestamp
 }
 var file_postrider_v1_incidents_proto_depIdxs = []int32{
-	4, // 0: postrider.v1.Incident.opened_at:type_name -> google.protobuf.Timestamp
-	4, // 1: postrider.v1.Incident.acknowledged_at:type_name -> google.protobuf.Timestamp
-	4, // 2: postrider.v1.Incident.resolved_at:type_name -> google.protobuf.Timestamp
+	8, // 0: postrider.v1.Incident.opened_at:type_name -> google.protobuf.Timestamp
+	8, // 1: postrider.v1.Incident.acknowledged_at:type_name -> google.protobuf.Timestamp
+	8, // 2: postrider.v1.Incident.resolved_at:type_name -> google.protobuf.Timestamp
 	0, // 3: postrider.v1.ListIncidentsResponse.incidents:type_name -> postrider.v1.Incident
-	1, // 4: postrider.v1.IncidentService.ListIncidents:input_type -> postrider.v1.ListIncidentsRequest
-	3, // 5: postrider.v1.IncidentService.AcknowledgeIncident:input_type -> postrider.v1.AcknowledgeIncidentRequest
-	2, // 6: postrider.v1.IncidentService.ListIncidents:output_type -> postrider.v1.ListIncidentsResponse
-	0, // 7: postrider.v1.IncidentService.AcknowledgeIncident:output_type -> postrider.v1.Incident
-	6, // [6:8] is the sub-list for method output_type
-	4, // [4:6] is the sub-list for method input_type
-	4, // [4:4] is the sub-list for extension type_name
-	4, // [4:4] is the sub-list for extension extendee
-	0, // [0:4] is the sub-list for field type_name
+	7, // 4: postrider.v1.CountIncidentsResponse.unresolved:type_name -> postrider.v1.CountIncidentsResponse.UnresolvedEntry
+	1, // 5: postrider.v1.IncidentService.ListIncidents:input_type -> postrider.v1.ListIncidentsRequest
+	4, // 6: postrider.v1.IncidentService.ListWorkspaceIncidents:input_type -> postrider.v1.ListWorkspaceIncidentsRequest
+	5, // 7: postrider.v1.IncidentService.CountIncidents:input_type -> postrider.v1.CountIncidentsRequest
+	3, // 8: postrider.v1.IncidentService.AcknowledgeIncident:input_type -> postrider.v1.AcknowledgeIncidentRequest
+	2, // 9: postrider.v1.IncidentService.ListIncidents:output_type -> postrider.v1.ListIncidentsResponse
+	2, // 10: postrider.v1.IncidentService.ListWorkspaceIncidents:output_type -> postrider.v1.ListIncidentsResponse
+	6, // 11: postrider.v1.IncidentService.CountIncidents:output_type -> postrider.v1.CountIncidentsResponse
+	0, // 12: postrider.v1.IncidentService.AcknowledgeIncident:output_type -> postrider.v1.Incident
+	9, // [9:13] is the sub-list for method output_type
+	5, // [5:9] is the sub-list for method input_type
+	5, // [5:5] is the sub-list for extension type_name
+	5, // [5:5] is the sub-list for extension extendee
+	0, // [0:5] is the sub-list for field type_name
 }
 
 func init() { file_postrider_v1_incidents_proto_init() }
@@ -388,13 +558,14 @@ func file_postrider_v1_incidents_proto_init() {
 	file_postrider_v1_incidents_proto_msgTypes[0].OneofWrappers = []any{}
 	file_postrider_v1_incidents_proto_msgTypes[1].OneofWrappers = []any{}
 	file_postrider_v1_incidents_proto_msgTypes[2].OneofWrappers = []any{}
+	file_postrider_v1_incidents_proto_msgTypes[4].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_postrider_v1_incidents_proto_rawDesc), len(file_postrider_v1_incidents_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   4,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -19,8 +19,10 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	IncidentService_ListIncidents_FullMethodName       = "/postrider.v1.IncidentService/ListIncidents"
-	IncidentService_AcknowledgeIncident_FullMethodName = "/postrider.v1.IncidentService/AcknowledgeIncident"
+	IncidentService_ListIncidents_FullMethodName          = "/postrider.v1.IncidentService/ListIncidents"
+	IncidentService_ListWorkspaceIncidents_FullMethodName = "/postrider.v1.IncidentService/ListWorkspaceIncidents"
+	IncidentService_CountIncidents_FullMethodName         = "/postrider.v1.IncidentService/CountIncidents"
+	IncidentService_AcknowledgeIncident_FullMethodName    = "/postrider.v1.IncidentService/AcknowledgeIncident"
 )
 
 // IncidentServiceClient is the client API for IncidentService service.
@@ -31,6 +33,10 @@ const (
 type IncidentServiceClient interface {
 	// List a subscription's incidents, newest first.
 	ListIncidents(ctx context.Context, in *ListIncidentsRequest, opts ...grpc.CallOption) (*ListIncidentsResponse, error)
+	// List the incidents of all the workspace's subscriptions, newest first.
+	ListWorkspaceIncidents(ctx context.Context, in *ListWorkspaceIncidentsRequest, opts ...grpc.CallOption) (*ListIncidentsResponse, error)
+	// Count the unresolved incidents of each workspace, among the newest 1,000.
+	CountIncidents(ctx context.Context, in *CountIncidentsRequest, opts ...grpc.CallOption) (*CountIncidentsResponse, error)
 	// Stop an incident's reminders. Retries go on, and only a successful delivery resolves it.
 	AcknowledgeIncident(ctx context.Context, in *AcknowledgeIncidentRequest, opts ...grpc.CallOption) (*Incident, error)
 }
@@ -47,6 +53,26 @@ func (c *incidentServiceClient) ListIncidents(ctx context.Context, in *ListIncid
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ListIncidentsResponse)
 	err := c.cc.Invoke(ctx, IncidentService_ListIncidents_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *incidentServiceClient) ListWorkspaceIncidents(ctx context.Context, in *ListWorkspaceIncidentsRequest, opts ...grpc.CallOption) (*ListIncidentsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListIncidentsResponse)
+	err := c.cc.Invoke(ctx, IncidentService_ListWorkspaceIncidents_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *incidentServiceClient) CountIncidents(ctx context.Context, in *CountIncidentsRequest, opts ...grpc.CallOption) (*CountIncidentsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(CountIncidentsResponse)
+	err := c.cc.Invoke(ctx, IncidentService_CountIncidents_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -71,6 +97,10 @@ func (c *incidentServiceClient) AcknowledgeIncident(ctx context.Context, in *Ack
 type IncidentServiceServer interface {
 	// List a subscription's incidents, newest first.
 	ListIncidents(context.Context, *ListIncidentsRequest) (*ListIncidentsResponse, error)
+	// List the incidents of all the workspace's subscriptions, newest first.
+	ListWorkspaceIncidents(context.Context, *ListWorkspaceIncidentsRequest) (*ListIncidentsResponse, error)
+	// Count the unresolved incidents of each workspace, among the newest 1,000.
+	CountIncidents(context.Context, *CountIncidentsRequest) (*CountIncidentsResponse, error)
 	// Stop an incident's reminders. Retries go on, and only a successful delivery resolves it.
 	AcknowledgeIncident(context.Context, *AcknowledgeIncidentRequest) (*Incident, error)
 	mustEmbedUnimplementedIncidentServiceServer()
@@ -85,6 +115,12 @@ type UnimplementedIncidentServiceServer struct{}
 
 func (UnimplementedIncidentServiceServer) ListIncidents(context.Context, *ListIncidentsRequest) (*ListIncidentsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListIncidents not implemented")
+}
+func (UnimplementedIncidentServiceServer) ListWorkspaceIncidents(context.Context, *ListWorkspaceIncidentsRequest) (*ListIncidentsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListWorkspaceIncidents not implemented")
+}
+func (UnimplementedIncidentServiceServer) CountIncidents(context.Context, *CountIncidentsRequest) (*CountIncidentsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method CountIncidents not implemented")
 }
 func (UnimplementedIncidentServiceServer) AcknowledgeIncident(context.Context, *AcknowledgeIncidentRequest) (*Incident, error) {
 	return nil, status.Error(codes.Unimplemented, "method AcknowledgeIncident not implemented")
@@ -128,6 +164,42 @@ func _IncidentService_ListIncidents_Handler(srv interface{}, ctx context.Context
 	return interceptor(ctx, in, info, handler)
 }
 
+func _IncidentService_ListWorkspaceIncidents_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListWorkspaceIncidentsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(IncidentServiceServer).ListWorkspaceIncidents(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: IncidentService_ListWorkspaceIncidents_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(IncidentServiceServer).ListWorkspaceIncidents(ctx, req.(*ListWorkspaceIncidentsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _IncidentService_CountIncidents_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(CountIncidentsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(IncidentServiceServer).CountIncidents(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: IncidentService_CountIncidents_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(IncidentServiceServer).CountIncidents(ctx, req.(*CountIncidentsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _IncidentService_AcknowledgeIncident_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(AcknowledgeIncidentRequest)
 	if err := dec(in); err != nil {
@@ -156,6 +228,14 @@ var IncidentService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ListIncidents",
 			Handler:    _IncidentService_ListIncidents_Handler,
+		},
+		{
+			MethodName: "ListWorkspaceIncidents",
+			Handler:    _IncidentService_ListWorkspaceIncidents_Handler,
+		},
+		{
+			MethodName: "CountIncidents",
+			Handler:    _IncidentService_CountIncidents_Handler,
 		},
 		{
 			MethodName: "AcknowledgeIncident",

@@ -7,6 +7,7 @@
 package postriderv1
 
 import (
+	_ "buf.build/gen/go/bufbuild/protovalidate/protocolbuffers/go/buf/validate"
 	_ "google.golang.org/genproto/googleapis/api/annotations"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
@@ -296,11 +297,183 @@ func (x *MetricsHour) GetLatencyMs() *Latency {
 	return nil
 }
 
+type GetSuccessRatesRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// At most 100. Repeat the parameter for each.
+	SubscriptionId []string `protobuf:"bytes,1,rep,name=subscription_id,json=subscriptionId,proto3" json:"subscription_id,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *GetSuccessRatesRequest) Reset() {
+	*x = GetSuccessRatesRequest{}
+	mi := &file_postrider_v1_metrics_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetSuccessRatesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetSuccessRatesRequest) ProtoMessage() {}
+
+func (x *GetSuccessRatesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_postrider_v1_metrics_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetSuccessRatesRequest.ProtoReflect.Descriptor instead.
+func (*GetSuccessRatesRequest) Descriptor() ([]byte, []int) {
+	return file_postrider_v1_metrics_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *GetSuccessRatesRequest) GetSubscriptionId() []string {
+	if x != nil {
+		return x.SubscriptionId
+	}
+	return nil
+}
+
+// Each subscription's `success_rate`.
+type SuccessRates struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// By subscription id. Those with no delivered or failed delivery are left out.
+	Rates         map[string]float64 `protobuf:"bytes,1,rep,name=rates,proto3" json:"rates,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"fixed64,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SuccessRates) Reset() {
+	*x = SuccessRates{}
+	mi := &file_postrider_v1_metrics_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SuccessRates) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SuccessRates) ProtoMessage() {}
+
+func (x *SuccessRates) ProtoReflect() protoreflect.Message {
+	mi := &file_postrider_v1_metrics_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SuccessRates.ProtoReflect.Descriptor instead.
+func (*SuccessRates) Descriptor() ([]byte, []int) {
+	return file_postrider_v1_metrics_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *SuccessRates) GetRates() map[string]float64 {
+	if x != nil {
+		return x.Rates
+	}
+	return nil
+}
+
+type CountBacklogsRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CountBacklogsRequest) Reset() {
+	*x = CountBacklogsRequest{}
+	mi := &file_postrider_v1_metrics_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CountBacklogsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CountBacklogsRequest) ProtoMessage() {}
+
+func (x *CountBacklogsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_postrider_v1_metrics_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CountBacklogsRequest.ProtoReflect.Descriptor instead.
+func (*CountBacklogsRequest) Descriptor() ([]byte, []int) {
+	return file_postrider_v1_metrics_proto_rawDescGZIP(), []int{6}
+}
+
+type CountBacklogsResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Pending and held deliveries, by workspace id. Workspaces without any are left out.
+	Waiting       map[string]int64 `protobuf:"bytes,1,rep,name=waiting,proto3" json:"waiting,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CountBacklogsResponse) Reset() {
+	*x = CountBacklogsResponse{}
+	mi := &file_postrider_v1_metrics_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CountBacklogsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CountBacklogsResponse) ProtoMessage() {}
+
+func (x *CountBacklogsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_postrider_v1_metrics_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CountBacklogsResponse.ProtoReflect.Descriptor instead.
+func (*CountBacklogsResponse) Descriptor() ([]byte, []int) {
+	return file_postrider_v1_metrics_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *CountBacklogsResponse) GetWaiting() map[string]int64 {
+	if x != nil {
+		return x.Waiting
+	}
+	return nil
+}
+
 var File_postrider_v1_metrics_proto protoreflect.FileDescriptor
 
 const file_postrider_v1_metrics_proto_rawDesc = "" +
 	"\n" +
-	"\x1apostrider/v1/metrics.proto\x12\fpostrider.v1\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1apostrider/v1/options.proto\"<\n" +
+	"\x1apostrider/v1/metrics.proto\x12\fpostrider.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1apostrider/v1/options.proto\"<\n" +
 	"\x11GetMetricsRequest\x12'\n" +
 	"\x0fsubscription_id\x18\x01 \x01(\tR\x0esubscriptionId\"\xd2\x03\n" +
 	"\aMetrics\x12\x14\n" +
@@ -331,10 +504,26 @@ const file_postrider_v1_metrics_proto_rawDesc = "" +
 	"\tdelivered\x18\x03 \x01(\x03R\tdelivered\x12\x16\n" +
 	"\x06failed\x18\x04 \x01(\x03R\x06failed\x12:\n" +
 	"\n" +
-	"latency_ms\x18\x05 \x01(\v2\x15.postrider.v1.LatencyB\x04\xa8\xb2\x19\x01R\tlatencyMs2\x88\x01\n" +
+	"latency_ms\x18\x05 \x01(\v2\x15.postrider.v1.LatencyB\x04\xa8\xb2\x19\x01R\tlatencyMs\"K\n" +
+	"\x16GetSuccessRatesRequest\x121\n" +
+	"\x0fsubscription_id\x18\x01 \x03(\tB\b\xbaH\x05\x92\x01\x02\x10dR\x0esubscriptionId\"\x85\x01\n" +
+	"\fSuccessRates\x12;\n" +
+	"\x05rates\x18\x01 \x03(\v2%.postrider.v1.SuccessRates.RatesEntryR\x05rates\x1a8\n" +
+	"\n" +
+	"RatesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01\"\x16\n" +
+	"\x14CountBacklogsRequest\"\x9f\x01\n" +
+	"\x15CountBacklogsResponse\x12J\n" +
+	"\awaiting\x18\x01 \x03(\v20.postrider.v1.CountBacklogsResponse.WaitingEntryR\awaiting\x1a:\n" +
+	"\fWaitingEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x012\xa1\x03\n" +
 	"\x0eMetricsService\x12v\n" +
 	"\n" +
-	"GetMetrics\x12\x1f.postrider.v1.GetMetricsRequest\x1a\x15.postrider.v1.Metrics\"0\x8a\xb2\x19\x11\b\x03\x12\rwebhooks:read\x82\xd3\xe4\x93\x02\x15\x12\x13/v1/webhook-metricsBCZAgithub.com/postrider-dev/postrider/proto/postrider/v1;postriderv1b\x06proto3"
+	"GetMetrics\x12\x1f.postrider.v1.GetMetricsRequest\x1a\x15.postrider.v1.Metrics\"0\x8a\xb2\x19\x11\b\x03\x12\rwebhooks:read\x82\xd3\xe4\x93\x02\x15\x12\x13/v1/webhook-metrics\x12\x93\x01\n" +
+	"\x0fGetSuccessRates\x12$.postrider.v1.GetSuccessRatesRequest\x1a\x1a.postrider.v1.SuccessRates\">\x8a\xb2\x19\x11\b\x03\x12\rwebhooks:read\x82\xd3\xe4\x93\x02#\x12!/v1/webhook-metrics/success-rates\x12\x80\x01\n" +
+	"\rCountBacklogs\x12\".postrider.v1.CountBacklogsRequest\x1a#.postrider.v1.CountBacklogsResponse\"&\x8a\xb2\x19\x02\b\x01\x82\xd3\xe4\x93\x02\x1a\x12\x18/v1/admin/backlog-countsBCZAgithub.com/postrider-dev/postrider/proto/postrider/v1;postriderv1b\x06proto3"
 
 var (
 	file_postrider_v1_metrics_proto_rawDescOnce sync.Once
@@ -348,30 +537,42 @@ func file_postrider_v1_metrics_proto_rawDescGZIP() []byte {
 	return file_postrider_v1_metrics_proto_rawDescData
 }
 
-var file_postrider_v1_metrics_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_postrider_v1_metrics_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_postrider_v1_metrics_proto_goTypes = []any{
-	(*GetMetricsRequest)(nil),     // 0: postrider.v1.GetMetricsRequest
-	(*Metrics)(nil),               // 1: postrider.v1.Metrics
-	(*Latency)(nil),               // 2: postrider.v1.Latency
-	(*MetricsHour)(nil),           // 3: postrider.v1.MetricsHour
-	nil,                           // 4: postrider.v1.Metrics.ByStatusEntry
-	nil,                           // 5: postrider.v1.Metrics.ByErrorCodeEntry
-	(*timestamppb.Timestamp)(nil), // 6: google.protobuf.Timestamp
+	(*GetMetricsRequest)(nil),      // 0: postrider.v1.GetMetricsRequest
+	(*Metrics)(nil),                // 1: postrider.v1.Metrics
+	(*Latency)(nil),                // 2: postrider.v1.Latency
+	(*MetricsHour)(nil),            // 3: postrider.v1.MetricsHour
+	(*GetSuccessRatesRequest)(nil), // 4: postrider.v1.GetSuccessRatesRequest
+	(*SuccessRates)(nil),           // 5: postrider.v1.SuccessRates
+	(*CountBacklogsRequest)(nil),   // 6: postrider.v1.CountBacklogsRequest
+	(*CountBacklogsResponse)(nil),  // 7: postrider.v1.CountBacklogsResponse
+	nil,                            // 8: postrider.v1.Metrics.ByStatusEntry
+	nil,                            // 9: postrider.v1.Metrics.ByErrorCodeEntry
+	nil,                            // 10: postrider.v1.SuccessRates.RatesEntry
+	nil,                            // 11: postrider.v1.CountBacklogsResponse.WaitingEntry
+	(*timestamppb.Timestamp)(nil),  // 12: google.protobuf.Timestamp
 }
 var file_postrider_v1_metrics_proto_depIdxs = []int32{
-	4, // 0: postrider.v1.Metrics.by_status:type_name -> postrider.v1.Metrics.ByStatusEntry
-	5, // 1: postrider.v1.Metrics.by_error_code:type_name -> postrider.v1.Metrics.ByErrorCodeEntry
-	2, // 2: postrider.v1.Metrics.latency_ms:type_name -> postrider.v1.Latency
-	3, // 3: postrider.v1.Metrics.series:type_name -> postrider.v1.MetricsHour
-	6, // 4: postrider.v1.MetricsHour.hour:type_name -> google.protobuf.Timestamp
-	2, // 5: postrider.v1.MetricsHour.latency_ms:type_name -> postrider.v1.Latency
-	0, // 6: postrider.v1.MetricsService.GetMetrics:input_type -> postrider.v1.GetMetricsRequest
-	1, // 7: postrider.v1.MetricsService.GetMetrics:output_type -> postrider.v1.Metrics
-	7, // [7:8] is the sub-list for method output_type
-	6, // [6:7] is the sub-list for method input_type
-	6, // [6:6] is the sub-list for extension type_name
-	6, // [6:6] is the sub-list for extension extendee
-	0, // [0:6] is the sub-list for field type_name
+	8,  // 0: postrider.v1.Metrics.by_status:type_name -> postrider.v1.Metrics.ByStatusEntry
+	9,  // 1: postrider.v1.Metrics.by_error_code:type_name -> postrider.v1.Metrics.ByErrorCodeEntry
+	2,  // 2: postrider.v1.Metrics.latency_ms:type_name -> postrider.v1.Latency
+	3,  // 3: postrider.v1.Metrics.series:type_name -> postrider.v1.MetricsHour
+	12, // 4: postrider.v1.MetricsHour.hour:type_name -> google.protobuf.Timestamp
+	2,  // 5: postrider.v1.MetricsHour.latency_ms:type_name -> postrider.v1.Latency
+	10, // 6: postrider.v1.SuccessRates.rates:type_name -> postrider.v1.SuccessRates.RatesEntry
+	11, // 7: postrider.v1.CountBacklogsResponse.waiting:type_name -> postrider.v1.CountBacklogsResponse.WaitingEntry
+	0,  // 8: postrider.v1.MetricsService.GetMetrics:input_type -> postrider.v1.GetMetricsRequest
+	4,  // 9: postrider.v1.MetricsService.GetSuccessRates:input_type -> postrider.v1.GetSuccessRatesRequest
+	6,  // 10: postrider.v1.MetricsService.CountBacklogs:input_type -> postrider.v1.CountBacklogsRequest
+	1,  // 11: postrider.v1.MetricsService.GetMetrics:output_type -> postrider.v1.Metrics
+	5,  // 12: postrider.v1.MetricsService.GetSuccessRates:output_type -> postrider.v1.SuccessRates
+	7,  // 13: postrider.v1.MetricsService.CountBacklogs:output_type -> postrider.v1.CountBacklogsResponse
+	11, // [11:14] is the sub-list for method output_type
+	8,  // [8:11] is the sub-list for method input_type
+	8,  // [8:8] is the sub-list for extension type_name
+	8,  // [8:8] is the sub-list for extension extendee
+	0,  // [0:8] is the sub-list for field type_name
 }
 
 func init() { file_postrider_v1_metrics_proto_init() }
@@ -388,7 +589,7 @@ func file_postrider_v1_metrics_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_postrider_v1_metrics_proto_rawDesc), len(file_postrider_v1_metrics_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   6,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

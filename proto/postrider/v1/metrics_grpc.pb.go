@@ -19,7 +19,9 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	MetricsService_GetMetrics_FullMethodName = "/postrider.v1.MetricsService/GetMetrics"
+	MetricsService_GetMetrics_FullMethodName      = "/postrider.v1.MetricsService/GetMetrics"
+	MetricsService_GetSuccessRates_FullMethodName = "/postrider.v1.MetricsService/GetSuccessRates"
+	MetricsService_CountBacklogs_FullMethodName   = "/postrider.v1.MetricsService/CountBacklogs"
 )
 
 // MetricsServiceClient is the client API for MetricsService service.
@@ -30,6 +32,10 @@ const (
 type MetricsServiceClient interface {
 	// Get metrics over the retained deliveries.
 	GetMetrics(ctx context.Context, in *GetMetricsRequest, opts ...grpc.CallOption) (*Metrics, error)
+	// Get the success rates of several subscriptions at once.
+	GetSuccessRates(ctx context.Context, in *GetSuccessRatesRequest, opts ...grpc.CallOption) (*SuccessRates, error)
+	// Count what waits in the 100 workspaces that have the most.
+	CountBacklogs(ctx context.Context, in *CountBacklogsRequest, opts ...grpc.CallOption) (*CountBacklogsResponse, error)
 }
 
 type metricsServiceClient struct {
@@ -50,6 +56,26 @@ func (c *metricsServiceClient) GetMetrics(ctx context.Context, in *GetMetricsReq
 	return out, nil
 }
 
+func (c *metricsServiceClient) GetSuccessRates(ctx context.Context, in *GetSuccessRatesRequest, opts ...grpc.CallOption) (*SuccessRates, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(SuccessRates)
+	err := c.cc.Invoke(ctx, MetricsService_GetSuccessRates_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *metricsServiceClient) CountBacklogs(ctx context.Context, in *CountBacklogsRequest, opts ...grpc.CallOption) (*CountBacklogsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(CountBacklogsResponse)
+	err := c.cc.Invoke(ctx, MetricsService_CountBacklogs_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // MetricsServiceServer is the server API for MetricsService service.
 // All implementations must embed UnimplementedMetricsServiceServer
 // for forward compatibility.
@@ -58,6 +84,10 @@ func (c *metricsServiceClient) GetMetrics(ctx context.Context, in *GetMetricsReq
 type MetricsServiceServer interface {
 	// Get metrics over the retained deliveries.
 	GetMetrics(context.Context, *GetMetricsRequest) (*Metrics, error)
+	// Get the success rates of several subscriptions at once.
+	GetSuccessRates(context.Context, *GetSuccessRatesRequest) (*SuccessRates, error)
+	// Count what waits in the 100 workspaces that have the most.
+	CountBacklogs(context.Context, *CountBacklogsRequest) (*CountBacklogsResponse, error)
 	mustEmbedUnimplementedMetricsServiceServer()
 }
 
@@ -70,6 +100,12 @@ type UnimplementedMetricsServiceServer struct{}
 
 func (UnimplementedMetricsServiceServer) GetMetrics(context.Context, *GetMetricsRequest) (*Metrics, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetMetrics not implemented")
+}
+func (UnimplementedMetricsServiceServer) GetSuccessRates(context.Context, *GetSuccessRatesRequest) (*SuccessRates, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetSuccessRates not implemented")
+}
+func (UnimplementedMetricsServiceServer) CountBacklogs(context.Context, *CountBacklogsRequest) (*CountBacklogsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method CountBacklogs not implemented")
 }
 func (UnimplementedMetricsServiceServer) mustEmbedUnimplementedMetricsServiceServer() {}
 func (UnimplementedMetricsServiceServer) testEmbeddedByValue()                        {}
@@ -110,6 +146,42 @@ func _MetricsService_GetMetrics_Handler(srv interface{}, ctx context.Context, de
 	return interceptor(ctx, in, info, handler)
 }
 
+func _MetricsService_GetSuccessRates_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetSuccessRatesRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(MetricsServiceServer).GetSuccessRates(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: MetricsService_GetSuccessRates_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(MetricsServiceServer).GetSuccessRates(ctx, req.(*GetSuccessRatesRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _MetricsService_CountBacklogs_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(CountBacklogsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(MetricsServiceServer).CountBacklogs(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: MetricsService_CountBacklogs_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(MetricsServiceServer).CountBacklogs(ctx, req.(*CountBacklogsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // MetricsService_ServiceDesc is the grpc.ServiceDesc for MetricsService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -120,6 +192,14 @@ var MetricsService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "GetMetrics",
 			Handler:    _MetricsService_GetMetrics_Handler,
+		},
+		{
+			MethodName: "GetSuccessRates",
+			Handler:    _MetricsService_GetSuccessRates_Handler,
+		},
+		{
+			MethodName: "CountBacklogs",
+			Handler:    _MetricsService_CountBacklogs_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},

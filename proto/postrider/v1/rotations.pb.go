@@ -158,6 +158,51 @@ func (x *PrepareRotationRequest) GetId() string {
 	return ""
 }
 
+type GetRotationRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The subscription's id.
+	Id            string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetRotationRequest) Reset() {
+	*x = GetRotationRequest{}
+	mi := &file_postrider_v1_rotations_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetRotationRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetRotationRequest) ProtoMessage() {}
+
+func (x *GetRotationRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_postrider_v1_rotations_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetRotationRequest.ProtoReflect.Descriptor instead.
+func (*GetRotationRequest) Descriptor() ([]byte, []int) {
+	return file_postrider_v1_rotations_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *GetRotationRequest) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
 type ActivateRotationRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The subscription's id.
@@ -171,7 +216,7 @@ type ActivateRotationRequest struct {
 
 func (x *ActivateRotationRequest) Reset() {
 	*x = ActivateRotationRequest{}
-	mi := &file_postrider_v1_rotations_proto_msgTypes[2]
+	mi := &file_postrider_v1_rotations_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -183,7 +228,7 @@ func (x *ActivateRotationRequest) String() string {
 func (*ActivateRotationRequest) ProtoMessage() {}
 
 func (x *ActivateRotationRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_postrider_v1_rotations_proto_msgTypes[2]
+	mi := &file_postrider_v1_rotations_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -196,7 +241,7 @@ func (x *ActivateRotationRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ActivateRotationRequest.ProtoReflect.Descriptor instead.
 func (*ActivateRotationRequest) Descriptor() ([]byte, []int) {
-	return file_postrider_v1_rotations_proto_rawDescGZIP(), []int{2}
+	return file_postrider_v1_rotations_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *ActivateRotationRequest) GetId() string {
@@ -231,7 +276,7 @@ type CancelRotationRequest struct {
 
 func (x *CancelRotationRequest) Reset() {
 	*x = CancelRotationRequest{}
-	mi := &file_postrider_v1_rotations_proto_msgTypes[3]
+	mi := &file_postrider_v1_rotations_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -243,7 +288,7 @@ func (x *CancelRotationRequest) String() string {
 func (*CancelRotationRequest) ProtoMessage() {}
 
 func (x *CancelRotationRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_postrider_v1_rotations_proto_msgTypes[3]
+	mi := &file_postrider_v1_rotations_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -256,7 +301,7 @@ func (x *CancelRotationRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelRotationRequest.ProtoReflect.Descriptor instead.
 func (*CancelRotationRequest) Descriptor() ([]byte, []int) {
-	return file_postrider_v1_rotations_proto_rawDescGZIP(), []int{3}
+	return file_postrider_v1_rotations_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *CancelRotationRequest) GetId() string {
@@ -291,6 +336,8 @@ const file_postrider_v1_rotations_proto_rawDesc = "" +
 	"\a_secretB\r\n" +
 	"\v_public_key\"(\n" +
 	"\x16PrepareRotationRequest\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\"$\n" +
+	"\x12GetRotationRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\"u\n" +
 	"\x17ActivateRotationRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12'\n" +
@@ -300,9 +347,10 @@ const file_postrider_v1_rotations_proto_rawDesc = "" +
 	"\x15CancelRotationRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12'\n" +
 	"\vrotation_id\x18\x02 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\n" +
-	"rotationId2\xe8\x03\n" +
+	"rotationId2\xf2\x04\n" +
 	"\x0fRotationService\x12\x98\x01\n" +
-	"\x0fPrepareRotation\x12$.postrider.v1.PrepareRotationRequest\x1a\x16.postrider.v1.Rotation\"G\x8a\xb2\x19\x12\b\x03\x12\x0ewebhooks:write\x90\xb2\x19\xc9\x01\x82\xd3\xe4\x93\x02&:\x01*\"!/v1/webhooks/{id}/secret-rotation\x12\x9e\x01\n" +
+	"\x0fPrepareRotation\x12$.postrider.v1.PrepareRotationRequest\x1a\x16.postrider.v1.Rotation\"G\x8a\xb2\x19\x12\b\x03\x12\x0ewebhooks:write\x90\xb2\x19\xc9\x01\x82\xd3\xe4\x93\x02&:\x01*\"!/v1/webhooks/{id}/secret-rotation\x12\x87\x01\n" +
+	"\vGetRotation\x12 .postrider.v1.GetRotationRequest\x1a\x16.postrider.v1.Rotation\">\x8a\xb2\x19\x11\b\x03\x12\rwebhooks:read\x82\xd3\xe4\x93\x02#\x12!/v1/webhooks/{id}/secret-rotation\x12\x9e\x01\n" +
 	"\x10ActivateRotation\x12%.postrider.v1.ActivateRotationRequest\x1a\x16.postrider.v1.Rotation\"K\x8a\xb2\x19\x12\b\x03\x12\x0ewebhooks:write\x82\xd3\xe4\x93\x02/:\x01*\"*/v1/webhooks/{id}/secret-rotation/activate\x12\x98\x01\n" +
 	"\x0eCancelRotation\x12#.postrider.v1.CancelRotationRequest\x1a\x16.postrider.v1.Rotation\"I\x8a\xb2\x19\x12\b\x03\x12\x0ewebhooks:write\x82\xd3\xe4\x93\x02-:\x01*\"(/v1/webhooks/{id}/secret-rotation/cancelBCZAgithub.com/postrider-dev/postrider/proto/postrider/v1;postriderv1b\x06proto3"
 
@@ -318,24 +366,27 @@ func file_postrider_v1_rotations_proto_rawDescGZIP() []byte {
 	return file_postrider_v1_rotations_proto_rawDescData
 }
 
-var file_postrider_v1_rotations_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
+var file_postrider_v1_rotations_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
 var file_postrider_v1_rotations_proto_goTypes = []any{
 	(*Rotation)(nil),                // 0: postrider.v1.Rotation
 	(*PrepareRotationRequest)(nil),  // 1: postrider.v1.PrepareRotationRequest
-	(*ActivateRotationRequest)(nil), // 2: postrider.v1.ActivateRotationRequest
-	(*CancelRotationRequest)(nil),   // 3: postrider.v1.CancelRotationRequest
-	(*timestamppb.Timestamp)(nil),   // 4: google.protobuf.Timestamp
+	(*GetRotationRequest)(nil),      // 2: postrider.v1.GetRotationRequest
+	(*ActivateRotationRequest)(nil), // 3: postrider.v1.ActivateRotationRequest
+	(*CancelRotationRequest)(nil),   // 4: postrider.v1.CancelRotationRequest
+	(*timestamppb.Timestamp)(nil),   // 5: google.protobuf.Timestamp
 }
 var file_postrider_v1_rotations_proto_depIdxs = []int32{
-	4, // 0: postrider.v1.Rotation.expires_at:type_name -> google.protobuf.Timestamp
+	5, // 0: postrider.v1.Rotation.expires_at:type_name -> google.protobuf.Timestamp
 	1, // 1: postrider.v1.RotationService.PrepareRotation:input_type -> postrider.v1.PrepareRotationRequest
-	2, // 2: postrider.v1.RotationService.ActivateRotation:input_type -> postrider.v1.ActivateRotationRequest
-	3, // 3: postrider.v1.RotationService.CancelRotation:input_type -> postrider.v1.CancelRotationRequest
-	0, // 4: postrider.v1.RotationService.PrepareRotation:output_type -> postrider.v1.Rotation
-	0, // 5: postrider.v1.RotationService.ActivateRotation:output_type -> postrider.v1.Rotation
-	0, // 6: postrider.v1.RotationService.CancelRotation:output_type -> postrider.v1.Rotation
-	4, // [4:7] is the sub-list for method output_type
-	1, // [1:4] is the sub-list for method input_type
+	2, // 2: postrider.v1.RotationService.GetRotation:input_type -> postrider.v1.GetRotationRequest
+	3, // 3: postrider.v1.RotationService.ActivateRotation:input_type -> postrider.v1.ActivateRotationRequest
+	4, // 4: postrider.v1.RotationService.CancelRotation:input_type -> postrider.v1.CancelRotationRequest
+	0, // 5: postrider.v1.RotationService.PrepareRotation:output_type -> postrider.v1.Rotation
+	0, // 6: postrider.v1.RotationService.GetRotation:output_type -> postrider.v1.Rotation
+	0, // 7: postrider.v1.RotationService.ActivateRotation:output_type -> postrider.v1.Rotation
+	0, // 8: postrider.v1.RotationService.CancelRotation:output_type -> postrider.v1.Rotation
+	5, // [5:9] is the sub-list for method output_type
+	1, // [1:5] is the sub-list for method input_type
 	1, // [1:1] is the sub-list for extension type_name
 	1, // [1:1] is the sub-list for extension extendee
 	0, // [0:1] is the sub-list for field type_name
@@ -354,7 +405,7 @@ func file_postrider_v1_rotations_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_postrider_v1_rotations_proto_rawDesc), len(file_postrider_v1_rotations_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   4,
+			NumMessages:   5,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

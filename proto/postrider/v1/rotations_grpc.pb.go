@@ -20,6 +20,7 @@ const _ = grpc.SupportPackageIsVersion9
 
 const (
 	RotationService_PrepareRotation_FullMethodName  = "/postrider.v1.RotationService/PrepareRotation"
+	RotationService_GetRotation_FullMethodName      = "/postrider.v1.RotationService/GetRotation"
 	RotationService_ActivateRotation_FullMethodName = "/postrider.v1.RotationService/ActivateRotation"
 	RotationService_CancelRotation_FullMethodName   = "/postrider.v1.RotationService/CancelRotation"
 )
@@ -32,6 +33,8 @@ const (
 type RotationServiceClient interface {
 	// Prepare a new secret. It signs nothing until it is activated, and expires after 24 hours.
 	PrepareRotation(ctx context.Context, in *PrepareRotationRequest, opts ...grpc.CallOption) (*Rotation, error)
+	// Get the open rotation, without its secret. It is `not_found` if there is none.
+	GetRotation(ctx context.Context, in *GetRotationRequest, opts ...grpc.CallOption) (*Rotation, error)
 	// Switch to the prepared secret. The old one also signs for the profile's `rotation_overlap`.
 	ActivateRotation(ctx context.Context, in *ActivateRotationRequest, opts ...grpc.CallOption) (*Rotation, error)
 	// Discard the prepared secret.
@@ -50,6 +53,16 @@ func (c *rotationServiceClient) PrepareRotation(ctx context.Context, in *Prepare
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(Rotation)
 	err := c.cc.Invoke(ctx, RotationService_PrepareRotation_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *rotationServiceClient) GetRotation(ctx context.Context, in *GetRotationRequest, opts ...grpc.CallOption) (*Rotation, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Rotation)
+	err := c.cc.Invoke(ctx, RotationService_GetRotation_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -84,6 +97,8 @@ func (c *rotationServiceClient) CancelRotation(ctx context.Context, in *CancelRo
 type RotationServiceServer interface {
 	// Prepare a new secret. It signs nothing until it is activated, and expires after 24 hours.
 	PrepareRotation(context.Context, *PrepareRotationRequest) (*Rotation, error)
+	// Get the open rotation, without its secret. It is `not_found` if there is none.
+	GetRotation(context.Context, *GetRotationRequest) (*Rotation, error)
 	// Switch to the prepared secret. The old one also signs for the profile's `rotation_overlap`.
 	ActivateRotation(context.Context, *ActivateRotationRequest) (*Rotation, error)
 	// Discard the prepared secret.
@@ -100,6 +115,9 @@ type UnimplementedRotationServiceServer struct{}
 
 func (UnimplementedRotationServiceServer) PrepareRotation(context.Context, *PrepareRotationRequest) (*Rotation, error) {
 	return nil, status.Error(codes.Unimplemented, "method PrepareRotation not implemented")
+}
+func (UnimplementedRotationServiceServer) GetRotation(context.Context, *GetRotationRequest) (*Rotation, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetRotation not implemented")
 }
 func (UnimplementedRotationServiceServer) ActivateRotation(context.Context, *ActivateRotationRequest) (*Rotation, error) {
 	return nil, status.Error(codes.Unimplemented, "method ActivateRotation not implemented")
@@ -142,6 +160,24 @@ func _RotationService_PrepareRotation_Handler(srv interface{}, ctx context.Conte
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(RotationServiceServer).PrepareRotation(ctx, req.(*PrepareRotationRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _RotationService_GetRotation_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetRotationRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(RotationServiceServer).GetRotation(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: RotationService_GetRotation_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(RotationServiceServer).GetRotation(ctx, req.(*GetRotationRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -192,6 +228,10 @@ var RotationService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "PrepareRotation",
 			Handler:    _RotationService_PrepareRotation_Handler,
+		},
+		{
+			MethodName: "GetRotation",
+			Handler:    _RotationService_GetRotation_Handler,
 		},
 		{
 			MethodName: "ActivateRotation",

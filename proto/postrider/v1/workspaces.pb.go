@@ -277,7 +277,9 @@ type ListWorkspacesRequest struct {
 	// How many to return: 25 by default, at most 100.
 	Limit *int32 `protobuf:"varint,1,opt,name=limit,proto3,oneof" json:"limit,omitempty"`
 	// The `next_offset` of the previous page.
-	Offset        string `protobuf:"bytes,2,opt,name=offset,proto3" json:"offset,omitempty"`
+	Offset string `protobuf:"bytes,2,opt,name=offset,proto3" json:"offset,omitempty"`
+	// Only workspaces whose id, name or contact address holds this text, in any case.
+	Search        string `protobuf:"bytes,3,opt,name=search,proto3" json:"search,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -322,6 +324,13 @@ func (x *ListWorkspacesRequest) GetLimit() int32 {
 func (x *ListWorkspacesRequest) GetOffset() string {
 	if x != nil {
 		return x.Offset
+	}
+	return ""
+}
+
+func (x *ListWorkspacesRequest) GetSearch() string {
+	if x != nil {
+		return x.Search
 	}
 	return ""
 }
@@ -551,10 +560,11 @@ const file_postrider_v1_workspaces_proto_rawDesc = "" +
 	"\n" +
 	"\b_profileB\a\n" +
 	"\x05_planB\x10\n" +
-	"\x0e_contact_email\"T\n" +
+	"\x0e_contact_email\"v\n" +
 	"\x15ListWorkspacesRequest\x12\x19\n" +
 	"\x05limit\x18\x01 \x01(\x05H\x00R\x05limit\x88\x01\x01\x12\x16\n" +
-	"\x06offset\x18\x02 \x01(\tR\x06offsetB\b\n" +
+	"\x06offset\x18\x02 \x01(\tR\x06offset\x12 \n" +
+	"\x06search\x18\x03 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x02R\x06searchB\b\n" +
 	"\x06_limit\"\x87\x01\n" +
 	"\x16ListWorkspacesResponse\x127\n" +
 	"\n" +

@@ -8,6 +8,9 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"time"
+
+	"github.com/lib/pq"
 
 	"github.com/postrider-dev/postrider/internal/auth"
 	"github.com/postrider-dev/postrider/internal/postgres"
@@ -20,12 +23,13 @@ type IdentityServer struct {
 	peerv1.UnimplementedIdentityServiceServer
 
 	db           *postgres.DB
+	now          func() time.Time
 	operatorHash []byte
 }
 
-// NewIdentityServer returns a server that knows the operator key and the keys in db.
-func NewIdentityServer(db *postgres.DB, operatorKey string) *IdentityServer {
-	return &IdentityServer{db: db, operatorHash: auth.HashKey(operatorKey)}
+// NewIdentityServer returns a server that knows the operator key, and the keys and sessions in db.
+func NewIdentityServer(db *postgres.DB, now func() time.Time, operatorKey string) *IdentityServer {
+	return &IdentityServer{db: db, now: now, operatorHash: auth.HashKey(operatorKey)}
 }
 
 // Identify implements peerv1.IdentityServiceServer.
@@ -37,19 +41,46 @@ func (s *IdentityServer) Identify(ctx context.Context, req *peerv1.IdentifyReque
 	err := s.db.Get(ctx, &k, `SELECT `+columns+` FROM api_keys WHERE hash = $1 AND revoked_at IS NULL`, req.GetKeyHash())
 	switch {
 	case errors.Is(err, sql.ErrNoRows):
-		return &peerv1.IdentifyResponse{}, nil
+		return s.session(ctx, req)
 	case err != nil:
 		return nil, fmt.Errorf("look up a key: %w", err)
 	case k.WorkspaceID == nil:
-		return &peerv1.IdentifyResponse{Role: postriderv1.Role_ROLE_PUBLISHER, Actor: actor(k.ID)}, nil
+		return &peerv1.IdentifyResponse{Role: postriderv1.Role_ROLE_PUBLISHER, Actor: actor("key", k.ID)}, nil
 	}
 	return &peerv1.IdentifyResponse{
 		Role:        postriderv1.Role_ROLE_WORKSPACE,
 		WorkspaceId: *k.WorkspaceID,
 		TestMode:    k.TestMode,
 		Scopes:      k.Scopes,
-		Actor:       actor(k.ID),
+		Actor:       actor("key", k.ID),
 	}, nil
+}
+
+func (s *IdentityServer) session(ctx context.Context, req *peerv1.IdentifyRequest) (*peerv1.IdentifyResponse, error) {
+	var found struct {
+		Actor        string
+		WorkspaceID  *string `db:"workspace_id"`
+		TestMode     bool    `db:"test_mode"`
+		Scopes       pq.StringArray
+		OperatorSeal []byte `db:"operator_seal"`
+	}
+	err := s.db.Get(ctx, &found, `
+		SELECT actor, s.workspace_id, s.test_mode, s.scopes, operator_seal FROM sessions s LEFT JOIN api_keys k ON k.id = key_id
+		WHERE s.hash = $1 AND NOT is_link AND expires_at > $2 AND k.revoked_at IS NULL`, req.GetKeyHash(), s.now())
+	switch {
+	case errors.Is(err, sql.ErrNoRows):
+		return &peerv1.IdentifyResponse{}, nil
+	case err != nil:
+		return nil, fmt.Errorf("look up a session: %w", err)
+	case found.WorkspaceID != nil:
+		return &peerv1.IdentifyResponse{
+			Role: postriderv1.Role_ROLE_WORKSPACE, WorkspaceId: *found.WorkspaceID, TestMode: found.TestMode, Scopes: found.Scopes, Actor: found.Actor,
+		}, nil
+	case subtle.ConstantTimeCompare(found.OperatorSeal, operatorSeal(s.operatorHash, req.GetKeyHash())) == 1:
+		return s.operator(ctx, req.GetWorkspaceId())
+	default:
+		return &peerv1.IdentifyResponse{}, nil
+	}
 }
 
 func (s *IdentityServer) operator(ctx context.Context, workspaceID string) (*peerv1.IdentifyResponse, error) {
@@ -65,7 +96,7 @@ func (s *IdentityServer) operator(ctx context.Context, workspaceID string) (*pee
 }
 
 // actor hashes the key's id and not the key, since an adopted key may be weak enough to guess.
-func actor(keyID string) string {
-	sum := sha256.Sum256([]byte(keyID))
-	return "key:" + hex.EncodeToString(sum[:8])
+func actor(kind, id string) string {
+	sum := sha256.Sum256([]byte(id))
+	return kind + ":" + hex.EncodeToString(sum[:8])
 }

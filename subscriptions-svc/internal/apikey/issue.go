@@ -70,7 +70,7 @@ func generate(label string) string { return "pr_" + label + "_" + strings.ToLowe
 
 func granted(asked []string) []string {
 	if len(asked) == 0 {
-		return []string{"watchlists:read", "watchlists:write", "webhooks:read", "webhooks:write"}
+		return auth.AllScopes()
 	}
 	return slices.Compact(slices.Sorted(slices.Values(asked)))
 }

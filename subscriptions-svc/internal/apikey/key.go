@@ -1,5 +1,5 @@
-// Package apikey owns API keys: issuing and revoking them, and saying whose a key is.
-// Only a key's hash is ever stored.
+// Package apikey owns API keys and the dashboard's sessions: issuing and ending them, and saying whose one is.
+// Only their hashes are ever stored.
 package apikey
 
 import (

@@ -25,18 +25,26 @@ func (r *Registry) admitEndpoint(ctx context.Context, caller auth.Caller) error 
 	if limit == nil {
 		return nil
 	}
-	var active int64
-	err = r.db.Get(ctx, &active, `
-		SELECT count(*) FROM subscriptions WHERE workspace_id = $1 AND test_mode = $2 AND removed_at IS NULL AND enabled`,
-		caller.WorkspaceID, caller.TestMode)
+	active, err := r.CountActive(ctx, caller)
 	if err != nil {
-		return fmt.Errorf("count active subscriptions: %w", err)
+		return err
 	}
 	if active >= *limit {
 		return fault.New(fault.EndpointQuotaExceeded,
 			"the workspace's limit of active endpoints is %d, and it has %d; free one, or ask for a larger quota", *limit, active)
 	}
 	return nil
+}
+
+// CountActive returns how many of the caller's subscriptions count against the quota.
+func (r *Registry) CountActive(ctx context.Context, caller auth.Caller) (active int64, err error) {
+	err = r.db.Get(ctx, &active, `
+		SELECT count(*) FROM subscriptions WHERE workspace_id = $1 AND test_mode = $2 AND removed_at IS NULL AND enabled`,
+		caller.WorkspaceID, caller.TestMode)
+	if err != nil {
+		return 0, fmt.Errorf("count active subscriptions: %w", err)
+	}
+	return active, nil
 }
 
 // admitBatch marks the items that would take a workspace over its quota. Those that the batch pauses make room.

@@ -72,6 +72,20 @@ func (r *Registry) PrepareRotation(ctx context.Context, caller auth.Caller, id s
 	return rotation, err
 }
 
+// OpenRotation returns the rotation that waits to be activated, without its secret.
+func (r *Registry) OpenRotation(ctx context.Context, caller auth.Caller, id string) (rotation Rotation, err error) {
+	if _, err := r.Get(ctx, caller, id); err != nil {
+		return rotation, err
+	}
+	err = r.db.Get(ctx, &rotation, `SELECT id, public_key, expires_at FROM prepared_rotations WHERE subscription_id = $1 AND expires_at > $2`, id, r.now())
+	if errors.Is(err, sql.ErrNoRows) {
+		return rotation, fault.New(fault.NotFound, "this webhook has no open rotation")
+	} else if err != nil {
+		return rotation, fmt.Errorf("read a rotation: %w", err)
+	}
+	return rotation, nil
+}
+
 // ActivateRotation makes the prepared key the one that signs.
 func (r *Registry) ActivateRotation(ctx context.Context, caller auth.Caller, id, rotationID string) (Rotation, error) {
 	var prepared preparedRotation

@@ -31,6 +31,15 @@ func (s *RotationServer) PrepareRotation(ctx context.Context, req *postriderv1.P
 	return rotationMessage(rotation, req.GetId(), "prepared"), nil
 }
 
+// GetRotation implements postriderv1.RotationServiceServer.
+func (s *RotationServer) GetRotation(ctx context.Context, req *postriderv1.GetRotationRequest) (*postriderv1.Rotation, error) {
+	rotation, err := s.registry.OpenRotation(ctx, auth.CallerOf(ctx), req.GetId())
+	if err != nil {
+		return nil, err
+	}
+	return rotationMessage(rotation, req.GetId(), "prepared"), nil
+}
+
 // ActivateRotation implements postriderv1.RotationServiceServer.
 func (s *RotationServer) ActivateRotation(ctx context.Context, req *postriderv1.ActivateRotationRequest) (*postriderv1.Rotation, error) {
 	rotation, err := s.registry.ActivateRotation(ctx, auth.CallerOf(ctx), req.GetId(), req.GetRotationId())

@@ -53,7 +53,7 @@ func (s *Server) ListWorkspaces(ctx context.Context, req *postriderv1.ListWorksp
 	if err != nil {
 		return nil, err
 	}
-	found, next, err := s.directory.list(ctx, page)
+	found, next, err := s.directory.list(ctx, page, req.GetSearch())
 	if err != nil {
 		return nil, err
 	}

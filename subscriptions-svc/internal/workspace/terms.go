@@ -13,8 +13,9 @@ import (
 
 // Terms is what a workspace may do, and the contract under which it is sent to.
 type Terms struct {
-	Profile *profile.Profile
-	Plan    *profile.Plan
+	WorkspaceName string
+	Profile       *profile.Profile
+	Plan          *profile.Plan
 	// Limits are the plan's, overridden by the workspace's own quota. Nil is no limit.
 	Limits Quota
 	Lapsed bool
@@ -69,7 +70,7 @@ func termsOf(w Workspace, catalog *profile.Catalog) (Terms, error) {
 		// Only a replica with another config file could have stored it.
 		return Terms{}, fmt.Errorf("this replica lacks the profile %q or the plan %q of workspace %s", w.Profile, w.Plan, w.ID)
 	}
-	return Terms{Profile: contract, Plan: plan, Lapsed: w.Lapsed, Limits: Quota{
+	return Terms{WorkspaceName: w.Name, Profile: contract, Plan: plan, Lapsed: w.Lapsed, Limits: Quota{
 		MaxEndpoints:    cmp.Or(w.MaxEndpoints, plan.MaxEndpoints),
 		MaxEventsPerDay: cmp.Or(w.MaxEventsPerDay, plan.MaxEventsPerDay),
 	}}, nil

@@ -69,10 +69,12 @@ func (d *Directory) one(ctx context.Context, query, id string) (Workspace, error
 	return w, nil
 }
 
-func (d *Directory) list(ctx context.Context, page paging.Page) ([]Workspace, *string, error) {
+func (d *Directory) list(ctx context.Context, page paging.Page, search string) ([]Workspace, *string, error) {
 	var found []Workspace
 	err := d.db.Select(ctx, &found, `
-		SELECT `+columns+` FROM workspaces WHERE ordinal < $1 ORDER BY ordinal DESC LIMIT $2`, page.Before, page.Fetch())
+		SELECT `+columns+` FROM workspaces
+		WHERE ordinal < $1 AND strpos(lower(concat_ws(' ', name, id COLLATE "default", contact_email)), lower($3)) > 0
+		ORDER BY ordinal DESC LIMIT $2`, page.Before, page.Fetch(), search)
 	if err != nil {
 		return nil, nil, fmt.Errorf("list workspaces: %w", err)
 	}

@@ -22,5 +22,6 @@ func TestDemoOnceVerifiesEveryExampleAndLeavesNoData(t *testing.T) {
 	require.Zero(t, got.code, got.stderr)
 	assert.Equal(t, strings.Count(string(events), "\n"), strings.Count(got.stdout, "  verified  "), got.stdout)
 	assert.Contains(t, got.stdout, `"ledger_entry": 9007199254740993`)
+	assert.Regexp(t, `http://127.0.0.1:\d+/dashboard/enter\?token=\w+`, got.stdout)
 	assertEmptyDir(t, scratch)
 }

@@ -63,7 +63,7 @@ passes every other POSTRIDER_* variable on to the services.`,
 
 func printBanner(out io.Writer, info dev.Info, dir string) {
 	fmt.Fprintf(out, `Postrider is ready at %[1]s
-Its keys are in %[2]s. Ctrl-C stops it.
+Its keys are in %[2]s, and sign in at %[1]s/dashboard. Ctrl-C stops it.
 
 Subscribe a receiver of yours:
 

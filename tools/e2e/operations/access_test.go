@@ -24,15 +24,13 @@ import (
 
 	"github.com/postrider-dev/postrider/internal/fault"
 	"github.com/postrider-dev/postrider/internal/service"
-	postriderv1 "github.com/postrider-dev/postrider/proto/postrider/v1"
 	"github.com/postrider-dev/postrider/tools/e2e/rig"
 )
 
 // rpc is a method of the descriptors, at a service that serves it.
 type rpc struct {
 	protoreflect.MethodDescriptor
-	conn   *grpc.ClientConn
-	access *postriderv1.Access
+	conn *grpc.ClientConn
 	// route is its JSON route's path, if it has one.
 	route string
 }
@@ -70,8 +68,7 @@ func everyRPC(t *testing.T, pr *rig.Rig) (all []rpc) {
 		for _, conn := range conns {
 			m := rpc{
 				MethodDescriptor: method, conn: conn,
-				access: proto.GetExtension(method.Options(), postriderv1.E_Access).(*postriderv1.Access),
-				route:  route.GetGet() + route.GetPost() + route.GetPut() + route.GetPatch() + route.GetDelete(),
+				route: route.GetGet() + route.GetPost() + route.GetPut() + route.GetPatch() + route.GetDelete(),
 			}
 			if _, _, err := m.call(t, "", rig.JSON{}); status.Code(err) != codes.Unimplemented {
 				all = append(all, m)
@@ -99,9 +96,9 @@ func everyMethod() (methods []protoreflect.MethodDescriptor) {
 // admitted says who may call a method. It goes by the route, and so does not trust the access option that it checks.
 func admitted(m rpc) (roles []string, scope string) {
 	switch {
-	case m.route == "/v1/event-types":
+	case m.route == "/v1/event-types", m.route == "/v1/account", m.Name() == "OpenSession", m.Name() == "CloseSession":
 		return []string{"operator", "workspace"}, ""
-	case m.route == "" && m.access.GetRole() == postriderv1.Role_ROLE_ANYONE && m.Parent().Name() == "EventTypeService":
+	case m.Name() == "DescribeEventTypes", m.Name() == "RedeemPortalLink":
 		return []string{"anyone"}, ""
 	case m.route == "":
 		return []string{"service"}, ""
@@ -210,7 +207,11 @@ func TestNoRPCReachesAnotherWorkspacesIDs(t *testing.T) {
 				assert.Equal(t, fault.NotFound, code, "%s from %s: %v", m.FullName(), who, err)
 				continue
 			}
-			filtered, _, _ := m.call(t, key, rig.JSON{"subscription_id": ids["/v1/webhooks/"], "event_id": ids["/v1/events/"]})
+			var subscription any = ids["/v1/webhooks/"]
+			if field := m.Input().Fields().ByName("subscription_id"); field != nil && field.IsList() {
+				subscription = []any{subscription}
+			}
+			filtered, _, _ := m.call(t, key, rig.JSON{"subscription_id": subscription, "event_id": ids["/v1/events/"]})
 			assert.NotContains(t, filtered, `"failed"`, "%s from %s", m.FullName(), who)
 			for _, id := range ids {
 				assert.NotContains(t, reply+filtered, id, "%s from %s", m.FullName(), who)

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"net/http"
 	"time"
+
+	postriderv1 "github.com/postrider-dev/postrider/proto/postrider/v1"
 )
 
 const (
@@ -131,7 +133,7 @@ func (r *rig) measureWaiting(ctx context.Context) ([]Figure, error) {
 func (c *customer) awaitCounted(ctx context.Context, deliveries int) error {
 	var counted int64
 	for grewAt := time.Now(); time.Since(grewAt) < patience; {
-		metrics, err := c.api.GetMetrics(ctx)
+		metrics, err := c.api.GetMetrics(ctx, &postriderv1.GetMetricsRequest{})
 		if err != nil || metrics.GetTotal() >= int64(deliveries) {
 			return err
 		}

@@ -10,10 +10,8 @@ import (
 	"strings"
 	"time"
 
-	"google.golang.org/protobuf/proto"
-
-	"github.com/postrider-dev/postrider/internal/apijson"
 	"github.com/postrider-dev/postrider/internal/auth"
+	postriderv1 "github.com/postrider-dev/postrider/proto/postrider/v1"
 )
 
 const (
@@ -23,27 +21,56 @@ const (
 	maxAnswer       = 64 << 20
 )
 
-// Client calls one server with one key. It is safe for concurrent use.
+// Client has the methods of the gRPC services, and calls one server with one key. It is safe for concurrent use.
 type Client struct {
-	url  string
-	key  string
-	http *http.Client
+	postriderv1.AccountServiceClient
+	postriderv1.DeliveryServiceClient
+	postriderv1.EventTypeServiceClient
+	postriderv1.ImportServiceClient
+	postriderv1.KeyServiceClient
+	postriderv1.MetricsServiceClient
+	postriderv1.PublishServiceClient
+	postriderv1.ReceiverServiceClient
+	postriderv1.RotationServiceClient
+	postriderv1.SessionServiceClient
+	postriderv1.WebhookServiceClient
+	postriderv1.WorkspaceServiceClient
+
+	url    string
+	header http.Header
+	http   *http.Client
 }
 
 // New returns a client for the gateway at url.
 func New(url, key string) *Client {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.MaxIdleConns, transport.MaxIdleConnsPerHost = idleConnections, idleConnections
-	return &Client{
-		url:  strings.TrimSuffix(url, "/"),
-		key:  key,
-		http: &http.Client{Transport: transport, Timeout: requestTimeout},
-	}
+	bare := Client{url: strings.TrimSuffix(url, "/"), header: http.Header{"Content-Type": {"application/json"}}}
+	bare.http = &http.Client{Transport: transport, Timeout: requestTimeout}
+	return bare.WithKey(key)
 }
 
 // WithKey returns a client that shares c's connections and calls with another key.
-func (c *Client) WithKey(key string) *Client {
-	return &Client{url: c.url, key: key, http: c.http}
+func (c *Client) WithKey(key string) *Client { return c.With(auth.AuthorizationHeader, "Bearer "+key) }
+
+// With returns a client that shares c's connections and also sends a header.
+func (c *Client) With(name, value string) *Client {
+	next := &Client{url: c.url, header: c.header.Clone(), http: c.http}
+	next.header.Set(name, value)
+	conn := routes{next}
+	next.AccountServiceClient = postriderv1.NewAccountServiceClient(conn)
+	next.DeliveryServiceClient = postriderv1.NewDeliveryServiceClient(conn)
+	next.EventTypeServiceClient = postriderv1.NewEventTypeServiceClient(conn)
+	next.ImportServiceClient = postriderv1.NewImportServiceClient(conn)
+	next.KeyServiceClient = postriderv1.NewKeyServiceClient(conn)
+	next.MetricsServiceClient = postriderv1.NewMetricsServiceClient(conn)
+	next.PublishServiceClient = postriderv1.NewPublishServiceClient(conn)
+	next.ReceiverServiceClient = postriderv1.NewReceiverServiceClient(conn)
+	next.RotationServiceClient = postriderv1.NewRotationServiceClient(conn)
+	next.SessionServiceClient = postriderv1.NewSessionServiceClient(conn)
+	next.WebhookServiceClient = postriderv1.NewWebhookServiceClient(conn)
+	next.WorkspaceServiceClient = postriderv1.NewWorkspaceServiceClient(conn)
+	return next
 }
 
 // Close drops the connections that are not in use.
@@ -56,8 +83,7 @@ func (c *Client) Do(ctx context.Context, method, path string, body []byte) ([]by
 	if err != nil {
 		return nil, err
 	}
-	req.Header.Set(auth.AuthorizationHeader, "Bearer "+c.key)
-	req.Header.Set("Content-Type", "application/json")
+	req.Header = c.header.Clone()
 	resp, err := c.http.Do(req)
 	if err != nil {
 		return nil, err
@@ -68,29 +94,7 @@ func (c *Client) Do(ctx context.Context, method, path string, body []byte) ([]by
 		return nil, fmt.Errorf("read the answer to %s %s: %w", method, path, err)
 	}
 	if resp.StatusCode/100 != 2 {
-		return nil, newProblem(resp.StatusCode, answer)
+		return nil, newProblem(resp, answer)
 	}
 	return answer, nil
-}
-
-// call sends request, which is nil for a route without a body, and fills reply.
-func call[Reply proto.Message](ctx context.Context, c *Client, method, path string, request proto.Message, reply Reply) (Reply, error) {
-	var (
-		none Reply
-		body []byte
-		err  error
-	)
-	if request != nil {
-		if body, err = apijson.Marshal(request); err != nil {
-			return none, err
-		}
-	}
-	answer, err := c.Do(ctx, method, path, body)
-	if err != nil {
-		return none, err
-	}
-	if err := apijson.UnmarshalReply(answer, reply); err != nil {
-		return none, fmt.Errorf("read the answer to %s %s: %w", method, path, err)
-	}
-	return reply, nil
 }

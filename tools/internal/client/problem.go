@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strconv"
+	"time"
 
 	"github.com/postrider-dev/postrider/internal/fault"
 )
@@ -14,14 +16,18 @@ type Problem struct {
 	Status int        `json:"-"`
 	Code   fault.Code `json:"code"`
 	Detail string     `json:"detail"`
+	// RetryAfter is zero if the server named no wait.
+	RetryAfter time.Duration `json:"-"`
 }
 
-func newProblem(status int, body []byte) *Problem {
-	problem := &Problem{Status: status}
-	if err := json.Unmarshal(body, problem); err != nil {
-		return &Problem{Status: status}
+func newProblem(resp *http.Response, body []byte) *Problem {
+	var problem Problem
+	if err := json.Unmarshal(body, &problem); err != nil {
+		problem = Problem{}
 	}
-	return problem
+	seconds, _ := strconv.ParseUint(resp.Header.Get("Retry-After"), 10, 16)
+	problem.Status, problem.RetryAfter = resp.StatusCode, time.Duration(seconds)*time.Second
+	return &problem
 }
 
 func (p *Problem) Error() string {

@@ -2,10 +2,19 @@ package client
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"net/http"
 	"net/url"
+	"regexp"
+	"strings"
 
-	postriderv1 "github.com/postrider-dev/postrider/proto/postrider/v1"
+	"google.golang.org/genproto/googleapis/api/annotations"
+	"google.golang.org/grpc"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/postrider-dev/postrider/internal/apijson"
+	"github.com/postrider-dev/postrider/internal/auth"
 )
 
 // The publishing routes, for callers of Do.
@@ -14,43 +23,46 @@ const (
 	BatchPath  = "/v1/events/batch"
 )
 
-// CreateWorkspace needs the operator key.
-func (c *Client) CreateWorkspace(ctx context.Context, req *postriderv1.CreateWorkspaceRequest) (*postriderv1.Workspace, error) {
-	return call(ctx, c, http.MethodPost, "/v1/admin/workspaces", req, &postriderv1.Workspace{})
+var pathField = regexp.MustCompile(`\{\w+\}`)
+
+// routes lets the generated gRPC clients call the JSON route that each method declares.
+type routes struct{ client *Client }
+
+func (r routes) Invoke(ctx context.Context, method string, request, reply any, _ ...grpc.CallOption) (err error) {
+	rule := proto.GetExtension(auth.Method(method).Options(), annotations.E_Http).(*annotations.HttpRule).ProtoReflect()
+	pattern := rule.WhichOneof(rule.Descriptor().Oneofs().ByName("pattern"))
+	if pattern == nil {
+		return fmt.Errorf("%s has no JSON route", method)
+	}
+	verb, fields := strings.ToUpper(string(pattern.Name())), apijson.Query(request.(proto.Message))
+	path := pathField.ReplaceAllStringFunc(rule.Get(pattern).String(), func(field string) string {
+		name := strings.Trim(field, "{}")
+		defer fields.Del(name)
+		if fields.Get(name) == "" { // it would name another route
+			err = fmt.Errorf("%s: must not be empty", name)
+		}
+		return url.PathEscape(fields.Get(name))
+	})
+	if err != nil {
+		return err
+	}
+
+	var body []byte
+	if verb == http.MethodGet || verb == http.MethodDelete {
+		path = strings.TrimSuffix(path+"?"+fields.Encode(), "?")
+	} else if body, err = apijson.Marshal(request.(proto.Message)); err != nil {
+		return err
+	}
+	answer, err := r.client.Do(ctx, verb, path, body)
+	if err != nil {
+		return err
+	}
+	if err := apijson.UnmarshalReply(answer, reply.(proto.Message)); err != nil {
+		return fmt.Errorf("read the answer to %s %s: %w", verb, path, err)
+	}
+	return nil
 }
 
-// CreateWorkspaceKey needs the operator key.
-func (c *Client) CreateWorkspaceKey(ctx context.Context, req *postriderv1.CreateWorkspaceKeyRequest) (*postriderv1.Key, error) {
-	path := "/v1/admin/workspaces/" + url.PathEscape(req.GetWorkspaceId()) + "/keys"
-	return call(ctx, c, http.MethodPost, path, req, &postriderv1.Key{})
-}
-
-// CreatePublisherKey needs the operator key.
-func (c *Client) CreatePublisherKey(ctx context.Context, req *postriderv1.CreatePublisherKeyRequest) (*postriderv1.Key, error) {
-	return call(ctx, c, http.MethodPost, "/v1/admin/keys", req, &postriderv1.Key{})
-}
-
-// CreateWebhook needs a workspace key.
-func (c *Client) CreateWebhook(ctx context.Context, req *postriderv1.CreateWebhookRequest) (*postriderv1.Webhook, error) {
-	return call(ctx, c, http.MethodPost, "/v1/webhooks", req, &postriderv1.Webhook{})
-}
-
-// ListWebhooks returns the page at offset, which is empty for the first. It needs a workspace key.
-func (c *Client) ListWebhooks(ctx context.Context, offset string) (*postriderv1.ListWebhooksResponse, error) {
-	return call(ctx, c, http.MethodGet, "/v1/webhooks?offset="+url.QueryEscape(offset), nil, &postriderv1.ListWebhooksResponse{})
-}
-
-// Publish needs a publisher key or the operator key.
-func (c *Client) Publish(ctx context.Context, req *postriderv1.PublishRequest) (*postriderv1.PublishResponse, error) {
-	return call(ctx, c, http.MethodPost, EventsPath, req, &postriderv1.PublishResponse{})
-}
-
-// ImportSubscriptions needs the operator key.
-func (c *Client) ImportSubscriptions(ctx context.Context, req *postriderv1.ImportSubscriptionsRequest) (*postriderv1.ImportSubscriptionsResponse, error) {
-	return call(ctx, c, http.MethodPost, "/v1/admin/subscriptions/import", req, &postriderv1.ImportSubscriptionsResponse{})
-}
-
-// GetMetrics needs a workspace key.
-func (c *Client) GetMetrics(ctx context.Context) (*postriderv1.Metrics, error) {
-	return call(ctx, c, http.MethodGet, "/v1/webhook-metrics", nil, &postriderv1.Metrics{})
+func (routes) NewStream(context.Context, *grpc.StreamDesc, string, ...grpc.CallOption) (grpc.ClientStream, error) {
+	return nil, errors.ErrUnsupported
 }

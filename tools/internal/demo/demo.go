@@ -70,6 +70,11 @@ func (d demo) run(ctx context.Context, examples []example) error {
 		return fmt.Errorf("subscribe the receiver: %w", err)
 	}
 	endpoint.Serve(verifyInto(ctx, d.arrivals, verifier))
+	broken, err := d.furnish(ctx, examples)
+	if err != nil {
+		return fmt.Errorf("furnish the dashboard: %w", err)
+	}
+	defer broken.Close()
 	fmt.Fprintf(d.Out, "Postrider is at %s. A receiver at %s subscribes to every event,\n"+
 		"and checks each signature with the official Standard Webhooks library.\n\n", d.info.URL, endpoint.URL)
 
@@ -79,6 +84,9 @@ func (d demo) run(ctx context.Context, examples []example) error {
 		}
 	}
 	fmt.Fprintln(d.Out, "\nEvery example was delivered and verified.")
+	if err := d.invite(ctx); err != nil {
+		return err
+	}
 	if !d.Once {
 		d.follow(ctx)
 	}
@@ -86,7 +94,9 @@ func (d demo) run(ctx context.Context, examples []example) error {
 }
 
 func (d demo) subscribe(ctx context.Context, url string) (*standardwebhooks.Webhook, error) {
-	webhook, err := d.operator.WithKey(d.info.APIKey).CreateWebhook(ctx, &postriderv1.CreateWebhookRequest{Url: url, Events: []string{"*"}})
+	webhook, err := d.operator.WithKey(d.info.APIKey).CreateWebhook(ctx, &postriderv1.CreateWebhookRequest{
+		Url: url, Events: []string{"*"}, Description: new("Verifies every event and prints it"),
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -128,13 +138,9 @@ Now publish your own, from another terminal:
 
 %s
 
-Then see every delivery and its attempts:
-
-  curl %s/v1/webhook-deliveries -H 'Authorization: Bearer %s'
-
 Ctrl-C stops the demo and deletes its data.
 
-`, d.info.PublishCommand(), d.info.URL, d.info.APIKey)
+`, d.info.PublishCommand())
 	for {
 		select {
 		case <-ctx.Done():

@@ -17,7 +17,7 @@ func ensureWorkspace(ctx context.Context, url string, saved keys) (string, error
 	defer operator.Close()
 
 	if saved.APIKey != "" {
-		_, err := operator.WithKey(saved.APIKey).ListWebhooks(ctx, "")
+		_, err := operator.WithKey(saved.APIKey).GetAccount(ctx, &postriderv1.GetAccountRequest{})
 		if !client.Refused(err, fault.Unauthenticated) {
 			return saved.APIKey, err
 		}

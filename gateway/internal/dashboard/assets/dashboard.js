@@ -1,0 +1,39 @@
+// Every page works without this. It adds copy buttons, and follows a delivery that is under way.
+
+for (const button of document.querySelectorAll("[data-copy]")) {
+  button.hidden = false;
+  button.addEventListener("click", async () => {
+    const source = document.getElementById(button.dataset.copy);
+    try {
+      await navigator.clipboard.writeText(source.textContent);
+      button.textContent = "Copied";
+    } catch {
+      // The clipboard is closed to pages on plain HTTP.
+      getSelection().selectAllChildren(source);
+      button.textContent = "Selected";
+    }
+    setTimeout(() => (button.textContent = "Copy"), 2000);
+  });
+}
+
+// Reloading a page that shows a secret must not send its form again.
+const address = document.querySelector("[data-address]")?.dataset.address;
+if (address) history.replaceState(null, "", address);
+
+async function follow(live) {
+  let shown;
+  for (let wait = 400; live?.dataset.follow; wait = Math.min(wait * 1.3, 10000)) {
+    await new Promise((resolve) => setTimeout(resolve, wait));
+    if (document.hidden) continue;
+    const answer = await fetch(live.dataset.follow).catch(() => null);
+    if (!answer || answer.status >= 429) continue;
+    const fresh = new DOMParser().parseFromString(await answer.text(), "text/html").getElementById("live");
+    if (!fresh) return;
+    live.dataset.follow = fresh.dataset.follow ?? "";
+    if (fresh.textContent === shown) continue; // or a screen reader would say it again
+    shown = fresh.textContent;
+    fresh.querySelector("noscript")?.remove();
+    live.replaceChildren(...fresh.childNodes);
+  }
+}
+follow(document.getElementById("live"));

@@ -1,0 +1,150 @@
+// Package dashboard owns the pages at /dashboard. They make the same gRPC calls as the JSON routes, with the
+// visitor's session as the key, so the services decide everything that a visitor may see and do.
+package dashboard
+
+import (
+	"embed"
+	"net/http"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/postrider-dev/postrider/gateway/internal/backend"
+	"github.com/postrider-dev/postrider/gateway/internal/origin"
+	"github.com/postrider-dev/postrider/internal/fault"
+	postriderv1 "github.com/postrider-dev/postrider/proto/postrider/v1"
+)
+
+// Root is the path under which every page is.
+const Root = "/dashboard"
+
+const policy = "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; connect-src 'self'; " +
+	"form-action 'self'; frame-ancestors 'none'; base-uri 'none'"
+
+//go:embed assets
+var assets embed.FS
+
+type dashboard struct {
+	public origin.Public
+	now    func() time.Time
+	log    *zap.Logger
+	pages  pages
+
+	accounts   postriderv1.AccountServiceClient
+	sessions   postriderv1.SessionServiceClient
+	workspaces postriderv1.WorkspaceServiceClient
+	webhooks   postriderv1.WebhookServiceClient
+	rotations  postriderv1.RotationServiceClient
+	eventTypes postriderv1.EventTypeServiceClient
+	searches   postriderv1.SavedSearchServiceClient
+	filters    postriderv1.FilterServiceClient
+	watches    postriderv1.WatchlistServiceClient
+	deliveries postriderv1.DeliveryServiceClient
+	receivers  postriderv1.ReceiverServiceClient
+	metrics    postriderv1.MetricsServiceClient
+	incidents  postriderv1.IncidentServiceClient
+	audit      postriderv1.AuditServiceClient
+}
+
+// New returns the handler for Root and everything under it.
+func New(services *backend.Services, public origin.Public, now func() time.Time, log *zap.Logger) (http.Handler, error) {
+	pages, err := parsePages(now)
+	if err != nil {
+		return nil, err
+	}
+	d := &dashboard{
+		public: public, now: now, log: log, pages: pages,
+		accounts:   postriderv1.NewAccountServiceClient(services.Subscriptions),
+		sessions:   postriderv1.NewSessionServiceClient(services.Subscriptions),
+		workspaces: postriderv1.NewWorkspaceServiceClient(services.Subscriptions),
+		webhooks:   postriderv1.NewWebhookServiceClient(services.Subscriptions),
+		rotations:  postriderv1.NewRotationServiceClient(services.Subscriptions),
+		eventTypes: postriderv1.NewEventTypeServiceClient(services.Subscriptions),
+		searches:   postriderv1.NewSavedSearchServiceClient(services.Subscriptions),
+		filters:    postriderv1.NewFilterServiceClient(services.Matcher),
+		watches:    postriderv1.NewWatchlistServiceClient(services.Matcher),
+		deliveries: postriderv1.NewDeliveryServiceClient(services.Dispatcher),
+		receivers:  postriderv1.NewReceiverServiceClient(services.Dispatcher),
+		metrics:    postriderv1.NewMetricsServiceClient(services.Audit),
+		incidents:  postriderv1.NewIncidentServiceClient(services.Audit),
+		audit:      postriderv1.NewAuditServiceClient(services.Audit),
+	}
+
+	sameOrigin := http.NewCrossOriginProtection()
+	sameOrigin.SetDenyHandler(d.open(func(*visit) error { return errForged }))
+	if public != "" {
+		if err := sameOrigin.AddTrustedOrigin(string(public)); err != nil {
+			return nil, err
+		}
+	}
+	routes := sameOrigin.Handler(d.routes())
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Security-Policy", policy)
+		w.Header().Set("Referrer-Policy", "same-origin")
+		routes.ServeHTTP(w, r)
+	}), nil
+}
+
+func (d *dashboard) routes() http.Handler {
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET "+Root+"/assets/{name}", serveAsset)
+	mux.Handle("GET "+Root+"/enter", d.open((*visit).enter))
+	mux.Handle("GET "+Root+"/sign-in", d.open((*visit).showSignIn))
+	mux.Handle("POST "+Root+"/sign-in", d.open((*visit).signIn))
+	mux.Handle("/", d.open(func(*visit) error { return errNoPage }))
+
+	const get, post, workspace = "GET " + Root, "POST " + Root, "/w/{workspace}"
+	for route, handle := range map[string]handler{
+		get:                 (*visit).goHome,
+		get + "/{$}":        (*visit).goHome,
+		get + workspace:     (*visit).goHome,
+		post + "/sign-out":  (*visit).signOut,
+		get + "/workspaces": (*visit).showWorkspaces,
+
+		get + workspace + "/endpoints":               (*visit).showEndpoints,
+		get + workspace + "/new-endpoint":            (*visit).showNewEndpoint,
+		post + workspace + "/new-endpoint":           (*visit).createEndpoint,
+		get + workspace + "/endpoints/{id}":          (*visit).showEndpoint,
+		get + workspace + "/endpoints/{id}/edit":     (*visit).showEditEndpoint,
+		post + workspace + "/endpoints/{id}/edit":    (*visit).editEndpoint,
+		post + workspace + "/endpoints/{id}/pause":   (*visit).pauseEndpoint,
+		post + workspace + "/endpoints/{id}/resume":  (*visit).resumeEndpoint,
+		post + workspace + "/endpoints/{id}/delete":  (*visit).deleteEndpoint,
+		post + workspace + "/endpoints/{id}/test":    (*visit).sendTest,
+		post + workspace + "/endpoints/{id}/recover": (*visit).recoverEndpoint,
+
+		get + workspace + "/endpoints/{id}/rotation":           (*visit).showRotation,
+		post + workspace + "/endpoints/{id}/rotation":          (*visit).prepareRotation,
+		post + workspace + "/endpoints/{id}/rotation/activate": (*visit).activateRotation,
+		post + workspace + "/endpoints/{id}/rotation/cancel":   (*visit).cancelRotation,
+
+		get + workspace + "/deliveries":               (*visit).showDeliveries,
+		get + workspace + "/deliveries/{id}":          (*visit).showDelivery,
+		post + workspace + "/deliveries/{id}/retry":   (*visit).retryDelivery,
+		post + workspace + "/deliveries/{id}/hurry":   (*visit).hurryDelivery,
+		post + workspace + "/deliveries/{id}/resolve": (*visit).resolveDelivery,
+
+		get + workspace + "/metrics":                     (*visit).showMetrics,
+		get + workspace + "/incidents":                   (*visit).showIncidents,
+		post + workspace + "/incidents/{id}/acknowledge": (*visit).acknowledgeIncident,
+		get + workspace + "/audit":                       (*visit).showAudit,
+
+		get + workspace + "/searches":              (*visit).showSearches,
+		post + workspace + "/searches":             (*visit).saveSearch,
+		post + workspace + "/searches/{id}/delete": (*visit).deleteSearch,
+		get + workspace + "/watches":               (*visit).showWatches,
+		post + workspace + "/watches":              (*visit).createWatch,
+		post + workspace + "/watches/{id}":         (*visit).changeWatch,
+		post + workspace + "/watches/{id}/delete":  (*visit).deleteWatch,
+	} {
+		mux.Handle(route, d.signedIn(handle))
+	}
+	return mux
+}
+
+var errNoPage = fault.New(fault.NotFound, "there is no page at this address")
+
+func serveAsset(w http.ResponseWriter, r *http.Request) {
+	w.Header().Set("Cache-Control", "max-age=300")
+	http.ServeFileFS(w, r, assets, "assets/"+r.PathValue("name"))
+}

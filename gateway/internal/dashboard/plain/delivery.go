@@ -1,0 +1,109 @@
+// Package plain says in plain words what the API says in codes.
+package plain
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+
+	postriderv1 "github.com/postrider-dev/postrider/proto/postrider/v1"
+)
+
+// Story is where a delivery stands.
+type Story struct{ Headline, Why, Advice string }
+
+type reason struct{ outcome, advice string }
+
+var reasons = map[string]reason{
+	"http":                 {"Your server answered with an error", "Look in your server's log at the time of the attempt."},
+	"dns":                  {"The host name could not be found", "Check the URL's spelling and the name's DNS records."},
+	"tls":                  {"No secure connection could be made", "Check that the certificate is current, names this host and comes with its intermediates."},
+	"timeout":              {"Your server did not answer in time", "Answer first, and do the slow work afterwards."},
+	"transport":            {"The connection was refused or cut off", "Check that your server is running, and that no firewall blocks it."},
+	"destination_denied":   {"The URL leads to an address that may not be sent to", "Use a public HTTPS address."},
+	"encryption":           {"We cannot read this endpoint's secret", "The fault is ours. It will be sent once that is mended."},
+	"quota_exceeded":       {"The day's quota of events was used up", "Retry it after midnight UTC, or with a larger quota."},
+	"source_changed":       {"A newer version of the event replaced it", "There is nothing to do."},
+	"source_expired":       {"The event expired before it could be sent", "There is nothing to do."},
+	"subscription_changed": {"The endpoint's URL, events or filter changed while it waited", "Later events follow the new settings."},
+	"subscription_removed": {"The endpoint was deleted while it waited", "There is nothing to do."},
+	"test_mode":            {"Test mode never sends", "Sign in with a live key to send for real."},
+	"too_old":              {"It was still unfinished after 30 days", "Check that the endpoint is active and answers."},
+}
+
+// Outcome says how an attempt or a delivery ended.
+func Outcome(code string, status int32) string {
+	if status != 0 && (code == "" || code == "http") {
+		return strings.TrimSpace(fmt.Sprintf("Your server answered %d %s", status, http.StatusText(int(status))))
+	}
+	if known, ok := reasons[code]; ok {
+		return known.outcome
+	}
+	return code
+}
+
+func advice(code string, status int32) string {
+	switch {
+	case code != "http":
+	case status/100 == 3:
+		return "Redirects are not followed. Set the endpoint's URL to the final address."
+	case status == http.StatusUnauthorized, status == http.StatusForbidden:
+		return "Check that your server has the current secret, and verifies the raw body."
+	case status == http.StatusNotFound, status == http.StatusMethodNotAllowed:
+		return "Check that the URL's path is right and takes a POST."
+	case status == http.StatusGone:
+		return "That status asks us to stop. If it was a mistake, mend it and see that the endpoint is active."
+	case status == http.StatusRequestEntityTooLarge:
+		return "Let your server take larger bodies."
+	case status == http.StatusTooManyRequests:
+		return "Give the endpoint a rate limit that your server can keep up with."
+	}
+	return reasons[code].advice
+}
+
+// Delivery says why a delivery failed or what it waits for, and what to do.
+func Delivery(d *postriderv1.Delivery) Story {
+	code, status := d.GetLastErrorCode(), d.GetLastResponseStatus()
+	story := Story{Advice: advice(code, status)}
+	if outcome := Outcome(code, status); outcome != "" {
+		story.Why = outcome + "."
+	}
+	switch d.GetStatus() {
+	case "delivered":
+		if code != "" {
+			story.Why = "It was marked as delivered by hand."
+		}
+		story.Headline, story.Advice = "Delivered", ""
+	case "sending":
+		story = Story{Headline: "Being sent now", Why: "We are waiting for your server's answer."}
+	case "failed":
+		story.Headline = "Failed, and will not be tried again by itself"
+	case "cancelled":
+		story.Headline = "Cancelled"
+	case "held":
+		story.Headline = "We do not know whether it arrived"
+		story.Advice = "It is not sent again by itself, so that you never get it twice. Look for the event's id in your records, then say what you found."
+	default:
+		story.waitFor(d.GetWaitingFor())
+	}
+	return story
+}
+
+func (s *Story) waitFor(obstacle string) {
+	switch obstacle {
+	case "retry":
+		s.Headline = "Waiting to be tried again"
+	case "cooldown":
+		s.Headline = "Waiting, because the endpoint has been failing"
+		s.Advice = strings.TrimSpace(s.Advice + " One delivery will be tried shortly, and the rest follow if it succeeds.")
+	case "paused":
+		s.Headline, s.Advice = "Waiting, because the endpoint is paused", "Resume the endpoint to send it."
+	case "lapsed":
+		s.Headline, s.Advice = "Waiting, because your plan has lapsed", "It will be sent when the plan is renewed."
+	default:
+		s.Headline = "Waiting for its turn"
+		if s.Why == "" {
+			s.Advice = "If this lasts, raise the endpoint's rate limit or its requests at once."
+		}
+	}
+}

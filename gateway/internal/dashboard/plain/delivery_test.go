@@ -1,0 +1,44 @@
+package plain_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/postrider-dev/postrider/gateway/internal/dashboard/plain"
+	postriderv1 "github.com/postrider-dev/postrider/proto/postrider/v1"
+)
+
+func TestEveryErrorCodeHasAReasonAndAdvice(t *testing.T) {
+	t.Parallel()
+	for _, code := range []string{
+		"http", "dns", "tls", "timeout", "transport", "encryption", "destination_denied", "quota_exceeded",
+		"source_changed", "source_expired", "subscription_changed", "subscription_removed", "test_mode", "too_old",
+	} {
+		story := plain.Delivery(&postriderv1.Delivery{Status: "failed", LastErrorCode: &code})
+		assert.Contains(t, story.Why, " ", code)
+		assert.NotEmpty(t, story.Advice, code)
+	}
+}
+
+func TestAStoryFollowsTheStatusAndTheWait(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct {
+		status, waitingFor, code string
+		answer                   int32
+		want                     string
+	}{
+		{"delivered", "", "", 204, `^Delivered\|Your server answered 204 No Content.\|$`},
+		{"failed", "", "http", 302, `302 Found.\|Redirects are not followed`},
+		{"failed", "", "http", 599, `answered 599.\|Look in`},
+		{"cancelled", "", "source_changed", 500, `A newer version`},
+		{"pending", "retry", "tls", 0, `tried again\|No secure.*certificate`},
+		{"pending", "cooldown", "", 0, `has been failing\|\|One delivery`},
+		{"pending", "paused", "http", 410, `410 Gone.\|Resume`},
+		{"pending", "lapsed", "", 0, `renewed`},
+		{"pending", "capacity", "", 0, `its turn\|\|If this lasts`},
+	} {
+		story := plain.Delivery(&postriderv1.Delivery{Status: c.status, WaitingFor: &c.waitingFor, LastErrorCode: &c.code, LastResponseStatus: &c.answer})
+		assert.Regexp(t, c.want, story.Headline+"|"+story.Why+"|"+story.Advice)
+	}
+}

@@ -1,0 +1,106 @@
+package dashboard
+
+import (
+	"bytes"
+	"embed"
+	"fmt"
+	"html/template"
+	"io/fs"
+	"net/http"
+	"path"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/postrider-dev/postrider/internal/fault"
+)
+
+//go:embed templates
+var templates embed.FS
+
+// pages holds each file of templates/pages, with the layout and the shared parts.
+type pages map[string]*template.Template
+
+func parsePages(now func() time.Time) (pages, error) {
+	shared, err := template.New("").Option("missingkey=error").Funcs(functions(now)).ParseFS(templates, "templates/*.html")
+	if err != nil {
+		return nil, err
+	}
+	files, err := fs.Glob(templates, "templates/pages/*.html")
+	if err != nil {
+		return nil, err
+	}
+	parsed := pages{}
+	for _, file := range files {
+		if parsed[strings.TrimSuffix(path.Base(file), ".html")], err = template.Must(shared.Clone()).ParseFS(templates, file); err != nil {
+			return nil, err
+		}
+	}
+	return parsed, nil
+}
+
+// content is what one page shows.
+type content map[string]any
+
+type page struct {
+	*visit
+	Data content
+	Body template.HTML
+	// Notice reports a success, and Problem a refusal.
+	Notice, Problem string
+	Status          int
+}
+
+// notices are chosen by ?done=, so that a link cannot put words of its own on a page.
+var notices = map[string]string{
+	"signed-out":     "You have signed out.",
+	"saved":          "Your changes are saved.",
+	"paused":         "The endpoint is paused. Nothing new is queued for it, and what is queued waits.",
+	"resumed":        "The endpoint is active.",
+	"deleted":        "Deleted. What was queued for it is cancelled.",
+	"recovering":     "Deliveries are being queued. There are many, so this goes on in the background.",
+	"rotation-ended": "The new secret is discarded. Nothing has changed.",
+	"resolved":       "The delivery is settled.",
+	"acknowledged":   "Reminders have stopped. Retries go on, and the next success resolves the incident.",
+	"watching":       "The watch is saved.",
+	"unwatched":      "The watch is deleted.",
+}
+
+// render draws the body first, to learn whether one of its fields has shown the refusal.
+func (v *visit) render(name string, data content) error {
+	p := page{visit: v, Data: data, Status: http.StatusOK, Notice: v.notice()}
+	refusal := v.Form.refusal
+	if refusal != nil {
+		p.Status, _ = refusal.Code.Statuses()
+	}
+	var body, whole bytes.Buffer
+	if err := v.pages[name].ExecuteTemplate(&body, "body", p); err != nil {
+		return fmt.Errorf("draw %s: %w", name, err)
+	}
+	if p.Body = template.HTML(body.String()); refusal != nil && !v.Form.placed {
+		p.Problem = v.word(refusal)
+	}
+	if err := v.pages[name].ExecuteTemplate(&whole, "layout", p); err != nil {
+		return fmt.Errorf("draw %s: %w", name, err)
+	}
+	v.w.Header().Set("Content-Type", "text/html; charset=utf-8")
+	v.w.WriteHeader(p.Status)
+	_, _ = whole.WriteTo(v.w)
+	return nil
+}
+
+func (v *visit) notice() string {
+	query := v.r.URL.Query()
+	if queued, err := strconv.ParseInt(query.Get("queued"), 10, 64); err == nil && query.Get("done") == "recovered" {
+		return "Deliveries queued again: " + count(queued) + "."
+	}
+	return notices[query.Get("done")]
+}
+
+// word says a refusal to someone who may have no key, and so no idea of scopes.
+func (v *visit) word(refusal *fault.Error) string {
+	if refusal.Code == fault.ScopeMissing && refusal != errForged {
+		return "Your sign-in does not allow this. Ask for a link or a key with more rights."
+	}
+	return sentence(refusal.Detail)
+}

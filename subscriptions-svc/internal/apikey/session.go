@@ -1,0 +1,91 @@
+package apikey
+
+import (
+	"context"
+	"crypto/sha256"
+	"crypto/subtle"
+	"database/sql"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/postrider-dev/postrider/internal/auth"
+	"github.com/postrider-dev/postrider/internal/fault"
+	"github.com/postrider-dev/postrider/internal/postgres"
+	postriderv1 "github.com/postrider-dev/postrider/proto/postrider/v1"
+)
+
+const (
+	sessionLife = 8 * time.Hour
+	pruneStep   = 1000
+)
+
+// Sessions implements postriderv1.SessionServiceServer.
+type Sessions struct {
+	postriderv1.UnimplementedSessionServiceServer
+
+	db           *postgres.DB
+	now          func() time.Time
+	operatorHash []byte
+}
+
+// NewSessions returns the sessions and portal links in db.
+func NewSessions(db *postgres.DB, now func() time.Time, operatorKey string) *Sessions {
+	return &Sessions{db: db, now: now, operatorHash: auth.HashKey(operatorKey)}
+}
+
+func (s *Sessions) newSession() (session *postriderv1.Session, hash []byte) {
+	token := generate("session")
+	return &postriderv1.Session{Token: token, ExpiresAt: timestamppb.New(s.now().Add(sessionLife))}, auth.HashKey(token)
+}
+
+// operatorSeal takes the token's hash, so that two sessions do not show that they share a key.
+func operatorSeal(operatorHash, sessionHash []byte) []byte {
+	seal := sha256.Sum256(slices.Concat(operatorHash, sessionHash))
+	return seal[:]
+}
+
+// OpenSession implements postriderv1.SessionServiceServer. It takes only a key, or a session could renew itself for ever.
+func (s *Sessions) OpenSession(ctx context.Context, _ *postriderv1.OpenSessionRequest) (*postriderv1.Session, error) {
+	session, hash := s.newSession()
+	keyHash, expires, who := auth.HashKey(auth.PresentedKey(ctx)), session.GetExpiresAt().AsTime(), auth.CallerOf(ctx).Actor
+	var err error
+	if subtle.ConstantTimeCompare(keyHash, s.operatorHash) == 1 {
+		_, err = s.db.Exec(ctx, `INSERT INTO sessions (hash, is_link, expires_at, actor, operator_seal) VALUES ($1, false, $2, $3, $4)`,
+			hash, expires, who, operatorSeal(s.operatorHash, hash))
+	} else {
+		err = s.db.Get(ctx, new(bool), `
+			INSERT INTO sessions (hash, is_link, expires_at, actor, workspace_id, test_mode, scopes, key_id)
+			SELECT $1, false, $2, $3, workspace_id, test_mode, scopes, id FROM api_keys WHERE hash = $4 AND revoked_at IS NULL
+			RETURNING true`, hash, expires, who, keyHash)
+	}
+	if errors.Is(err, sql.ErrNoRows) {
+		return nil, fault.New(fault.Unauthenticated, "a session needs a workspace key or the operator key")
+	} else if err != nil {
+		return nil, fmt.Errorf("store a session: %w", err)
+	}
+	return session, nil
+}
+
+// CloseSession implements postriderv1.SessionServiceServer.
+func (s *Sessions) CloseSession(ctx context.Context, _ *postriderv1.CloseSessionRequest) (*postriderv1.CloseSessionResponse, error) {
+	if _, err := s.db.Exec(ctx, `DELETE FROM sessions WHERE hash = $1`, auth.HashKey(auth.PresentedKey(ctx))); err != nil {
+		return nil, fmt.Errorf("end a session: %w", err)
+	}
+	return &postriderv1.CloseSessionResponse{}, nil
+}
+
+// Prune deletes expired sessions and links, in small steps.
+func (s *Sessions) Prune(ctx context.Context) error {
+	for {
+		pruned, err := s.db.Exec(ctx, `
+			DELETE FROM sessions WHERE hash = ANY(ARRAY(SELECT hash FROM sessions WHERE expires_at <= $1 LIMIT $2 FOR UPDATE SKIP LOCKED))`,
+			s.now(), pruneStep)
+		if err != nil || pruned < pruneStep {
+			return err
+		}
+	}
+}
