@@ -2,43 +2,74 @@ package dashboard
 
 import (
 	"bytes"
+	"encoding/base64"
 	"encoding/json"
+	"maps"
 	"slices"
+	"strings"
 
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/fieldmaskpb"
 
 	postriderv1 "github.com/postrider-dev/postrider/proto/postrider/v1"
 )
 
+// remember keeps in the form what it first showed, so that saving undoes nobody else's change.
+func (f *form) remember(shown *postriderv1.Webhook) {
+	encoded, _ := proto.Marshal(shown) // it has just been decoded
+	f.Set("shown", base64.RawURLEncoding.EncodeToString(encoded))
+}
+
+func (f *form) remembered() *postriderv1.Webhook {
+	shown := &postriderv1.Webhook{}
+	if encoded, err := base64.RawURLEncoding.DecodeString(f.Get("shown")); err != nil || len(encoded) == 0 || proto.Unmarshal(encoded, shown) != nil {
+		return nil
+	}
+	return shown
+}
+
+// asInput returns text as a one-line input sends it back.
+func asInput(text string) string {
+	return strings.TrimSpace(strings.NewReplacer("\r", "", "\n", "").Replace(text))
+}
+
+// headersLost names those that new headers would remove. Their values could never be read again.
+func headersLost(current *postriderv1.Webhook, draft *postriderv1.CreateWebhookRequest) []string {
+	written := slices.Collect(maps.Keys(draft.GetHeaders()))
+	return slices.DeleteFunc(slices.Clone(current.GetHeaders()), func(name string) bool {
+		return len(written) == 0 || slices.ContainsFunc(written, func(other string) bool { return strings.EqualFold(name, other) })
+	})
+}
+
 // changeOf names only what the visitor changed. A form sends every field, and in
 // some profiles a filter that is merely indented anew would cancel what is queued.
-func changeOf(current *postriderv1.Webhook, draft *postriderv1.CreateWebhookRequest, removeHeaders bool) *postriderv1.UpdateWebhookRequest {
-	change := &postriderv1.UpdateWebhookRequest{Id: current.GetId(), UpdateMask: &fieldmaskpb.FieldMask{}}
+func changeOf(id string, shown *postriderv1.Webhook, draft *postriderv1.CreateWebhookRequest, removeHeaders bool) *postriderv1.UpdateWebhookRequest {
+	change := &postriderv1.UpdateWebhookRequest{Id: id, UpdateMask: &fieldmaskpb.FieldMask{}}
 	differs := func(path string, differs bool) bool {
 		if differs {
 			change.UpdateMask.Paths = append(change.UpdateMask.Paths, path)
 		}
 		return differs
 	}
-	if differs("url", draft.GetUrl() != current.GetUrl()) {
+	if differs("url", draft.GetUrl() != shown.GetUrl()) {
 		change.Url = &draft.Url
 	}
-	if differs("description", draft.GetDescription() != current.GetDescription()) {
+	if differs("description", draft.GetDescription() != asInput(shown.GetDescription())) {
 		change.Description = draft.Description
 	}
-	if differs("events", !slices.Equal(asSet(draft.GetEvents()), asSet(current.GetEvents()))) {
+	if differs("events", !slices.Equal(asSet(draft.GetEvents()), asSet(shown.GetEvents()))) {
 		change.Events = draft.GetEvents()
 	}
-	if differs("filter", compact(draft.GetFilter()) != compact(current.GetFilter())) {
+	if differs("filter", compact(draft.GetFilter()) != compact(shown.GetFilter())) {
 		change.Filter = draft.GetFilter()
 	}
 	if differs("headers", removeHeaders || len(draft.GetHeaders()) > 0) {
 		change.Headers = draft.GetHeaders()
 	}
-	if differs("rate_limit", (draft.RateLimit == nil) != (current.RateLimit == nil) || draft.GetRateLimit() != current.GetRateLimit()) {
+	if differs("rate_limit", (draft.RateLimit == nil) != (shown.RateLimit == nil) || draft.GetRateLimit() != shown.GetRateLimit()) {
 		change.RateLimit = draft.RateLimit
 	}
-	if differs("max_concurrency", draft.GetMaxConcurrency() != current.GetMaxConcurrency()) {
+	if differs("max_concurrency", draft.GetMaxConcurrency() != shown.GetMaxConcurrency()) {
 		change.MaxConcurrency = draft.MaxConcurrency
 	}
 	return change

@@ -33,6 +33,7 @@ func (v *visit) showEditEndpoint() error {
 		"url": {webhook.GetUrl()}, "description": {webhook.GetDescription()}, "events": webhook.GetEvents(),
 		"filter": {indent(webhook.GetFilter())}, "max_concurrency": {fmt.Sprint(webhook.GetMaxConcurrency())},
 	}
+	v.Form.remember(webhook)
 	if webhook.RateLimit != nil {
 		v.Form.Set("rate_limit", fmt.Sprint(webhook.GetRateLimit()))
 	}
@@ -62,7 +63,9 @@ func (v *visit) createEndpoint() error {
 	if err != nil {
 		return v.refuse(err, again)
 	}
-	return v.showSecret(created.GetId(), created.GetUrl(), created.GetSecret(), created.GetPublicKey())
+	return v.render("secret", content{
+		"ID": created.GetId(), "URL": created.GetUrl(), "Search": false, "Signing": v.signing(created.GetSecret(), created.GetPublicKey()),
+	})
 }
 
 // signing is what a receiver needs to verify with: a secret or a public key, and code that uses it.
@@ -73,10 +76,6 @@ type signing struct {
 
 func (v *visit) signing(secret, publicKey string) signing {
 	return signing{Secret: secret, PublicKey: publicKey, Snippets: snippet.For(v.Account.GetContract(), publicKey != "")}
-}
-
-func (v *visit) showSecret(id, url, secret, publicKey string) error {
-	return v.render("secret", content{"ID": id, "URL": url, "Signing": v.signing(secret, publicKey)})
 }
 
 func (v *visit) editEndpoint() error {
@@ -92,7 +91,11 @@ func (v *visit) editEndpoint() error {
 	if err != nil {
 		return v.refuse(err, again)
 	}
-	if change := changeOf(current, draft, v.Form.Has("remove_headers")); len(change.GetUpdateMask().GetPaths()) > 0 {
+	removeHeaders := v.Form.Has("remove_headers")
+	if lost := headersLost(current, draft); len(lost) > 0 && !removeHeaders {
+		return v.refuse(fault.Invalid("headers: these replace all the old ones; write %s too, or tick the box below", strings.Join(lost, ", ")), again)
+	}
+	if change := changeOf(v.id(), cmp.Or(v.Form.remembered(), current), draft, removeHeaders); len(change.GetUpdateMask().GetPaths()) > 0 {
 		_, err = v.webhooks.UpdateWebhook(v.ctx, change)
 	}
 	return v.finish(err, endpointPath(v.id())+"?done=saved", again)
@@ -107,7 +110,7 @@ func (f *form) draft() (*postriderv1.CreateWebhookRequest, error) {
 		Headers: headers, RateLimit: rate, MaxConcurrency: concurrency, Signature: f.optional("signature"),
 	}
 	if draft.GetUrl() != "" && len(draft.GetEvents()) == 0 {
-		return nil, fault.Invalid("events: choose at least one")
+		return nil, errNoEvents
 	}
 	return draft, cmp.Or(rateErr, concurrencyErr, headersErr)
 }

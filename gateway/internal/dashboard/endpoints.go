@@ -75,7 +75,7 @@ func (v *visit) showEndpoint() error {
 		return err
 	}
 	health, err := v.receivers.GetHealth(v.ctx, &postriderv1.GetHealthRequest{Id: v.id()})
-	if err != nil {
+	if err != nil && !webhook.GetRetired() { // the dispatcher counts that as removed
 		return err
 	}
 	recent, err := v.deliveries.ListDeliveries(v.ctx, &postriderv1.ListDeliveriesRequest{SubscriptionId: v.id(), Limit: new(int32(recentDeliveries))})

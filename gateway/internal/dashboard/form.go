@@ -104,6 +104,14 @@ func (f *form) Field(name, kind, label, hint string) field {
 // aboutField finds the field with which a refusal's detail begins, as in "filter.total.$gt: must be…".
 var aboutField = regexp.MustCompile(`(?s)^([a-z_]+)([.\[].*?)?: (.*)`)
 
+// ErrorIn is ErrorOf for one row of a list, which is the one whose record was sent.
+func (v *visit) ErrorIn(id, name string) string {
+	if id != v.id() {
+		return ""
+	}
+	return v.Form.ErrorOf(name)
+}
+
 // ErrorOf returns the refusal if it is about the field.
 func (f *form) ErrorOf(name string) string {
 	if f.refusal == nil {

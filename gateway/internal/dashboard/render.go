@@ -102,5 +102,5 @@ func (v *visit) word(refusal *fault.Error) string {
 	if refusal.Code == fault.ScopeMissing && refusal != errForged {
 		return "Your sign-in does not allow this. Ask for a link or a key with more rights."
 	}
-	return sentence(refusal.Detail)
+	return sentence(strings.Replace(refusal.Detail, " with enabled: true", "", 1))
 }

@@ -9,6 +9,8 @@ import (
 	postriderv1 "github.com/postrider-dev/postrider/proto/postrider/v1"
 )
 
+var errNoEvents = fault.Invalid("events: choose at least one")
+
 // rules is the part of a form that chooses events: their types, and a filter.
 type rules struct {
 	Choices []choice

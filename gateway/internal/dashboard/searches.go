@@ -21,13 +21,16 @@ func (v *visit) saveSearch() error {
 	if v.onlyChecking() {
 		return v.showSearches()
 	}
+	if len(v.Form.events()) == 0 {
+		return v.refuse(errNoEvents, (*visit).showSearches)
+	}
 	saved, err := v.searches.SaveSearch(v.ctx, &postriderv1.SaveSearchRequest{
 		Name: v.Form.Text("name"), WebhookUrl: v.Form.Text("webhook_url"), Events: v.Form.events(), Prefilter: v.Form.json("prefilter"),
 	})
 	if err != nil {
 		return v.refuse(err, (*visit).showSearches)
 	}
-	return v.showSecret(saved.GetId(), saved.GetWebhookUrl(), saved.GetSecret(), "")
+	return v.render("secret", content{"ID": saved.GetId(), "URL": saved.GetWebhookUrl(), "Search": true, "Signing": v.signing(saved.GetSecret(), "")})
 }
 
 func (v *visit) deleteSearch() error {

@@ -3,6 +3,7 @@ package dashboard
 import (
 	"encoding/json"
 
+	"github.com/postrider-dev/postrider/internal/fault"
 	postriderv1 "github.com/postrider-dev/postrider/proto/postrider/v1"
 )
 
@@ -30,6 +31,9 @@ func (v *visit) createWatch() error {
 	}
 	v.onlyOnce()
 	_, err := v.watches.CreateWatchlist(v.ctx, watch)
+	if isRefusal(err, fault.DeliveryUnavailable) {
+		err = fault.New(fault.DeliveryUnavailable, "email: mail is not set up here; leave this empty to get a webhook")
+	}
 	return v.finish(err, "/watches?done=watching", (*visit).showWatches)
 }
 

@@ -75,8 +75,10 @@ type Account struct {
 	// How many subscriptions count against `max_endpoints`.
 	ActiveEndpoints int64     `protobuf:"varint,9,opt,name=active_endpoints,json=activeEndpoints,proto3" json:"active_endpoints,omitempty"`
 	Contract        *Contract `protobuf:"bytes,10,opt,name=contract,proto3" json:"contract,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// Whether the plan allows creating and changing subscriptions.
+	Entitled      bool `protobuf:"varint,11,opt,name=entitled,proto3" json:"entitled,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Account) Reset() {
@@ -177,6 +179,13 @@ func (x *Account) GetContract() *Contract {
 		return x.Contract
 	}
 	return nil
+}
+
+func (x *Account) GetEntitled() bool {
+	if x != nil {
+		return x.Entitled
+	}
+	return false
 }
 
 // What a receiver needs to know of its workspace's profile. Templates are as in the profile's file.
@@ -310,7 +319,7 @@ var File_postrider_v1_accounts_proto protoreflect.FileDescriptor
 const file_postrider_v1_accounts_proto_rawDesc = "" +
 	"\n" +
 	"\x1bpostrider/v1/accounts.proto\x12\fpostrider.v1\x1a\x1cgoogle/api/annotations.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1apostrider/v1/options.proto\x1a\x1dpostrider/v1/workspaces.proto\"\x13\n" +
-	"\x11GetAccountRequest\"\x98\x03\n" +
+	"\x11GetAccountRequest\"\xb4\x03\n" +
 	"\aAccount\x12\x1a\n" +
 	"\boperator\x18\x01 \x01(\bR\boperator\x12\x16\n" +
 	"\x06scopes\x18\x02 \x03(\tR\x06scopes\x12\x1b\n" +
@@ -322,7 +331,8 @@ const file_postrider_v1_accounts_proto_rawDesc = "" +
 	"\x06limits\x18\b \x01(\v2\x13.postrider.v1.QuotaR\x06limits\x12)\n" +
 	"\x10active_endpoints\x18\t \x01(\x03R\x0factiveEndpoints\x122\n" +
 	"\bcontract\x18\n" +
-	" \x01(\v2\x16.postrider.v1.ContractR\bcontractB\x0f\n" +
+	" \x01(\v2\x16.postrider.v1.ContractR\bcontract\x12\x1a\n" +
+	"\bentitled\x18\v \x01(\bR\bentitledB\x0f\n" +
 	"\r_workspace_idB\x11\n" +
 	"\x0f_workspace_nameB\a\n" +
 	"\x05_plan\"\xc9\x03\n" +

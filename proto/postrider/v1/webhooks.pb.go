@@ -47,8 +47,10 @@ type Webhook struct {
 	// The signing secret. Only the answer to the creation has it.
 	Secret *string `protobuf:"bytes,12,opt,name=secret,proto3,oneof" json:"secret,omitempty"`
 	// The key that verifies an ed25519 subscription's signatures.
-	PublicKey     *string `protobuf:"bytes,13,opt,name=public_key,json=publicKey,proto3,oneof" json:"public_key,omitempty"`
-	Filter        []byte  `protobuf:"bytes,14,opt,name=filter,proto3,oneof" json:"filter,omitempty"`
+	PublicKey *string `protobuf:"bytes,13,opt,name=public_key,json=publicKey,proto3,oneof" json:"public_key,omitempty"`
+	Filter    []byte  `protobuf:"bytes,14,opt,name=filter,proto3,oneof" json:"filter,omitempty"`
+	// True once it has been deleted through `/api/v1`. It stays listed, and cannot be changed.
+	Retired       bool `protobuf:"varint,15,opt,name=retired,proto3" json:"retired,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -179,6 +181,13 @@ func (x *Webhook) GetFilter() []byte {
 		return x.Filter
 	}
 	return nil
+}
+
+func (x *Webhook) GetRetired() bool {
+	if x != nil {
+		return x.Retired
+	}
+	return false
 }
 
 type CreateWebhookRequest struct {
@@ -657,7 +666,7 @@ var File_postrider_v1_webhooks_proto protoreflect.FileDescriptor
 
 const file_postrider_v1_webhooks_proto_rawDesc = "" +
 	"\n" +
-	"\x1bpostrider/v1/webhooks.proto\x12\fpostrider.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/api/annotations.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1apostrider/v1/options.proto\"\xc0\x04\n" +
+	"\x1bpostrider/v1/webhooks.proto\x12\fpostrider.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/api/annotations.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1apostrider/v1/options.proto\"\xda\x04\n" +
 	"\aWebhook\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x10\n" +
 	"\x03url\x18\x02 \x01(\tR\x03url\x12\x16\n" +
@@ -676,7 +685,8 @@ const file_postrider_v1_webhooks_proto_rawDesc = "" +
 	"\x06secret\x18\f \x01(\tB\x04\x90\xb2\x19\x01H\x03R\x06secret\x88\x01\x01\x12(\n" +
 	"\n" +
 	"public_key\x18\r \x01(\tB\x04\x90\xb2\x19\x01H\x04R\tpublicKey\x88\x01\x01\x12!\n" +
-	"\x06filter\x18\x0e \x01(\fB\x04\x88\xb2\x19\x01H\x05R\x06filter\x88\x01\x01B\x0e\n" +
+	"\x06filter\x18\x0e \x01(\fB\x04\x88\xb2\x19\x01H\x05R\x06filter\x88\x01\x01\x12\x18\n" +
+	"\aretired\x18\x0f \x01(\bR\aretiredB\x0e\n" +
 	"\f_descriptionB\r\n" +
 	"\v_rate_limitB\x12\n" +
 	"\x10_disabled_reasonB\t\n" +

@@ -26,12 +26,11 @@ type record struct {
 	BackfillPosition  *int64      `db:"backfill_position" json:"backfill_position"`
 	BackfillAt        *time.Time  `db:"backfill_at" json:"backfill_at"`
 	SealedCredentials []byte      `db:"sealed_credentials" json:"-"`
-	Retired           bool        `json:"retired"`
 	Removed           bool        `json:"-"`
 }
 
 const recordColumns = columns + `, workspace_id, test_mode, position, generation, epoch, pauses,
-	backfill_position, backfill_at, sealed_credentials, retired, removed_at IS NOT NULL AS removed`
+	backfill_position, backfill_at, sealed_credentials, removed_at IS NOT NULL AS removed`
 
 // newRecord returns an enabled subscription that has neither settings nor credentials yet.
 func newRecord(id string, owner auth.Caller, position int64, now time.Time) record {

@@ -79,7 +79,7 @@ func (r *Registry) OpenRotation(ctx context.Context, caller auth.Caller, id stri
 	}
 	err = r.db.Get(ctx, &rotation, `SELECT id, public_key, expires_at FROM prepared_rotations WHERE subscription_id = $1 AND expires_at > $2`, id, r.now())
 	if errors.Is(err, sql.ErrNoRows) {
-		return rotation, fault.New(fault.NotFound, "this webhook has no open rotation")
+		return rotation, fault.New(fault.NotFound, "this webhook has no open rotation; prepare one first")
 	} else if err != nil {
 		return rotation, fmt.Errorf("read a rotation: %w", err)
 	}

@@ -38,6 +38,8 @@ type Subscription struct {
 	DisabledReason *string        `db:"disabled_reason" json:"disabled_reason"`
 	DisabledAt     *time.Time     `db:"disabled_at" json:"disabled_at"`
 	CreatedAt      time.Time      `db:"created_at" json:"created_at"`
+	// Retired is a soft delete, by `/api/v1`.
+	Retired bool `json:"retired"`
 	// Name and Slug are empty unless it is a saved search.
 	Name string `json:"name,omitempty"`
 	Slug string `json:"slug,omitempty"`
@@ -47,7 +49,7 @@ type Subscription struct {
 }
 
 const columns = `id, ordinal, url, events, filter, description, header_names, rate_limit, max_concurrency,
-	signature, public_key, enabled, disabled_reason, disabled_at, created_at,
+	signature, public_key, enabled, disabled_reason, disabled_at, created_at, retired,
 	coalesce(name, '') AS name, coalesce(slug, '') AS slug, filter_kind, filter_value`
 
 // Registry holds the subscriptions. A caller sees only those of its workspace and mode.

@@ -126,5 +126,6 @@ func message(sub subscription.Subscription) *postriderv1.Webhook {
 		DisabledReason: sub.DisabledReason,
 		CreatedAt:      timestamppb.New(sub.CreatedAt),
 		PublicKey:      sub.PublicKey,
+		Retired:        sub.Retired,
 	}
 }

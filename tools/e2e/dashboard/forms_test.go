@@ -60,7 +60,12 @@ func TestEditingChangesOnlyWhatTheVisitorChanged(t *testing.T) {
 		"url": {rx.URL}, "description": {"Renamed"}, "other_events": {shown.find(`name="other_events" type="text" value="(.*?)"`)},
 		"filter": {strings.ReplaceAll(shown.find(`(?s)name="filter".*?>(.*?)</textarea>`), "\n", "\r\n")}, "max_concurrency": {"32"},
 	}
-	v.post(path+"/edit", form).shows(http.StatusOK, "Your changes are saved.", "Renamed")
+	form.Set("shown", shown.find(`name="shown" value="(.*?)"`))
+	form.Set("headers", "X-Other: b")
+	v.post(path+"/edit", form).shows(http.StatusBadRequest, "write X-Team too")
+	form.Del("headers")
+	ws.Patch(hook.Path, rig.JSON{"max_concurrency": 7}).Expect(http.StatusOK)
+	v.post(path+"/edit", form).shows(http.StatusOK, "Your changes are saved.", "Renamed", "7 at once")
 	ws.Await(hook.Path, rig.JSON{"headers": []string{"X-Team"}, "rate_limit": nil, "events": []string{"order.paid", "a.*"}})
 	v.post(path+"/recover", url.Values{"since": {"2020-01-01T00:00"}, "pending": {"on"}}).shows(http.StatusOK, "queued again: 1.")
 	waiting := ws.AwaitDelivery(event, "pending", rig.JSON{"attempts": 2}).Get("id").Str
@@ -123,6 +128,7 @@ func TestSearchesAndWatchesAreSavedChangedAndDeleted(t *testing.T) {
 	assert.Contains(t, v.post("/searches", search).find(`id="prefilter-notes"><p[^>]*>(.*?)<`), "$is")
 	search.Set("prefilter", `{"big": true}`)
 	search.Del("check")
+	v.post("/searches", url.Values{"name": {"n"}, "webhook_url": {rx.URL}, "prefilter": {"{}"}}).shows(http.StatusBadRequest, "Choose at least one")
 	secret := v.post("/searches", search).find(`id="secret">(.*?)<`)
 	assert.NoError(t, rx.Await(1)[0].Verify(secret))
 	v.post(pr.Stack().URL+v.get("/searches").find(`action="([^"]*/delete)"`), nil).shows(http.StatusOK, "No saved searches yet")
@@ -132,7 +138,9 @@ func TestSearchesAndWatchesAreSavedChangedAndDeleted(t *testing.T) {
 	pr.Operator.Post("/v1/snapshots", rig.JSON{"canonical_product_id": product, "price": 30, "revision": "1"}).Expect(http.StatusAccepted)
 	v.post("/watches", watch).shows(http.StatusOK, product)
 	path := "/watches/" + ws.List("/v1/watchlists", "watchlists")[0].Get("id").Str
-	v.post(path, url.Values{"new_target": {"cheap"}}).shows(http.StatusBadRequest, "price")
+	assert.Equal(t, "4,50", v.post(path, url.Values{"new_target": {"4,50"}}).find(`value="([^"]*)" aria-invalid`))
+	watch.Set("email", "buyer@example.com")
+	assert.Contains(t, v.post("/watches", watch).find(`id="email-notes"><p[^>]*>(.*?)<`), "not set up")
 	v.post(path, url.Values{"new_target": {"15.5"}}).shows(http.StatusOK)
 	v.post(path, url.Values{"active": {"false"}}).shows(http.StatusOK, "paused")
 	ws.Await("/v1/watchlists", rig.JSON{"watchlists.0.target_price": 15.5, "watchlists.0.active": false})
@@ -167,4 +175,28 @@ func TestTheOperatorFindsWorkspacesAndSeesWhichAreInTrouble(t *testing.T) {
 
 	failing.Delete(hook.Path).Expect(http.StatusOK)
 	pr.Operator.Await("/v1/admin/incident-counts", rig.JSON{"unresolved": rig.JSON{}})
+}
+
+func TestPagesOfferOnlyWhatTheEndpointAndThePlanAllow(t *testing.T) {
+	t.Parallel()
+	pr := rig.Shared(t)
+	ws, rx := pr.Workspace(), pr.Receiver(rig.Status(http.StatusGone))
+	v := enter(t, pr, ws)
+
+	gone := ws.Subscribe(rx.URL)
+	failed := "/deliveries/" + ws.AwaitDelivery(ws.Publish(`{}`), "failed").Get("id").Str
+	ws.Await(gone.Path, rig.JSON{"enabled": false})
+	assert.NotContains(t, v.get(failed).shows(http.StatusOK, "Resume the endpoint").HTML, "Retry now")
+
+	ws.Delete("/api/v1/webhooks/" + gone.ID).Expect(http.StatusOK)
+	assert.NotContains(t, v.get("/endpoints/"+gone.ID).shows(http.StatusOK, "It has been deleted.", "410 Gone").HTML, "/resume")
+
+	unsigned := pr.Operator.Post("/v1/admin/subscriptions/import", rig.JSON{"subscriptions": []rig.JSON{
+		{"workspace_id": ws.ID, "url": rx.URL, "events": []string{"other"}, "unsigned": true},
+	}}).Expect(http.StatusOK).Get("ids.0").Str
+	v.post("/endpoints/"+unsigned+"/rotation", nil).shows(http.StatusOK, "Start signing", "Do not require signatures yet.")
+
+	free := enter(t, pr, pr.Workspace(rig.JSON{"plan": "free"}))
+	assert.NotContains(t, free.get("/endpoints").shows(http.StatusOK, "does not include webhooks").HTML, "new-endpoint")
+	assert.NotContains(t, free.get("/metrics").HTML, "no limit")
 }

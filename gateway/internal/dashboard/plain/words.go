@@ -15,6 +15,8 @@ type State struct{ Name, Why string }
 // Endpoint returns an endpoint's state.
 func Endpoint(w *postriderv1.Webhook, hasIncident bool) State {
 	switch reason := w.GetDisabledReason(); {
+	case w.GetRetired():
+		return State{"deleted", "It has been deleted. Its history stays readable."}
 	case w.GetEnabled() && hasIncident:
 		return State{Name: "failing"}
 	case w.GetEnabled():
