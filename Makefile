@@ -2,14 +2,14 @@ SERVICES := subscriptions-svc matcher-svc dispatcher-svc audit-svc gateway
 COMMANDS := ./tools/cmd/postrider $(foreach service,$(SERVICES),./$(service)/cmd/$(service))
 
 .DEFAULT_GOAL := help
-.PHONY: help demo build install test test-faults test-scaled lint generate
+.PHONY: help demo build install dist typescript test test-faults test-scaled lint generate
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' Makefile
 
 demo: build ## Deliver examples/ to a local receiver and stay up (ONCE=1 exits instead)
 	@scripts/install-missing.sh postgres redis
-	bin/postrider demo --examples examples $(if $(filter 1,$(ONCE)),--once)
+	bin/postrider demo $(if $(filter 1,$(ONCE)),--once)
 
 build: ## Write postrider and the five services to bin/
 	@scripts/check-go.sh
@@ -18,10 +18,25 @@ build: ## Write postrider and the five services to bin/
 install: ## Put the same binaries in GOBIN
 	@scripts/check-go.sh
 	go install $(COMMANDS)
+	@echo "Installed in $$(dirname "$$(go list -f '{{.Target}}' ./tools/cmd/postrider)")"
 
-test: ## Run every test, with the race detector, on real Postgres and Redis
+dist: typescript ## Write archives for Linux and macOS, a wheel, an npm tarball and their checksums to dist/
 	@scripts/check-go.sh
-	@scripts/install-missing.sh postgres redis cc chromium node python
+	@scripts/install-missing.sh flit
+	scripts/dist.sh
+
+typescript: node_modules/.package-lock.json ## Build the TypeScript SDK and its example
+	npm run --silent build --workspaces
+
+node_modules/.package-lock.json: package-lock.json
+	@scripts/install-missing.sh npm
+	npm ci --silent
+
+test: typescript ## Run every test, with the race detector, on real Postgres and Redis
+	@scripts/check-go.sh
+	@scripts/install-missing.sh postgres redis cc chromium python flit git
+	cd sdk/python && python3 -m unittest
+	cd sdk/typescript && node --test --test-reporter=dot verify.test.js
 	CGO_ENABLED=1 GORACE=atexit_sleep_ms=0 go test -race $(TESTFLAGS) work
 
 test-faults: ## Inject every fault singly, then FAULTS (200) of them in random sequences from SEED
@@ -35,7 +50,7 @@ test-scaled: ## Run the end-to-end tests with a database per service and a Redis
 	@scripts/install-missing.sh postgres redis
 	go test -count=1 -timeout=1h $(addprefix ./tools/e2e/,. lifecycle matching migration operations) -scaled
 
-lint: ## Run golangci-lint on every module
+lint: typescript ## Run the linters and type checkers of Go, Python and TypeScript
 	@scripts/check-go.sh
 	scripts/lint.sh
 

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Usage: install-missing.sh [postgres|redis|cc|chromium|node|python|shellcheck|npm]...
+# Usage: install-missing.sh [postgres|redis|cc|chromium|npm|python|flit|git|shellcheck]...
 # Installs those that are missing with apt or brew, or prints the command that would.
 set -euo pipefail
 
@@ -24,12 +24,13 @@ for name in "$@"; do
 	cc) has_cc || want gcc "gcc libc6-dev" gcc ;;
 	chromium) has chromium || has chromium-browser || has google-chrome || [ -d "/Applications/Google Chrome.app" ] ||
 		want Chromium chromium google-chrome ;;
-	node) has node || want Node.js nodejs node ;;
-	python) has python3 || want Python python3 python ;;
+	python) python3 -m pip --version >/dev/null 2>&1 || want Python "python3 python3-pip" python ;;
+	flit) has flit || want Flit flit flit ;;
+	git) has git || want Git git git ;;
 	shellcheck) has shellcheck || want ShellCheck shellcheck shellcheck ;;
 	npm) has npm || want npm npm node ;;
 	*)
-		echo "Cannot install '$name': choose from postgres, redis, cc, chromium, node, python, shellcheck and npm." >&2
+		echo "Cannot install '$name': choose from postgres, redis, cc, chromium, npm, python, flit, git and shellcheck." >&2
 		exit 2
 		;;
 	esac

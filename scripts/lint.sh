@@ -1,11 +1,12 @@
 #!/usr/bin/env bash
-# Runs golangci-lint on every module, tests included. A missing one is installed under .cache/.
+# Runs every language's linter and type checker. Those that are missing are installed under .cache/.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
 version=2.12.2
 prefix="$PWD/.cache/golangci-lint-$version"
-PATH="$prefix/bin:$PATH"
+python_tools="$PWD/.cache/python-tools"
+PATH="$prefix/bin:$PATH:$python_tools/bin"
 
 if ! command -v golangci-lint >/dev/null; then
 	# A ready binary saves minutes of compiling.
@@ -15,6 +16,22 @@ if ! command -v golangci-lint >/dev/null; then
 		GOBIN="$prefix/bin" go install "github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$version"
 	fi
 fi
+
+if ! command -v ruff >/dev/null || ! command -v mypy >/dev/null; then
+	if command -v micromamba >/dev/null; then
+		micromamba create --quiet --yes --prefix "$python_tools" --channel conda-forge ruff mypy
+	else
+		python3 -m venv "$python_tools"
+		"$python_tools/bin/pip" install --quiet ruff mypy
+	fi
+fi
+
+ruff check sdk/python examples
+ruff format --check sdk/python/postrider sdk/python/*.py examples/receivers/python
+mypy --strict sdk/python/postrider examples/receivers/python
+
+# make has just run tsc.
+npx oxlint --deny-warnings sdk/typescript examples gateway
 
 # One run for the whole workspace analyses the shared dependencies once.
 patterns=()

@@ -11,9 +11,9 @@ func demoCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "demo",
 		Short: "Deliver example events to a local receiver that verifies them",
-		Long: `Start a throwaway Postrider and a local receiver, publish the events in
-events.jsonl, and print each delivery. It then stays up for events of your own.`,
-		Example: `  postrider demo --examples examples
+		Long: `Start a throwaway Postrider and a local receiver, publish some example
+events, and print each delivery. It then stays up for events of your own.`,
+		Example: `  postrider demo
   postrider demo --examples examples --once`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
@@ -24,7 +24,7 @@ events.jsonl, and print each delivery. It then stays up for events of your own.`
 			return demo.Run(cmd.Context(), options)
 		},
 	}
-	cmd.Flags().StringVar(&options.Examples, "examples", "examples", "read events.jsonl from `DIR`")
+	cmd.Flags().StringVar(&options.Examples, "examples", "", "publish the events.jsonl of `DIR`, and not the built-in events")
 	cmd.Flags().BoolVar(&options.Once, "once", false, "exit after the last delivery")
 	return cmd
 }

@@ -17,7 +17,7 @@ func TestDemoOnceVerifiesEveryExampleAndLeavesNoData(t *testing.T) {
 	require.NoError(t, err)
 	scratch := t.TempDir()
 
-	got := run(t, []string{"TMPDIR=" + scratch}, "demo", "--examples", examples, "--once")
+	got := run(t, []string{"TMPDIR=" + scratch}, "demo", "--once")
 
 	require.Zero(t, got.code, got.stderr)
 	assert.Equal(t, strings.Count(string(events), "\n"), strings.Count(got.stdout, "  verified  "), got.stdout)

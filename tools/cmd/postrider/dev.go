@@ -62,18 +62,17 @@ passes every other POSTRIDER_* variable on to the services.`,
 }
 
 func printBanner(out io.Writer, info dev.Info, dir string) {
+	where := ""
+	if dir != dev.DefaultDir {
+		where = fmt.Sprintf(" --data %q", dir)
+	}
 	fmt.Fprintf(out, `Postrider is ready at %[1]s
 Its keys are in %[2]s, and sign in at %[1]s/dashboard. Ctrl-C stops it.
 
-Subscribe a receiver of yours:
+In other terminals, from this folder, receive webhooks and publish an event:
 
-  curl %[1]s/v1/webhooks \
-    -H 'Authorization: Bearer %[3]s' \
-    -d '{"url": "http://127.0.0.1:3000/webhooks", "events": ["*"]}'
+  postrider listen%[3]s
+  echo '{"type": "greeting.sent", "data": {"hello": "world"}}' | postrider publish - --workspace %[4]s%[3]s
 
-Then publish an event:
-
-%[4]s
-
-`, info.URL, dev.InfoPath(dir), info.APIKey, info.PublishCommand())
+`, info.URL, dev.InfoPath(dir), where, info.WorkspaceID)
 }

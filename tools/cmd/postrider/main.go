@@ -1,22 +1,14 @@
-// Command postrider runs Postrider on one machine, and shows and measures what it does.
+// Command postrider runs Postrider on one machine, and is the client of one anywhere.
 package main
 
 import (
+	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"os"
 	"os/signal"
 	"syscall"
 
 	"github.com/spf13/cobra"
-)
-
-// Exit codes.
-const (
-	exitFailure     = 1
-	exitUsage       = 2
-	exitInterrupted = 130
 )
 
 func main() {
@@ -28,29 +20,42 @@ func main() {
 func execute(ctx context.Context) int {
 	understood := false
 	root := &cobra.Command{
-		Use:              "postrider",
-		Short:            "Postrider sends webhooks: signed, retried and recorded",
-		SilenceErrors:    true,
-		SilenceUsage:     true,
-		PersistentPreRun: func(*cobra.Command, []string) { understood = true },
-	}
-	root.AddCommand(devCommand(), serveCommand(), reencryptCommand(), demoCommand(), benchCommand())
+		Use:   "postrider",
+		Short: "Postrider sends webhooks: signed, retried and recorded",
+		Long: `Postrider sends webhooks: signed, retried and recorded.
 
-	switch cmd, err := root.ExecuteContextC(ctx); {
-	case err == nil:
-		return 0
-	case !understood:
-		fmt.Fprintf(os.Stderr, "postrider: %v\nRun '%s --help' for usage.\n", err, cmd.CommandPath())
-		return exitUsage
-	case interrupted(ctx, err):
-		return exitInterrupted
-	default:
-		fmt.Fprintf(os.Stderr, "postrider: %v\n", err)
-		return exitFailure
+The client commands call the server at POSTRIDER_URL with POSTRIDER_KEY. Without
+those they use the 'postrider dev' that was started in this folder or above it.
+
+` + exitCodesHelp,
+		Example: `  postrider dev
+  postrider listen
+  postrider publish events.jsonl --workspace default
+  postrider deliveries --follow`,
+		Version:       version(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
+			err := cmp.Or(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
+			understood = err == nil
+			return err
+		},
 	}
+	addGroup(root, "Use a Postrider:", publishCommand(), listenCommand(), workspacesCommand(), keysCommand(), webhooksCommand(), deliveriesCommand())
+	addGroup(root, "Run one:", devCommand(), demoCommand(), serveCommand(), reencryptCommand(), benchCommand())
+	root.AddCommand(versionCommand())
+
+	cmd, err := root.ExecuteContextC(ctx)
+	if err != nil && !understood {
+		err = usageError{err}
+	}
+	return report(ctx, cmd, err)
 }
 
-// interrupted reports whether err only says that a signal cut the work short.
-func interrupted(ctx context.Context, err error) bool {
-	return ctx.Err() != nil && (errors.Is(err, ctx.Err()) || errors.Is(err, context.Cause(ctx)))
+func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
+	root.AddGroup(&cobra.Group{ID: title, Title: title})
+	for _, cmd := range commands {
+		cmd.GroupID = title
+		root.AddCommand(cmd)
+	}
 }

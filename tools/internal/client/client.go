@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/postrider-dev/postrider/internal/auth"
@@ -39,14 +40,18 @@ type Client struct {
 	url    string
 	header http.Header
 	http   *http.Client
+	// answered is shared with the clients made from this one.
+	answered *atomic.Bool
 }
 
 // New returns a client for the gateway at url.
 func New(url, key string) *Client {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.MaxIdleConns, transport.MaxIdleConnsPerHost = idleConnections, idleConnections
-	bare := Client{url: strings.TrimSuffix(url, "/"), header: http.Header{"Content-Type": {"application/json"}}}
-	bare.http = &http.Client{Transport: transport, Timeout: requestTimeout}
+	bare := Client{url: strings.TrimSuffix(url, "/"), header: http.Header{"Content-Type": {"application/json"}}, answered: new(atomic.Bool)}
+	bare.http = &http.Client{Transport: transport, Timeout: requestTimeout, CheckRedirect: func(*http.Request, []*http.Request) error {
+		return http.ErrUseLastResponse // following one would turn a POST into a GET
+	}}
 	return bare.WithKey(key)
 }
 
@@ -55,7 +60,7 @@ func (c *Client) WithKey(key string) *Client { return c.With(auth.AuthorizationH
 
 // With returns a client that shares c's connections and also sends a header.
 func (c *Client) With(name, value string) *Client {
-	next := &Client{url: c.url, header: c.header.Clone(), http: c.http}
+	next := &Client{url: c.url, header: c.header.Clone(), http: c.http, answered: c.answered}
 	next.header.Set(name, value)
 	conn := routes{next}
 	next.AccountServiceClient = postriderv1.NewAccountServiceClient(conn)
@@ -73,6 +78,9 @@ func (c *Client) With(name, value string) *Client {
 	return next
 }
 
+// HasAnswered reports whether the server has answered anything yet.
+func (c *Client) HasAnswered() bool { return c.answered.Load() }
+
 // Close drops the connections that are not in use.
 func (c *Client) Close() { c.http.CloseIdleConnections() }
 
@@ -89,6 +97,7 @@ func (c *Client) Do(ctx context.Context, method, path string, body []byte) ([]by
 		return nil, err
 	}
 	defer resp.Body.Close()
+	c.answered.Store(true)
 	answer, err := io.ReadAll(io.LimitReader(resp.Body, maxAnswer))
 	if err != nil {
 		return nil, fmt.Errorf("read the answer to %s %s: %w", method, path, err)

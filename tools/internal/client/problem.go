@@ -4,7 +4,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
+	"net"
 	"net/http"
+	"net/url"
 	"strconv"
 	"time"
 
@@ -41,4 +44,14 @@ func (p *Problem) Error() string {
 func Refused(err error, code fault.Code) bool {
 	problem, ok := errors.AsType[*Problem](err)
 	return ok && problem.Code == code
+}
+
+// Transient reports whether the same request may succeed later: the server is busy, or did not answer.
+func Transient(err error) bool {
+	if problem, answered := errors.AsType[*Problem](err); answered {
+		return problem.Status == http.StatusTooManyRequests || problem.Status >= http.StatusBadGateway && problem.Status <= http.StatusGatewayTimeout
+	}
+	_, unanswered := errors.AsType[*url.Error](err)
+	_, cut := errors.AsType[*net.OpError](err)
+	return unanswered || cut || errors.Is(err, io.ErrUnexpectedEOF)
 }

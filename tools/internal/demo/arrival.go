@@ -5,12 +5,12 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
-	"unicode"
 
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 	"github.com/tidwall/gjson"
 
 	"github.com/postrider-dev/postrider/tools/internal/receiver"
+	"github.com/postrider-dev/postrider/tools/internal/terminal"
 )
 
 // previewLength is how many characters of an event's data are shown.
@@ -54,10 +54,5 @@ func preview(text string) string {
 	if len(runes) > previewLength {
 		runes = append(runes[:previewLength-1], '…')
 	}
-	for i, r := range runes {
-		if !unicode.IsPrint(r) {
-			runes[i] = unicode.ReplacementChar
-		}
-	}
-	return string(runes)
+	return terminal.Line(string(runes))
 }

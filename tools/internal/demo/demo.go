@@ -24,7 +24,7 @@ const patience = 30 * time.Second
 
 // Options describe a demo.
 type Options struct {
-	// Examples is the folder that holds events.jsonl.
+	// Examples is a folder that holds events.jsonl, to use in place of the built-in events.
 	Examples string
 	// Once ends the demo after the last example has arrived.
 	Once bool

@@ -13,7 +13,6 @@ import (
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"golang.org/x/text/encoding/unicode"
 )
 
 func readText(t *testing.T, text string) ([]example, error) {
@@ -21,21 +20,6 @@ func readText(t *testing.T, text string) ([]example, error) {
 	dir := t.TempDir()
 	require.NoError(t, os.WriteFile(filepath.Join(dir, examplesFile), []byte(text), 0o600))
 	return readExamples(dir)
-}
-
-func TestExamplesReadTheSameHoweverTheyWereSaved(t *testing.T) {
-	t.Parallel()
-	const clean = `{"type": "a", "data": {"name": "Café", "n": 1.0}}` + "\n\n" + `{"type": "b", "data": {}}` + "\n"
-	windows := strings.ReplaceAll(clean, "\n", "\r\n")
-	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(windows)
-	require.NoError(t, err)
-
-	for _, text := range []string{clean, windows, "\uFEFF" + clean, utf16} {
-		examples, err := readText(t, text)
-		require.NoError(t, err)
-		require.Len(t, examples, 2)
-		assert.Equal(t, `{"name": "Café", "n": 1.0}`, string(examples[0].event.GetData()))
-	}
 }
 
 func TestABadExampleIsNamedByItsLine(t *testing.T) {
@@ -62,6 +46,6 @@ func TestAnUnverifiedOrMissingDeliveryFailsTheDemo(t *testing.T) {
 
 func TestAPreviewIsOneHarmlessLine(t *testing.T) {
 	t.Parallel()
-	assert.Equal(t, "a b\uFFFD[2J\uFFFD\uFFFDé", preview("a\r\n  b\x1b[2J\u009b\u202eé"))
+	assert.Equal(t, `a b\u001b[2J\u009b\u202eé`, preview("a\r\n  b\x1b[2J\u009b\u202eé"))
 	assert.Equal(t, strings.Repeat("é", previewLength-1)+"…", preview(strings.Repeat("é", 500)))
 }

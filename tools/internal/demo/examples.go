@@ -6,11 +6,9 @@ import (
 	"os"
 	"path/filepath"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
-	"github.com/postrider-dev/postrider/internal/apijson"
+	"github.com/postrider-dev/postrider/examples"
 	postriderv1 "github.com/postrider-dev/postrider/proto/postrider/v1"
+	"github.com/postrider-dev/postrider/tools/internal/jsonfile"
 )
 
 const examplesFile = "events.jsonl"
@@ -21,29 +19,26 @@ type example struct {
 	event *postriderv1.PublishRequest
 }
 
-func readExamples(dir string) ([]example, error) {
-	path := filepath.Join(dir, examplesFile)
-	text, err := os.ReadFile(path)
-	if err != nil {
-		return nil, fmt.Errorf("%w: --examples must name a folder that holds %s", err, examplesFile)
-	}
-	if text, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), text); err != nil {
-		return nil, fmt.Errorf("read %s: %w", path, err)
-	}
-
-	var examples []example
-	for i, line := range bytes.Split(text, []byte("\n")) {
-		if len(bytes.TrimSpace(line)) == 0 {
-			continue
+// readExamples takes the built-in ones if dir is empty.
+func readExamples(dir string) (read []example, err error) {
+	path, text := filepath.Join(dir, examplesFile), examples.Events
+	if dir != "" {
+		if text, err = os.ReadFile(path); err != nil {
+			return nil, fmt.Errorf("%w: --examples must name a folder that holds %s", err, examplesFile)
 		}
-		e := example{place: fmt.Sprintf("%s, line %d", path, i+1), event: &postriderv1.PublishRequest{}}
-		if err := apijson.Unmarshal(line, e.event); err != nil {
+	}
+	for item, err := range jsonfile.Items(bytes.NewReader(text), "events") {
+		e := example{place: fmt.Sprintf("%s, line %d", path, item.Line), event: &postriderv1.PublishRequest{}}
+		if err == nil {
+			err = item.Decode(e.event)
+		}
+		if err != nil {
 			return nil, fmt.Errorf("%s: %w", e.place, err)
 		}
-		examples = append(examples, e)
+		read = append(read, e)
 	}
-	if len(examples) == 0 {
+	if len(read) == 0 {
 		return nil, fmt.Errorf("%s holds no events: write one JSON object on each line", path)
 	}
-	return examples, nil
+	return read, nil
 }

@@ -3,6 +3,8 @@ package dev
 import (
 	"fmt"
 	"path/filepath"
+
+	"github.com/postrider-dev/postrider/tools/internal/stack"
 )
 
 // Info is dev.json: how to reach the server that last became ready in a folder.
@@ -13,6 +15,8 @@ type Info struct {
 	APIKey      string `json:"api_key"`
 	PostgresURL string `json:"postgres_url"`
 	RedisURL    string `json:"redis_url"`
+	// GRPC has the address of each service, for gRPC clients.
+	GRPC stack.Addrs `json:"grpc"`
 	// PID tells this run's file from an earlier one's.
 	PID int `json:"pid"`
 }

@@ -63,6 +63,7 @@ func (s *server) start(ctx context.Context) (info Info, err error) {
 		APIKey:      keys.APIKey,
 		PostgresURL: s.postgres.URL,
 		RedisURL:    s.redis.URL,
+		GRPC:        s.stack.Addrs,
 		PID:         os.Getpid(),
 	}
 	return info, writePrivate(InfoPath(o.Dir), info)

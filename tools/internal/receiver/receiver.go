@@ -29,8 +29,11 @@ type Receiver struct {
 }
 
 // Listen binds a free port. Requests wait until Serve is called.
-func Listen() (*Receiver, error) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+func Listen() (*Receiver, error) { return ListenAt("127.0.0.1:0") }
+
+// ListenAt is Listen at a chosen address.
+func ListenAt(address string) (*Receiver, error) {
+	listener, err := net.Listen("tcp", address)
 	if err != nil {
 		return nil, fmt.Errorf("start a receiver: %w", err)
 	}

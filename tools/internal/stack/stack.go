@@ -41,7 +41,10 @@ type Stack struct {
 
 // Addrs are the gRPC addresses. Dispatcher is the first replica's.
 type Addrs struct {
-	Subscriptions, Matcher, Dispatcher, Audit string
+	Subscriptions string `json:"subscriptions"`
+	Matcher       string `json:"matcher"`
+	Dispatcher    string `json:"dispatcher"`
+	Audit         string `json:"audit"`
 }
 
 // Start returns once the gateway is ready. The context bounds only the start;

@@ -1,0 +1,3 @@
+module github.com/postrider-dev/postrider/sdk/go
+
+go 1.22

@@ -1,0 +1,126 @@
+"""Verifies the webhooks that Postrider sends."""
+
+from __future__ import annotations
+
+import base64
+import hmac
+import json
+import re
+import time
+from collections.abc import Iterable
+from typing import Any, Literal, NamedTuple, Protocol
+
+__all__ = ["Check", "Profile", "WebhookVerificationError", "verify_webhook"]
+
+Profile = Literal["standard", "propraven", "moxlade", "hintadata"]
+Check = Literal["profile", "secret", "header", "signature", "timestamp", "body"]
+
+_TOLERANCE_SECONDS = 300
+_DIGITS = re.compile(r"[0-9]{1,15}")
+# The profiles that sign as t=<time>,v1=<hex>: their header, and their time's units in a second.
+_STAMPED = {
+    "propraven": ("x-propraven-signature", 1000),
+    "moxlade": ("x-moxlade-signature", 1),
+    "hintadata": ("x-webhook-signature", 1),
+}
+
+
+class WebhookVerificationError(Exception):
+    """A request failed the check that `check` names. The message never holds a secret."""
+
+    def __init__(self, check: Check, reason: str) -> None:
+        super().__init__(check, reason)
+        self.check = check
+        self.reason = reason
+
+    def __str__(self) -> str:
+        return f"webhook failed its {self.check} check: {self.reason}"
+
+
+class _Headers(Protocol):
+    def items(self) -> Iterable[tuple[str, str]]: ...
+
+
+class _Claim(NamedTuple):
+    sent: float
+    signed_prefix: str
+    signatures: list[str]
+
+
+def verify_webhook(
+    body: bytes | bytearray | memoryview | str,
+    headers: _Headers,
+    secrets: str | Iterable[str | None],
+    profile: Profile = "standard",
+    *,
+    now: float | None = None,
+) -> Any:
+    """Checks a request and returns its parsed body, or raises WebhookVerificationError.
+
+    `body` must be as it arrived. Any one of the secrets may have signed it; empty ones are ignored.
+    `now` is in Unix seconds, for tests and for requests that were stored.
+    """
+    if profile != "standard" and profile not in _STAMPED:
+        raise WebhookVerificationError("profile", f"{profile!r} is unknown; use standard, {', '.join(_STAMPED)}")
+    if not isinstance(body, (bytes, bytearray, memoryview, str)):
+        raise WebhookVerificationError(
+            "body", f"pass the raw body as bytes, not parsed JSON; this is a {type(body).__name__}"
+        )
+    raw = _encode(body) if isinstance(body, str) else bytes(body)
+    keys = _keys(secrets, profile)
+    by_name = {name.lower(): value for name, value in headers.items()}
+    claim = _read_standard(by_name) if profile == "standard" else _read_stamped(by_name, *_STAMPED[profile])
+
+    digests = [hmac.digest(key, _encode(claim.signed_prefix) + raw, "sha256") for key in keys]
+    expected = [b"v1," + base64.b64encode(d) if profile == "standard" else d.hex().encode() for d in digests]
+    if not any(hmac.compare_digest(_encode(given), ours) for given in claim.signatures for ours in expected):
+        raise WebhookVerificationError(
+            "signature",
+            "no signature matches; check the secret, and pass the raw body, not JSON that was parsed and written again",
+        )
+    if not abs((time.time() if now is None else now) - claim.sent) <= _TOLERANCE_SECONDS:
+        raise WebhookVerificationError("timestamp", "it is more than five minutes from this clock")
+    try:
+        return json.loads(raw)
+    except ValueError as error:
+        raise WebhookVerificationError("body", f"it is genuine, but could not be parsed: {error}") from error
+
+
+def _encode(text: str) -> bytes:
+    return text.encode(errors="surrogatepass")
+
+
+def _keys(secrets: str | Iterable[str | None], profile: Profile) -> list[bytes]:
+    given = [secret for secret in ([secrets] if isinstance(secrets, str) else secrets or []) if secret]
+    if not given or not all(isinstance(secret, str) for secret in given):
+        raise WebhookVerificationError("secret", "give one as text, or a list of them")
+    return [_decode_key(secret.strip()) if profile == "standard" else _encode(secret) for secret in given]
+
+
+def _decode_key(secret: str) -> bytes:
+    if secret.startswith("whpk_"):
+        raise WebhookVerificationError("secret", "Python's standard library has no ed25519; subscribe with hmac")
+    encoded = secret.removeprefix("whsec_").rstrip("=")
+    if not re.fullmatch(r"[A-Za-z0-9+/]+", encoded) or len(encoded) % 4 == 1:
+        raise WebhookVerificationError(
+            "secret", "it must be whsec_ and then a key in base64; check that it was copied whole"
+        )
+    return base64.b64decode(encoded + "==")
+
+
+def _read_standard(headers: dict[str, str]) -> _Claim:
+    event_id, stamp, signatures = (headers.get(f"webhook-{name}", "") for name in ("id", "timestamp", "signature"))
+    if not event_id or not signatures or not _DIGITS.fullmatch(stamp):
+        raise WebhookVerificationError(
+            "header", "webhook-id, webhook-timestamp or webhook-signature is missing or malformed"
+        )
+    return _Claim(int(stamp), f"{event_id}.{stamp}.", signatures.split())
+
+
+def _read_stamped(headers: dict[str, str], header: str, per_second: int) -> _Claim:
+    parts = [part.strip().partition("=") for part in headers.get(header, "").split(",")]
+    stamp = {name: value for name, _, value in parts}.get("t", "")
+    signatures = [value.lower() for name, _, value in parts if name == "v1"]
+    if not signatures or not _DIGITS.fullmatch(stamp):
+        raise WebhookVerificationError("header", f"{header} is missing, or is not t=<time>,v1=<signature>")
+    return _Claim(int(stamp) / per_second, f"{stamp}.", signatures)

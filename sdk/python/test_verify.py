@@ -1,0 +1,34 @@
+import json
+import os
+import unittest
+from pathlib import Path
+
+from postrider import WebhookVerificationError, verify_webhook
+
+VECTORS = json.loads(Path(os.environ.get("VECTORS", Path(__file__).parent.parent / "vectors.json")).read_bytes())
+
+
+def verify(vector, body):
+    return verify_webhook(body, vector["headers"], vector["secrets"], vector["profile"], now=vector["now"])
+
+
+class VerifyTest(unittest.TestCase):
+    def test_the_shared_vectors_as_bytes_and_as_text(self):
+        for vector in VECTORS:
+            has_public_key = any(secret.startswith("whpk_") for secret in vector["secrets"])
+            fails = "secret" if has_public_key else vector["fails"]
+            for body in (vector["body"].encode(), vector["body"]):
+                with self.subTest(profile=vector["profile"], name=vector["name"]):
+                    if not fails:
+                        self.assertEqual(verify(vector, body), json.loads(body))
+                        continue
+                    with self.assertRaises(WebhookVerificationError) as caught:
+                        verify(vector, body)
+                    self.assertEqual(caught.exception.check, fails)
+
+    def test_parsed_json_is_named_as_the_mistake(self):
+        with self.assertRaisesRegex(WebhookVerificationError, "raw body.*not parsed JSON"):
+            verify(VECTORS[0], json.loads(VECTORS[0]["body"]))
+
+    def test_one_secret_needs_no_list(self):
+        self.assertTrue(verify({**VECTORS[0], "secrets": VECTORS[0]["secrets"][0]}, VECTORS[0]["body"]))

@@ -1,0 +1,79 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/url"
+	"os/signal"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	postriderv1 "github.com/postrider-dev/postrider/proto/postrider/v1"
+	"github.com/postrider-dev/postrider/tools/internal/listen"
+	"github.com/postrider-dev/postrider/tools/internal/terminal"
+)
+
+func listenCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "listen",
+		Short: "Receive webhooks here, verify them and print them",
+		Long: `Start a receiver on this machine and subscribe it. It verifies each request under
+the workspace's profile, prints it, and removes its subscription when it stops.
+
+With --forward it passes each verified request on, unchanged, and answers with
+your server's status.`,
+		Example: `  postrider listen
+  postrider listen --events 'order.*' --forward http://127.0.0.1:3000/webhooks`,
+		Args: cobra.NoArgs,
+	}
+	r := newWorkspaceRemote(cmd)
+	subscription := &postriderv1.CreateWebhookRequest{Description: new("postrider listen"), MaxConcurrency: new(int32(1))}
+	options := listen.Options{Subscription: subscription, Report: r.showArrival, Ready: func(w *postriderv1.Webhook) {
+		r.say("Listening at %s as %s, with the secret %s", w.GetUrl(), w.GetId(), w.GetSecret())
+		r.say("Ctrl-C stops it and removes the subscription.")
+	}}
+	flags := cmd.Flags()
+	flags.StringSliceVar(&subscription.Events, "events", []string{"*"}, "the event `TYPES` to receive")
+	flags.Var(jsonFlag{&subscription.Filter}, "filter", "receive only events whose data passes this filter")
+	flags.StringVar(&options.Forward, "forward", "", "pass each request on to this `URL`")
+	flags.StringVar(&options.Address, "listen", "127.0.0.1:0", "receive at `ADDR`")
+	flags.StringVar(&subscription.Url, "url", "", "subscribe this `URL`, such as a tunnel's, in place of that address")
+	cmd.RunE = r.run(func(ctx context.Context, _ []string) error {
+		if u, err := url.Parse(options.Forward); options.Forward != "" && (err != nil || !strings.HasPrefix(u.Scheme, "http") || u.Host == "") {
+			return misuse("--forward must be a URL such as http://127.0.0.1:3000/webhooks")
+		}
+		// Neither a closed terminal nor a closed pipe may leave the subscription behind.
+		ctx, stop := signal.NotifyContext(ctx, syscall.SIGHUP)
+		defer stop()
+		signal.Ignore(syscall.SIGPIPE)
+		options.Client = r.Client
+		return listen.Run(ctx, options)
+	})
+	return cmd
+}
+
+func (r *remote) showArrival(a listen.Arrival) error {
+	if a.Rejected != nil {
+		r.say("%s  REJECTED a request: %v", time.Now().Format(time.TimeOnly), a.Rejected)
+		return nil
+	}
+	if a.Unforwarded != nil {
+		r.say("Could not forward this one, so Postrider will try again: %v", a.Unforwarded)
+	}
+	if !r.asJSON {
+		return r.println(fmt.Sprintf("%s  verified  %d  %s", time.Now().Format(time.TimeOnly), a.Status, terminal.JSON(a.Body)))
+	}
+	headers := map[string]string{}
+	for name := range a.Header {
+		headers[strings.ToLower(name)] = a.Header.Get(name)
+	}
+	described, err := json.Marshal(headers)
+	if err != nil {
+		return err
+	}
+	return r.println(terminal.JSON(fmt.Appendf(nil, `{"status": %d, "headers": %s, "body": %s}`, a.Status, described, a.Body)))
+}

@@ -1,0 +1,56 @@
+package main
+
+import (
+	"context"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	postriderv1 "github.com/postrider-dev/postrider/proto/postrider/v1"
+)
+
+func (r *remote) rotateWebhook() *cobra.Command {
+	var activate, cancel bool
+	cmd := r.onWebhook("rotate", "Replace one's secret, in two steps", "", func(ctx context.Context, id string) error {
+		if activate || cancel {
+			return r.finishRotation(ctx, id, activate)
+		}
+		prepared, err := r.PrepareRotation(ctx, &postriderv1.PrepareRotationRequest{Id: id})
+		if err != nil {
+			return err
+		}
+		r.say("Nothing has changed yet. Let the receiver accept both, then run this again with --activate.")
+		return r.showRotation(prepared)
+	})
+	cmd.Long = `Prepare a new secret, which is shown once and signs nothing yet. When the receiver
+accepts both, switch to it with --activate, or discard it with --cancel.`
+	cmd.Example += "\n" + cmd.Example + " --activate"
+	cmd.Flags().BoolVar(&activate, "activate", false, "sign with the prepared secret from now on")
+	cmd.Flags().BoolVar(&cancel, "cancel", false, "discard the prepared secret")
+	cmd.MarkFlagsMutuallyExclusive("activate", "cancel")
+	return cmd
+}
+
+func (r *remote) finishRotation(ctx context.Context, id string, activate bool) error {
+	rotation, err := r.GetRotation(ctx, &postriderv1.GetRotationRequest{Id: id})
+	switch {
+	case err != nil:
+	case activate:
+		rotation, err = r.ActivateRotation(ctx, &postriderv1.ActivateRotationRequest{Id: id, RotationId: rotation.GetRotationId(), Confirm: true})
+	default:
+		rotation, err = r.CancelRotation(ctx, &postriderv1.CancelRotationRequest{Id: id, RotationId: rotation.GetRotationId()})
+	}
+	if err != nil {
+		return err
+	}
+	if activate {
+		r.say("Wait a minute for requests in flight, then remove the old secret from the receiver.")
+	}
+	return r.showRotation(rotation)
+}
+
+func (r *remote) showRotation(rotation *postriderv1.Rotation) error {
+	return r.show(rotation, slices.DeleteFunc([][]string{
+		{"rotation", rotation.GetRotationId()}, {"status", rotation.GetStatus()}, {"secret", rotation.GetSecret()}, {"public key", rotation.GetPublicKey()},
+	}, isBlank)...)
+}

@@ -1,0 +1,174 @@
+// Package upload sends files of events and of subscriptions to Postrider, in batches.
+package upload
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"strconv"
+	"time"
+
+	"github.com/postrider-dev/postrider/internal/auth"
+	postriderv1 "github.com/postrider-dev/postrider/proto/postrider/v1"
+	"github.com/postrider-dev/postrider/tools/internal/client"
+	"github.com/postrider-dev/postrider/tools/internal/jsonfile"
+)
+
+const (
+	batchItems = 1000
+	batchBytes = 4 << 20
+	// linger is how long a batch waits for more, so that a slow pipe's events go out as they come.
+	linger = 200 * time.Millisecond
+)
+
+// Events publishes files. Workspace or Broadcast is for the events that name no audience.
+type Events struct {
+	Client    *client.Client
+	Workspace string
+	Broadcast bool
+	// Skip is how many events at the start of the file to pass over.
+	Skip  int
+	Retry Retry
+}
+
+// Tally counts the events that Postrider has acknowledged. Published includes Duplicates.
+type Tally struct {
+	Published  int `json:"published"`
+	Duplicates int `json:"duplicates"`
+	Matched    int `json:"matched"`
+}
+
+// Stopped says where in a file the work ended. Everything before that line went in.
+type Stopped struct {
+	Line int
+	Err  error
+	// Uncertain is set if some of what follows may have gone in too.
+	Uncertain bool
+}
+
+func (s *Stopped) Error() string { return fmt.Sprintf("line %d: %v", s.Line, s.Err) }
+
+func (s *Stopped) Unwrap() error { return s.Err }
+
+// entry is an event, or the reason that the file has no more.
+type entry struct {
+	event      *postriderv1.PublishRequest
+	line, size int
+	err        error
+}
+
+// Publish holds one batch at a time. Its error is a *Stopped.
+func (e Events) Publish(ctx context.Context, file io.Reader) (tally Tally, err error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	entries := make(chan entry)
+	// Nothing waits for the reader, since a read of standard input cannot be interrupted.
+	go e.read(ctx, file, entries)
+	for {
+		batch, last := gather(ctx, entries)
+		if err := e.send(ctx, rand.Text(), batch, &tally); err != nil {
+			return tally, err
+		}
+		if last != nil && last.err != nil {
+			return tally, &Stopped{Line: last.line, Err: last.err}
+		} else if last != nil {
+			return tally, ctx.Err()
+		}
+	}
+}
+
+func (e Events) read(ctx context.Context, file io.Reader, entries chan<- entry) {
+	defer close(entries)
+	skip := e.Skip
+	for item, err := range jsonfile.Items(file, "events") {
+		if skip--; skip >= 0 && err == nil {
+			continue
+		}
+		next := entry{event: &postriderv1.PublishRequest{}, line: item.Line, size: len(item.JSON), err: err}
+		if err == nil {
+			next.err = e.decode(item, next.event)
+		}
+		select {
+		case entries <- next:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func (e Events) decode(item jsonfile.Item, event *postriderv1.PublishRequest) error {
+	switch err := item.Decode(event); {
+	case err != nil, event.WorkspaceId != nil, event.GetBroadcast():
+		return err
+	case e.Workspace != "":
+		event.WorkspaceId = &e.Workspace
+	case e.Broadcast:
+		event.Broadcast = true
+	default:
+		return errors.New("the event names no audience; add --workspace ID or --broadcast")
+	}
+	return nil
+}
+
+// gather returns the next batch. last is set if nothing follows it, and has the error if that is why.
+func gather(ctx context.Context, entries <-chan entry) (batch []entry, last *entry) {
+	var due <-chan time.Time
+	for size := 0; len(batch) < batchItems && size < batchBytes; {
+		select {
+		case <-ctx.Done():
+			return nil, &entry{}
+		case <-due:
+			return batch, nil
+		case next, more := <-entries:
+			if !more || next.err != nil {
+				return batch, &next
+			}
+			if batch, size = append(batch, next), size+next.size; due == nil {
+				due = time.After(linger)
+			}
+		}
+	}
+	return batch, nil
+}
+
+var refusedEvent = regexp.MustCompile(`(?s)^events\[(\d+)\][.:]? ?(.*)`)
+
+// send uses one key for all its tries. Events without an id get theirs from it, so none is doubled.
+func (e Events) send(ctx context.Context, key string, batch []entry, tally *Tally) error {
+	if len(batch) == 0 {
+		return nil
+	}
+	keyed, request := e.Client.With(auth.IdempotencyKeyHeader, key), &postriderv1.PublishBatchRequest{}
+	for _, next := range batch {
+		request.Events = append(request.Events, next.event)
+	}
+	var reply *postriderv1.PublishBatchResponse
+	uncertain, err := e.Retry.do(ctx, keyed, func() (err error) {
+		reply, err = keyed.PublishBatch(ctx, request)
+		return err
+	})
+	for _, result := range reply.GetResults() {
+		tally.Published++
+		tally.Matched += int(result.GetMatched())
+		if result.GetDuplicate() {
+			tally.Duplicates++
+		}
+	}
+	if err == nil {
+		return nil
+	}
+
+	if problem, refused := errors.AsType[*client.Problem](err); refused {
+		if parts := refusedEvent.FindStringSubmatch(problem.Detail); parts != nil {
+			index, _ := strconv.Atoi(parts[1])
+			index, problem.Detail = min(index, len(batch)-1), parts[2]
+			// One bad event refuses its batch, so those before it go by themselves.
+			return cmp.Or[error](e.send(ctx, key, batch[:index], tally), &Stopped{Line: batch[index].line, Err: problem})
+		}
+	}
+	return &Stopped{Line: batch[0].line, Err: err, Uncertain: uncertain}
+}

@@ -1,0 +1,57 @@
+package upload
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/postrider-dev/postrider/internal/loop"
+	"github.com/postrider-dev/postrider/tools/internal/client"
+)
+
+const (
+	firstWait   = 200 * time.Millisecond
+	longestWait = 15 * time.Second
+)
+
+// Retry repeats a request for as long as Postrider is busy or away.
+type Retry struct {
+	// Patience is how long one request is tried for.
+	Patience time.Duration
+	// Waiting is told of each pause.
+	Waiting func(cause error, wait time.Duration)
+}
+
+// do also reports whether a try that failed may have taken effect.
+func (r Retry) do(ctx context.Context, c *client.Client, request func() error) (uncertain bool, err error) {
+	deadline := time.Now().Add(r.Patience)
+	for backoff := firstWait; ; backoff = min(2*backoff, longestWait) {
+		if err = request(); !client.Transient(err) && ctx.Err() == nil || err == nil {
+			return uncertain, err
+		}
+		if !c.HasAnswered() && !uncertain && neverSent(err) { // more likely a wrong address than an outage
+			return false, err
+		}
+		wait := backoff
+		if problem, answered := errors.AsType[*client.Problem](err); answered {
+			wait = max(wait, problem.RetryAfter)
+		}
+		if uncertain = true; ctx.Err() != nil || time.Until(deadline) < wait {
+			return uncertain, cmp.Or(ctx.Err(), err)
+		}
+		r.Waiting(err, wait)
+		if !loop.Sleep(ctx, wait) {
+			return uncertain, ctx.Err()
+		}
+	}
+}
+
+func neverSent(err error) bool {
+	failed, network := errors.AsType[*net.OpError](err)
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	return network && failed.Op == "dial" || untrusted || errors.Is(err, http.ErrSchemeMismatch)
+}
