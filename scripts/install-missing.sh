@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Usage: install-missing.sh [postgres|redis|cc|chromium|npm|python|flit|git|shellcheck]...
+# Usage: install-missing.sh [postgres|redis|cc|chromium|npm|python|flit|curl|git|shellcheck]...
 # Installs those that are missing with apt or brew, or prints the command that would.
 set -euo pipefail
 
@@ -26,11 +26,12 @@ for name in "$@"; do
 		want Chromium chromium google-chrome ;;
 	python) python3 -m pip --version >/dev/null 2>&1 || want Python "python3 python3-pip" python ;;
 	flit) has flit || want Flit flit flit ;;
+	curl) has curl || want curl curl curl ;;
 	git) has git || want Git git git ;;
 	shellcheck) has shellcheck || want ShellCheck shellcheck shellcheck ;;
 	npm) has npm || want npm npm node ;;
 	*)
-		echo "Cannot install '$name': choose from postgres, redis, cc, chromium, npm, python, flit, git and shellcheck." >&2
+		echo "Cannot install '$name': choose from postgres, redis, cc, chromium, npm, python, flit, curl, git and shellcheck." >&2
 		exit 2
 		;;
 	esac

@@ -137,7 +137,7 @@ type CreateWorkspaceKeyRequest struct {
 	Scopes []string `protobuf:"bytes,3,rep,name=scopes,proto3" json:"scopes,omitempty"`
 	Name   *string  `protobuf:"bytes,4,opt,name=name,proto3,oneof" json:"name,omitempty"`
 	// A key that the customer already has, to adopt in place of a new one:
-	// 8 to 512 printable ASCII characters, without spaces.
+	// 8 to 4,096 printable ASCII characters, without spaces.
 	Key           *string `protobuf:"bytes,5,opt,name=key,proto3,oneof" json:"key,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

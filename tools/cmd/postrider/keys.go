@@ -76,9 +76,11 @@ func (r *remote) createKey() *cobra.Command {
 	}
 	cmd.Flags().BoolVar(&publisher, "publisher", false, "a key that may only publish")
 	cmd.Flags().Var(textFlag(&request.Name), "name", "what it is for")
+	cmd.Flags().Var(textFlag(&request.Key), "adopt", "take over this `KEY`, which the customer already has")
 	cmd.Flags().Var(textFlag(&request.Mode), "mode", "live (the default) or test")
 	cmd.Flags().StringSliceVar(&request.Scopes, "scopes", nil, "some of "+strings.Join(auth.AllScopes(), ", ")+" (default all)")
-	cmd.MarkFlagsMutuallyExclusive("publisher", "mode")
-	cmd.MarkFlagsMutuallyExclusive("publisher", "scopes")
+	for _, ofAWorkspace := range []string{"adopt", "mode", "scopes"} {
+		cmd.MarkFlagsMutuallyExclusive("publisher", ofAWorkspace)
+	}
 	return cmd
 }

@@ -17,8 +17,7 @@ func main() {
 	os.Exit(execute(ctx))
 }
 
-func execute(ctx context.Context) int {
-	understood := false
+func newRoot() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "postrider",
 		Short: "Postrider sends webhooks: signed, retried and recorded",
@@ -35,16 +34,20 @@ those they use the 'postrider dev' that was started in this folder or above it.
 		Version:       version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
-		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
-			err := cmp.Or(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
-			understood = err == nil
-			return err
-		},
 	}
 	addGroup(root, "Use a Postrider:", publishCommand(), listenCommand(), workspacesCommand(), keysCommand(), webhooksCommand(), deliveriesCommand())
 	addGroup(root, "Run one:", devCommand(), demoCommand(), serveCommand(), reencryptCommand(), benchCommand())
 	root.AddCommand(versionCommand())
+	return root
+}
 
+func execute(ctx context.Context) int {
+	root, understood := newRoot(), false
+	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
+		err := cmp.Or(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
+		understood = err == nil
+		return err
+	}
 	cmd, err := root.ExecuteContextC(ctx)
 	if err != nil && !understood {
 		err = usageError{err}

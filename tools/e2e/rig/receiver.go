@@ -85,13 +85,15 @@ func (r *Rig) startReceiver(start func(*httptest.Server), script []Reply) *Recei
 	start(server)
 	rx.URL = server.URL + rx.path
 
-	address := server.Listener.Addr().String()
-	r.Network.route(address, address)
-	r.t.Cleanup(func() {
-		r.Network.close(address)
-		server.Close()
-	})
+	r.t.Cleanup(server.Close)
+	r.Admit(server.Listener.Addr().String())
 	return rx
+}
+
+// Admit lets Postrider dial a server that the test has started, until the test ends.
+func (r *Rig) Admit(address string) {
+	r.Network.route(address, address)
+	r.t.Cleanup(func() { r.Network.close(address) })
 }
 
 func (rx *Receiver) countConnection(_ net.Conn, state http.ConnState) {

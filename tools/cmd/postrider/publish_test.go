@@ -1,0 +1,111 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync/atomic"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"github.com/tidwall/gjson"
+
+	"github.com/postrider-dev/postrider/tools/e2e/rig"
+	"github.com/postrider-dev/postrider/tools/internal/client"
+)
+
+func publishStopsAtABadEvent(s shell) {
+	s.customer("stops")
+	const good = `{"type": "a", "data": {}}` + "\n"
+	for bad, want := range map[string]string{
+		`{"type": "a", "data": {}`:                          "not valid JSON",
+		`{"tpye": "a", "data": {}}`:                         "tpye: unknown field",
+		`{"type": "a b", "data": {}}`:                       "line 1004: type:",
+		`{"type": "a", "data": {}, "workspace_id": "none"}`: "none",
+		`7`: "JSON object",
+	} {
+		file := s.file("\n" + strings.Repeat(good, 1002) + bad + "\n" + good)
+		s.exits(exitFailure, []string{"publish", file, "-w", "stops"}, "line 1004: ", want, "1,002 events went in before it", "--skip 1002")
+	}
+	assert.EqualValues(s.t, 1, s.json("publish", s.file(good+"7\n"+good), "-w", "stops", "--skip", "2").Get("published").Int())
+	s.exits(exitFailure, []string{"publish", s.file(good)}, "line 1: ", "--workspace ID or --broadcast", "0 events went in")
+
+	named := s.file(`[{"id": "e1", "type": "a", "data": {}, "workspace_id": "stops"}]`)
+	s.exits(0, []string{"publish", named, "--broadcast"}, "Published 1 event: 0 matches, 0 duplicates.")
+	s.exits(0, []string{"publish", named}, "1 duplicate")
+}
+
+func publishDoublesNothing(s shell) {
+	customer := s.customer("lost")
+	to, _ := s.endpoint(new(atomic.Int32))
+	customer.ok("webhooks", "create", to)
+	var tries atomic.Int32
+	flaky := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		passing := client.New(s.info.URL, s.info.OperatorKey).With("Idempotency-Key", r.Header.Get("Idempotency-Key"))
+		defer passing.Close()
+		answer, err := passing.Do(r.Context(), r.Method, r.URL.Path, body)
+		assert.NoError(s.t, err)
+		switch tries.Add(1) {
+		case 1:
+			panic(http.ErrAbortHandler)
+		case 2:
+			w.WriteHeader(http.StatusServiceUnavailable)
+		case 3:
+			w.Header().Set("Retry-After", "1")
+			w.WriteHeader(http.StatusTooManyRequests)
+		default:
+			_, _ = w.Write(answer)
+		}
+	}))
+	defer flaky.Close()
+
+	file := s.file(strings.Repeat(`{"type": "a", "data": {}}`, 3))
+	s.with("POSTRIDER_URL="+flaky.URL).exits(0, []string{"publish", file, "-w", "lost"}, "Trying again in 1s", "Published 3 events")
+	s.ok("publish", s.file(`{"type": "last", "data": {}}`), "-w", "lost")
+	customer.await("deliveries.#.event_type", `["last","a","a","a"]`, "deliveries")
+}
+
+func publishStreams(s shell) {
+	customer := s.customer("streams")
+	to, requests := s.endpoint(new(atomic.Int32))
+	customer.ok("webhooks", "create", to)
+	following, publishing := customer.start("deliveries", "--follow"), s.start("publish", "-", "-w", "streams")
+
+	const data = "{\"z\": 1.0,\r\n \"a\": \"<\\u00e9\", \"a\": 9007199254740993}"
+	fmt.Fprintf(publishing.input, `{"type": "first", "data": %s}`, data)
+	following.prints(`delivered +1 +200 .* first\n`)
+	body, err := io.ReadAll((<-requests).Body)
+	require.NoError(s.t, err)
+	assert.Equal(s.t, data, gjson.GetBytes(body, "data").Raw)
+
+	require.NoError(s.t, publishing.input.Close())
+	require.NoError(s.t, publishing.cmd.Wait())
+	following.interrupt()
+}
+
+func listenForwards(s shell) {
+	customer, status := s.customer("listens"), new(atomic.Int32)
+	status.Store(http.StatusTeapot)
+	to, requests := s.endpoint(status)
+	listening := customer.start("listen", "--forward", to, "--events", "order.*")
+	ready := listening.prints(`Listening at (\S+) as \S+, with the secret (\S+)\n`)
+
+	s.ok("publish", s.file(`{"type": "order.paid", "data": {"note": "`+"\u009b"+`2J"}}`), "-w", "listens")
+	listening.prints(`verified  418  \{"type":"order.paid".*"note":"\\u009b2J"`)
+	forwarded := <-requests
+	body, err := io.ReadAll(forwarded.Body)
+	require.NoError(s.t, err)
+	require.NoError(s.t, rig.Request{Header: forwarded.Header, Body: string(body)}.Verify(ready[2]))
+	customer.await("deliveries.0.last_response_status", http.StatusTeapot, "deliveries")
+
+	unsigned := client.New(ready[1], "")
+	defer unsigned.Close()
+	_, err = unsigned.Do(s.t.Context(), http.MethodPost, "/", body)
+	require.ErrorContains(s.t, err, "401")
+	listening.prints(`REJECTED`)
+	listening.interrupt()
+	assert.Equal(s.t, "[]", customer.json("webhooks").Get("webhooks").Raw)
+}
