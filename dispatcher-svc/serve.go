@@ -64,7 +64,7 @@ func serve(ctx context.Context, cfg Config, env service.Env, r resources) error 
 	server.DependOn(service.Redis, r.checkRedis)
 	env.Collect(outbox.Lag(r.requestLedger.DB, outbox.Audit, outbox.Counts, outbox.Incidents))
 	env.Collect(repair.OldestDue(r.requestLedger, destinations, env.Now))
-	pruner := retention.Pruner{DB: r.ledger.DB, Keep: cfg.Retention, Now: env.Now, Log: env.Log}
+	pruner := retention.Pruner{DB: r.ledger.DB, Retention: cfg.Retention, Now: env.Now, Log: env.Log}
 	return server.Run(ctx, append(p.sending(), p.handleRequests(server), replies.Run, pruner.Run)...)
 }
 

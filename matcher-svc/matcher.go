@@ -71,7 +71,7 @@ func Run(ctx context.Context, cfg Config, env service.Env) error {
 		return err
 	}
 	feed := peerv1.NewFeedServiceClient(subscriptions)
-	events := history.History{DB: db, Keep: cfg.Retention, Now: env.Now}
+	events := history.History{DB: db, Retention: cfg.Retention, Now: env.Now}
 	current := view.New(feed)
 	batcher := publish.NewBatcher(hot, current, env.Now, env.Log)
 	backfills := backfill.New(events, feed, env.Log)

@@ -11,10 +11,7 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/health/grpc_health_v1"
-	"google.golang.org/grpc/metadata"
 	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/reflect/protoreflect"
-	"google.golang.org/protobuf/reflect/protoregistry"
 
 	"github.com/postrider-dev/postrider/internal/fault"
 	"github.com/postrider-dev/postrider/internal/ident"
@@ -140,28 +137,4 @@ func (g *gate) accessOf(fullMethod string) *postriderv1.Access {
 	}
 	g.access.Store(fullMethod, access)
 	return access
-}
-
-// Method returns the descriptor for a name such as "/postrider.v1.KeyService/ListKeys", or nil.
-func Method(fullMethod string) protoreflect.MethodDescriptor {
-	name := strings.ReplaceAll(strings.TrimPrefix(fullMethod, "/"), "/", ".")
-	found, _ := protoregistry.GlobalFiles.FindDescriptorByName(protoreflect.FullName(name))
-	method, _ := found.(protoreflect.MethodDescriptor)
-	return method
-}
-
-// PresentedKey returns the key of the request's Authorization header, or "".
-func PresentedKey(ctx context.Context) string {
-	if scheme, key, _ := strings.Cut(Header(ctx, AuthorizationHeader), " "); strings.EqualFold(scheme, "Bearer") {
-		return strings.TrimSpace(key)
-	}
-	return ""
-}
-
-// Header returns the first value of a request's metadata key, or "".
-func Header(ctx context.Context, key string) string {
-	if values := metadata.ValueFromIncomingContext(ctx, key); len(values) > 0 {
-		return values[0]
-	}
-	return ""
 }

@@ -35,7 +35,7 @@ func (f *Filter) readerOf(data []byte) *Reader {
 }
 
 // Equal reports whether two filters are the same but for whitespace and the order of members. No filter equals {}.
-func Equal(a, b []byte) bool { return bytes.Equal(canonical(a), canonical(b)) }
+func Equal(a, b []byte) bool { return bytes.Equal(a, b) || bytes.Equal(canonical(a), canonical(b)) }
 
 func canonical(raw []byte) []byte {
 	if len(bytes.TrimSpace(raw)) == 0 {

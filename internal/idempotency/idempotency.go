@@ -27,10 +27,7 @@ import (
 	postriderv1 "github.com/postrider-dev/postrider/proto/postrider/v1"
 )
 
-const (
-	lifetime  = 24 * time.Hour
-	pruneStep = 1000
-)
+const lifetime = 24 * time.Hour
 
 //go:embed migrations
 var migrations embed.FS
@@ -149,15 +146,9 @@ func (r *Replies) replay(stored, scope, request []byte, output protoreflect.Mess
 // Run deletes expired replies until ctx ends.
 func (r *Replies) Run(ctx context.Context) error {
 	return loop.Every(time.Minute, r.log, "prune idempotent replies", func(ctx context.Context) error {
-		for {
-			pruned, err := r.db.Exec(ctx, `
-				DELETE FROM idempotent_replies WHERE scope = ANY(ARRAY(
-					SELECT scope FROM idempotent_replies WHERE created_at <= $1 LIMIT $2 FOR UPDATE SKIP LOCKED))`,
-				r.now().Add(-lifetime), pruneStep)
-			if err != nil || pruned < pruneStep {
-				return err
-			}
-		}
+		return r.db.DeleteInSteps(ctx, `
+			DELETE FROM idempotent_replies WHERE scope = ANY(ARRAY(
+				SELECT scope FROM idempotent_replies WHERE created_at <= $1 LIMIT $2 FOR UPDATE SKIP LOCKED))`, r.now().Add(-lifetime))
 	})(ctx)
 }
 

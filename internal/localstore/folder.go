@@ -10,6 +10,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/postrider-dev/postrider/internal/loop"
 )
 
 // ErrInUse means that a living program already runs a server from the folder.
@@ -128,10 +130,8 @@ func awaitLock(ctx context.Context, file *os.File, patience time.Duration) error
 		if !time.Now().Before(deadline) {
 			return ErrInUse
 		}
-		select {
-		case <-ctx.Done():
+		if !loop.Sleep(ctx, pollInterval) {
 			return ctx.Err()
-		case <-time.After(pollInterval):
 		}
 	}
 }

@@ -58,6 +58,22 @@ func Every(interval time.Duration, log *zap.Logger, task string, work func(ctx c
 	}
 }
 
+// ByClock is Every for work that is due when the injected clock has moved by rest, either way.
+func ByClock(rest time.Duration, now func() time.Time, log *zap.Logger, task string, work func(context.Context, time.Time) error) func(context.Context) error {
+	var last time.Time
+	return Every(time.Second, log, task, func(ctx context.Context) error {
+		at := now()
+		if at.Sub(last).Abs() < rest {
+			return nil
+		}
+		if err := work(ctx, at); err != nil {
+			return err
+		}
+		last = at
+		return nil
+	})
+}
+
 // Bell wakes one loop. Rings made while the loop is busy count as one.
 type Bell chan struct{}
 

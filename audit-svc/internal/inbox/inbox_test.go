@@ -114,7 +114,7 @@ func TestReceiptsOutlastAnOutageAndGoHoursAfterReadingResumes(t *testing.T) {
 	in := New(openDB(t), clock.Now, zap.NewNop())
 	in.sources = []string{"a"}
 	apply := once(in, "a", decode, collect(&got))
-	const early = pruneStep + 1
+	const early = 2001 // more than one step of pruning
 	require.NoError(t, apply(t.Context(), rows(1, early)))
 
 	clock.Advance(7 * receiptLife)

@@ -7,7 +7,7 @@ import (
 	"github.com/lib/pq"
 )
 
-const pruneStep = 5000
+const trimStep = 5000
 
 // trim removes the overflow of trails that have just grown, given one workspace
 // and mode for each new entry. It skips locked rows, so replicas never wait for each other.
@@ -23,7 +23,7 @@ func (t *Trail) trim(ctx context.Context, workspaces pq.StringArray, modes pq.Bo
 				) AS overflow
 				LIMIT $4))
 			FOR UPDATE SKIP LOCKED))`,
-		workspaces, modes, t.limits.Entries, len(workspaces)+pruneStep)
+		workspaces, modes, t.limits.Entries, len(workspaces)+trimStep)
 	if err != nil {
 		return fmt.Errorf("trim audit trails: %w", err)
 	}
@@ -32,16 +32,7 @@ func (t *Trail) trim(ctx context.Context, workspaces pq.StringArray, modes pq.Bo
 
 // Prune removes expired entries in small steps.
 func (t *Trail) Prune(ctx context.Context) error {
-	for {
-		removed, err := t.db.Exec(ctx, `
-			DELETE FROM entries WHERE seq = ANY(ARRAY(
-				SELECT seq FROM entries WHERE created_at <= $1 ORDER BY created_at LIMIT $2 FOR UPDATE SKIP LOCKED))`,
-			t.horizon(), pruneStep)
-		if err != nil {
-			return fmt.Errorf("prune audit entries: %w", err)
-		}
-		if removed < pruneStep {
-			return nil
-		}
-	}
+	return t.db.DeleteInSteps(ctx, `
+		DELETE FROM entries WHERE seq = ANY(ARRAY(
+			SELECT seq FROM entries WHERE created_at <= $1 ORDER BY created_at LIMIT $2 FOR UPDATE SKIP LOCKED))`, t.horizon())
 }

@@ -102,12 +102,12 @@ func TestEachWorkspaceAndModeKeepsItsOwnNewestEntries(t *testing.T) {
 	acmeTest, other := auth.Caller{WorkspaceID: "acme", TestMode: true}, auth.Caller{WorkspaceID: "other"}
 	add(t, trail, acme, time.Now(), "live")
 	add(t, trail, other, time.Now(), "theirs")
-	add(t, trail, acmeTest, time.Now(), numbers(pruneStep+10)...)
+	add(t, trail, acmeTest, time.Now(), numbers(trimStep+10)...)
 	add(t, trail, acmeTest, time.Now(), "a", "b")
 
 	assert.Equal(t, []string{"live"}, rest(t, trail, acme, ""))
 	assert.Equal(t, []string{"theirs"}, rest(t, trail, other, ""))
-	assert.Equal(t, []string{"b", "a", strconv.Itoa(pruneStep + 10)}, rest(t, trail, acmeTest, ""))
+	assert.Equal(t, []string{"b", "a", strconv.Itoa(trimStep + 10)}, rest(t, trail, acmeTest, ""))
 	assert.Equal(t, 5, stored(t, trail.db))
 
 	_, foreign := page(t, trail, acmeTest, new(int32(1)), "")
@@ -118,8 +118,8 @@ func TestTheListKeepsToBothLimitsBeforePruning(t *testing.T) {
 	t.Parallel()
 	var clock storetest.Clock
 	db := openDB(t)
-	roomy := New(db, clock.Now, Limits{2 * pruneStep, month})
-	add(t, roomy, acme, clock.Now().Add(-time.Hour), append(numbers(pruneStep), "old")...)
+	roomy := New(db, clock.Now, Limits{2 * trimStep, month})
+	add(t, roomy, acme, clock.Now().Add(-time.Hour), append(numbers(trimStep), "old")...)
 	add(t, roomy, acme, clock.Now(), "a", "b")
 
 	tight := New(db, clock.Now, Limits{3, month})

@@ -33,9 +33,9 @@ type Destination struct {
 	Profile *profile.Profile
 	URL     *url.URL
 	Header  http.Header
-	// DailyQuota is the workspace's, or nil for no limit.
-	DailyQuota *int64
-	ByParcel   bool
+	// MaxEventsPerDay is the workspace's, or nil for no limit.
+	MaxEventsPerDay *int64
+	ByParcel        bool
 	// Slug is set for a saved search.
 	Slug           string
 	RateLimit      int
@@ -84,20 +84,20 @@ func (d *Destination) Keys(at time.Time) []profile.Key {
 func build(source *peerv1.Destination, catalog *profile.Catalog, ring keyring.Ring) *Destination {
 	subscription, workspace := source.GetSubscription(), source.GetWorkspace()
 	d := &Destination{
-		SubscriptionID: subscription.GetId(),
-		WorkspaceID:    subscription.GetWorkspaceId(),
-		TestMode:       subscription.GetTestMode(),
-		Position:       subscription.GetPosition(),
-		Generation:     subscription.GetGeneration(),
-		Epoch:          source.GetEpoch(),
-		Removed:        subscription.GetRemoved(),
-		Paused:         !subscription.GetEnabled(),
-		Lapsed:         workspace.GetLapsed(),
-		Slug:           source.GetSlug(),
-		ByParcel:       source.GetByParcel(),
-		DailyQuota:     source.MaxEventsPerDay,
-		RateLimit:      int(source.GetRateLimit()),
-		MaxConcurrency: int(source.GetMaxConcurrency()),
+		SubscriptionID:  subscription.GetId(),
+		WorkspaceID:     subscription.GetWorkspaceId(),
+		TestMode:        subscription.GetTestMode(),
+		Position:        subscription.GetPosition(),
+		Generation:      subscription.GetGeneration(),
+		Epoch:           source.GetEpoch(),
+		Removed:         subscription.GetRemoved(),
+		Paused:          !subscription.GetEnabled(),
+		Lapsed:          workspace.GetLapsed(),
+		Slug:            source.GetSlug(),
+		ByParcel:        source.GetByParcel(),
+		MaxEventsPerDay: source.MaxEventsPerDay,
+		RateLimit:       int(source.GetRateLimit()),
+		MaxConcurrency:  int(source.GetMaxConcurrency()),
 	}
 	if lapses := workspace.GetLapses(); len(lapses) > 0 {
 		d.LapseEndedAt = time.UnixMicro(lapses[len(lapses)-1].GetEnd())

@@ -4,12 +4,12 @@ package envelope
 
 import (
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/delivery"
+	"github.com/postrider-dev/postrider/internal/ident"
 	"github.com/postrider-dev/postrider/internal/profile"
 )
 
@@ -43,7 +43,7 @@ func Render(form profile.Body, c Contents) []byte {
 
 func match(c Contents) []byte {
 	eventType, payload := c.Event.Type, c.Event.Data
-	if eventType != "webhook.test" && !strings.HasPrefix(eventType, "webhook.incident.") {
+	if eventType != ident.TestEventType && !ident.IsIncidentEvent(eventType) {
 		posting := c.Event.Subject
 		if posting == "" {
 			posting = c.Event.ID

@@ -21,7 +21,7 @@ func Insert(ctx context.Context, l ledger.Ledger, now time.Time, events []*deliv
 	var limited []*ledger.Match
 	var shares []ledger.Share
 	for i, match := range matches {
-		if match.Status == delivery.Pending && !match.Free && destinations[match.SubscriptionID].DailyQuota != nil {
+		if match.Status == delivery.Pending && !match.Free && destinations[match.SubscriptionID].MaxEventsPerDay != nil {
 			limited, shares = append(limited, &matches[i]), append(shares, shareOf(match.Queued))
 		}
 	}
@@ -45,7 +45,7 @@ func Insert(ctx context.Context, l ledger.Ledger, now time.Time, events []*deliv
 		}
 		for i, match := range limited {
 			if _, decided := admitted[shares[i]]; !decided {
-				admitted[shares[i]] = used[match.WorkspaceID] < *destinations[match.SubscriptionID].DailyQuota
+				admitted[shares[i]] = used[match.WorkspaceID] < *destinations[match.SubscriptionID].MaxEventsPerDay
 				used[match.WorkspaceID]++
 			}
 			if !admitted[shares[i]] {
@@ -83,7 +83,7 @@ func AdmitReplays(ctx context.Context, l ledger.Ledger, now time.Time, to *desti
 		if !record.OverQuota || counted[shareOf(record.Queued)] {
 			return false
 		}
-		if to.DailyQuota != nil && used[to.WorkspaceID]+added >= *to.DailyQuota {
+		if to.MaxEventsPerDay != nil && used[to.WorkspaceID]+added >= *to.MaxEventsPerDay {
 			return true
 		}
 		added++

@@ -3,6 +3,7 @@ package retention
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -23,33 +24,18 @@ const (
 	longestRest = 5 * time.Minute
 )
 
-// Pruner removes finished deliveries after Keep, and then the events that nothing needs.
+// Pruner removes finished deliveries after Retention, and then the events that nothing needs.
 type Pruner struct {
-	DB   *postgres.DB
-	Keep time.Duration
-	Now  func() time.Time
-	Log  *zap.Logger
+	DB        *postgres.DB
+	Retention time.Duration
+	Now       func() time.Time
+	Log       *zap.Logger
 }
 
 // Run prunes until ctx ends.
 func (p Pruner) Run(ctx context.Context) error {
-	var last time.Time
-	return loop.Every(time.Second, p.Log, "prune deliveries", func(ctx context.Context) error {
-		now := p.Now()
-		if now.Sub(last) < min(longestRest, p.Keep/4) {
-			return nil
-		}
-		if err := p.pruneDeliveries(ctx, now); err != nil {
-			return err
-		}
-		if err := p.pruneEvents(ctx, now); err != nil {
-			return err
-		}
-		if err := p.pruneSources(ctx, now); err != nil {
-			return err
-		}
-		last = now
-		return nil
+	return loop.ByClock(min(longestRest, p.Retention/4), p.Now, p.Log, "prune deliveries", func(ctx context.Context, now time.Time) error {
+		return errors.Join(p.pruneDeliveries(ctx, now), p.pruneEvents(ctx, now), p.pruneSources(ctx, now))
 	})(ctx)
 }
 
@@ -66,7 +52,7 @@ func (p Pruner) pruneDeliveries(ctx context.Context, now time.Time) error {
 			SELECT event_key, workspace_id, subscription_id, key FROM deliveries
 			WHERE (event_key, workspace_id, subscription_id) > ($1, $2, $3) AND event_key < $4
 			ORDER BY event_key, workspace_id, subscription_id LIMIT $5`,
-			last.EventKey, last.WorkspaceID, last.SubscriptionID, now.Add(-min(p.Keep, giveUpAfter)).UnixMicro(), step)
+			last.EventKey, last.WorkspaceID, last.SubscriptionID, now.Add(-min(p.Retention, giveUpAfter)).UnixMicro(), step)
 		if err != nil || len(page) == 0 {
 			return err
 		}
@@ -82,7 +68,7 @@ func (p Pruner) pruneDeliveries(ctx context.Context, now time.Time) error {
 				WHERE d.workspace_id = page.workspace_id AND d.key = page.key AND d.status IN ('pending', 'held') AND d.created_at < $4
 			)
 			DELETE FROM deliveries d USING page WHERE d.workspace_id = page.workspace_id AND d.key = page.key AND d.finished_at < $5`,
-			workspaceIDs, keys, now, now.Add(-giveUpAfter), now.Add(-p.Keep), delivery.CodeTooOld)
+			workspaceIDs, keys, now, now.Add(-giveUpAfter), now.Add(-p.Retention), delivery.CodeTooOld)
 		if err != nil {
 			return fmt.Errorf("prune deliveries: %w", err)
 		}
@@ -100,7 +86,7 @@ func (p Pruner) pruneEvents(ctx context.Context, now time.Time) error {
 			), pruned AS (
 				DELETE FROM events e USING page WHERE e.key = page.key AND NOT EXISTS (SELECT FROM deliveries WHERE event_key = e.key)
 			)
-			SELECT coalesce(max(key), 0) FROM page`, after, now.Add(-p.Keep).UnixMicro(), step)
+			SELECT coalesce(max(key), 0) FROM page`, after, now.Add(-p.Retention).UnixMicro(), step)
 		if err != nil {
 			return fmt.Errorf("prune events: %w", err)
 		}
@@ -112,15 +98,7 @@ func (p Pruner) pruneEvents(ctx context.Context, now time.Time) error {
 
 // pruneSources forgets a revision once no delivery that it superseded can be left.
 func (p Pruner) pruneSources(ctx context.Context, now time.Time) error {
-	for {
-		pruned, err := p.DB.Exec(ctx, `
-			DELETE FROM sources WHERE source = ANY(ARRAY(SELECT source FROM sources WHERE revised_at < $1 LIMIT $2 FOR UPDATE SKIP LOCKED))`,
-			now.Add(-giveUpAfter-2*p.Keep), step)
-		if err != nil {
-			return fmt.Errorf("prune sources: %w", err)
-		}
-		if pruned < step || !loop.Sleep(ctx, stepPause) {
-			return ctx.Err()
-		}
-	}
+	return p.DB.DeleteInSteps(ctx, `
+		DELETE FROM sources WHERE source = ANY(ARRAY(SELECT source FROM sources WHERE revised_at < $1 LIMIT $2 FOR UPDATE SKIP LOCKED))`,
+		now.Add(-giveUpAfter-2*p.Retention))
 }

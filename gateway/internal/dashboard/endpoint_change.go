@@ -41,8 +41,8 @@ func headersLost(current *postriderv1.Webhook, draft *postriderv1.CreateWebhookR
 	})
 }
 
-// changeOf names only what the visitor changed. A form sends every field, and in
-// some profiles a filter that is merely indented anew would cancel what is queued.
+// changeOf names only what the visitor changed. A form sends every field, and
+// a filter that is merely indented anew would be stored and audited as an edit.
 func changeOf(id string, shown *postriderv1.Webhook, draft *postriderv1.CreateWebhookRequest, removeHeaders bool) *postriderv1.UpdateWebhookRequest {
 	change := &postriderv1.UpdateWebhookRequest{Id: id, UpdateMask: &fieldmaskpb.FieldMask{}}
 	differs := func(path string, differs bool) bool {

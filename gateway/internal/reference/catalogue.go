@@ -6,13 +6,14 @@ import (
 	"strings"
 	"time"
 
+	"github.com/postrider-dev/postrider/internal/ident"
 	postriderv1 "github.com/postrider-dev/postrider/proto/postrider/v1"
 )
 
 const (
 	schemasPath = "#/components/schemas/"
 	// The catalogue's webhooks are copies of this built-in one, with their own data.
-	modelEvent, modelData = "webhook.test", schemasPath + "TestData"
+	modelEvent, modelData = ident.TestEventType, schemasPath + "TestData"
 )
 
 // addEventType adds a webhook to the document, and its data's schema. A built-in event keeps its own entry.

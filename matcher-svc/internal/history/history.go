@@ -11,14 +11,14 @@ import (
 	peerv1 "github.com/postrider-dev/postrider/proto/postrider/peer/v1"
 )
 
-// History is the events that were accepted in the last Keep.
+// History is the events that were accepted in the last Retention.
 type History struct {
-	DB   *postgres.DB
-	Keep time.Duration
-	Now  func() time.Time
+	DB        *postgres.DB
+	Retention time.Duration
+	Now       func() time.Time
 }
 
-func (h History) horizon() time.Time { return h.Now().Add(-h.Keep) }
+func (h History) horizon() time.Time { return h.Now().Add(-h.Retention) }
 
 // Event is a stored event.
 type Event struct {

@@ -18,20 +18,8 @@ const (
 )
 
 // Pruner returns a component that deletes the events past the retention.
-// Between passes it only looks at the clock.
 func (h History) Pruner(log *zap.Logger) func(context.Context) error {
-	var last time.Time
-	return loop.Every(time.Second, log, "prune events", func(ctx context.Context) error {
-		horizon := h.horizon()
-		if horizon.Sub(last).Abs() < min(longestRest, h.Keep/4) {
-			return nil
-		}
-		if err := h.prune(ctx, horizon); err != nil {
-			return err
-		}
-		last = horizon
-		return nil
-	})
+	return loop.ByClock(min(longestRest, h.Retention/4), h.horizon, log, "prune events", h.prune)
 }
 
 // prune goes by key, which never trails the time of acceptance, so no event goes early.

@@ -18,10 +18,7 @@ import (
 	postriderv1 "github.com/postrider-dev/postrider/proto/postrider/v1"
 )
 
-const (
-	sessionLife = 8 * time.Hour
-	pruneStep   = 1000
-)
+const sessionLife = 8 * time.Hour
 
 // Sessions implements postriderv1.SessionServiceServer.
 type Sessions struct {
@@ -80,12 +77,6 @@ func (s *Sessions) CloseSession(ctx context.Context, _ *postriderv1.CloseSession
 
 // Prune deletes expired sessions and links, in small steps.
 func (s *Sessions) Prune(ctx context.Context) error {
-	for {
-		pruned, err := s.db.Exec(ctx, `
-			DELETE FROM sessions WHERE hash = ANY(ARRAY(SELECT hash FROM sessions WHERE expires_at <= $1 LIMIT $2 FOR UPDATE SKIP LOCKED))`,
-			s.now(), pruneStep)
-		if err != nil || pruned < pruneStep {
-			return err
-		}
-	}
+	return s.db.DeleteInSteps(ctx, `
+		DELETE FROM sessions WHERE hash = ANY(ARRAY(SELECT hash FROM sessions WHERE expires_at <= $1 LIMIT $2 FOR UPDATE SKIP LOCKED))`, s.now())
 }

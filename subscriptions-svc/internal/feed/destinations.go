@@ -15,16 +15,16 @@ const maxDestinations = 1000
 type destinationRow struct {
 	subscriptionRow
 
-	Workspace         workspaceRow
-	URL               string
-	SealedCredentials []byte `db:"sealed_credentials"`
-	RateLimit         int32  `db:"rate_limit"`
-	MaxConcurrency    int32  `db:"max_concurrency"`
-	Epoch             int64
-	Slug              string
-	ByParcel          bool `db:"by_parcel"`
-	Plan              string
-	OwnDailyQuota     *int64 `db:"max_events_per_day"`
+	Workspace          workspaceRow
+	URL                string
+	SealedCredentials  []byte `db:"sealed_credentials"`
+	RateLimit          int32  `db:"rate_limit"`
+	MaxConcurrency     int32  `db:"max_concurrency"`
+	Epoch              int64
+	Slug               string
+	ByParcel           bool `db:"by_parcel"`
+	Plan               string
+	OwnMaxEventsPerDay *int64 `db:"max_events_per_day"`
 }
 
 // Destinations implements peerv1.FeedServiceServer.
@@ -66,17 +66,17 @@ func (s *Server) Destinations(ctx context.Context, req *peerv1.DestinationsReque
 			Epoch:             row.Epoch,
 			Slug:              row.Slug,
 			ByParcel:          row.ByParcel,
-			MaxEventsPerDay:   s.dailyQuota(row),
+			MaxEventsPerDay:   s.maxEventsPerDay(row),
 		})
 	}
 	return &reply, nil
 }
 
-// dailyQuota is the workspace's own, or else its plan's. A plan that this replica
+// maxEventsPerDay is the workspace's own, or else its plan's. A plan that this replica
 // lacks sets none, since failing would stop the other workspaces' deliveries too.
-func (s *Server) dailyQuota(row destinationRow) *int64 {
-	if plan, ok := s.catalog.Plan(row.Plan); ok && row.OwnDailyQuota == nil {
+func (s *Server) maxEventsPerDay(row destinationRow) *int64 {
+	if plan, ok := s.catalog.Plan(row.Plan); ok && row.OwnMaxEventsPerDay == nil {
 		return plan.MaxEventsPerDay
 	}
-	return row.OwnDailyQuota
+	return row.OwnMaxEventsPerDay
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/postrider-dev/postrider/internal/filter"
 	"github.com/postrider-dev/postrider/internal/profile"
 	"github.com/postrider-dev/postrider/subscriptions-svc/internal/patch"
 	"github.com/postrider-dev/postrider/subscriptions-svc/internal/workspace"
@@ -83,10 +84,10 @@ func (s *record) follow(old record, contract *profile.Profile, position int64) {
 
 // sameCriteria reports whether a and b ask for the same events, however they spell it.
 func sameCriteria(a, b Subscription) bool {
-	return sameSet(a.Events, b.Events) && sameFilter(a.Filter, b.Filter)
+	return sameSet(a.Events, b.Events) && filter.Equal(a.Filter, b.Filter)
 }
 
 func sameSet(a, b []string) bool {
-	members := func(items []string) []string { return slices.Compact(slices.Sorted(slices.Values(items))) }
-	return slices.Equal(members(a), members(b))
+	asSet := func(items []string) []string { return slices.Compact(slices.Sorted(slices.Values(items))) }
+	return slices.Equal(asSet(a), asSet(b))
 }

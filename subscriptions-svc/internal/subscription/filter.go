@@ -1,7 +1,6 @@
 package subscription
 
 import (
-	"bytes"
 	"errors"
 
 	"github.com/postrider-dev/postrider/internal/filter"
@@ -24,15 +23,4 @@ func validateFilter(field string, raw []byte) error {
 		return mistake.Refusal(field)
 	}
 	return err
-}
-
-// sameFilter takes no filter and {} for the same.
-func sameFilter(a, b []byte) bool {
-	spelled := func(raw []byte) []byte {
-		if len(raw) == 0 {
-			return []byte("{}")
-		}
-		return raw
-	}
-	return bytes.Equal(a, b) || filter.Equal(spelled(a), spelled(b))
 }

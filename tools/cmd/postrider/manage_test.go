@@ -49,6 +49,7 @@ func manageASubscription(s shell) {
 
 	c.exits(exitFailure, []string{"webhooks", "rotate", id, "--activate"}, "prepare one first")
 	c.exits(0, []string{"webhooks", "rotate", id}, "whsec_", "--activate")
+	c.exits(exitFailure, []string{"webhooks", "rotate", id, "--activate", "--rotation", "wr_other"}, "wr_other")
 	assert.Equal(s.t, "activated", c.json("webhooks", "rotate", id, "--activate").Get("status").Str)
 	c.await("status", "delivered", "deliveries", "get", c.json("webhooks", "test", id).Get("delivery_id").Str)
 	c.exits(0, []string{"webhooks", "health", id}, "last success")

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -11,15 +12,16 @@ import (
 
 func (r *remote) rotateWebhook() *cobra.Command {
 	var activate, cancel bool
+	var rotationID string
 	cmd := r.onWebhook("rotate", "Replace one's secret, in two steps", "", func(ctx context.Context, id string) error {
 		if activate || cancel {
-			return r.finishRotation(ctx, id, activate)
+			return r.finishRotation(ctx, id, rotationID, activate)
 		}
 		prepared, err := r.PrepareRotation(ctx, &postriderv1.PrepareRotationRequest{Id: id})
 		if err != nil {
 			return err
 		}
-		r.say("Nothing has changed yet. Let the receiver accept both, then run this again with --activate.")
+		r.say("Nothing has changed yet. Let the receiver accept both, then run this again with --activate --rotation %s.", prepared.GetRotationId())
 		return r.showRotation(prepared)
 	})
 	cmd.Long = `Prepare a new secret, which is shown once and signs nothing yet. When the receiver
@@ -27,18 +29,19 @@ accepts both, switch to it with --activate, or discard it with --cancel.`
 	cmd.Example += "\n" + cmd.Example + " --activate"
 	cmd.Flags().BoolVar(&activate, "activate", false, "sign with the prepared secret from now on")
 	cmd.Flags().BoolVar(&cancel, "cancel", false, "discard the prepared secret")
+	cmd.Flags().StringVar(&rotationID, "rotation", "", "only if the open rotation has this `ID`, and so is the one that you prepared")
 	cmd.MarkFlagsMutuallyExclusive("activate", "cancel")
 	return cmd
 }
 
-func (r *remote) finishRotation(ctx context.Context, id string, activate bool) error {
+func (r *remote) finishRotation(ctx context.Context, id, rotationID string, activate bool) error {
 	rotation, err := r.GetRotation(ctx, &postriderv1.GetRotationRequest{Id: id})
-	switch {
+	switch rotationID = cmp.Or(rotationID, rotation.GetRotationId()); {
 	case err != nil:
 	case activate:
-		rotation, err = r.ActivateRotation(ctx, &postriderv1.ActivateRotationRequest{Id: id, RotationId: rotation.GetRotationId(), Confirm: true})
+		rotation, err = r.ActivateRotation(ctx, &postriderv1.ActivateRotationRequest{Id: id, RotationId: rotationID, Confirm: true})
 	default:
-		rotation, err = r.CancelRotation(ctx, &postriderv1.CancelRotationRequest{Id: id, RotationId: rotation.GetRotationId()})
+		rotation, err = r.CancelRotation(ctx, &postriderv1.CancelRotationRequest{Id: id, RotationId: rotationID})
 	}
 	if err != nil {
 		return err

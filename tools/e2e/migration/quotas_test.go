@@ -52,7 +52,7 @@ func TestADisabledEndpointDoesNotCount(t *testing.T) {
 	c.register(url)
 }
 
-func TestTheDailyQuota(t *testing.T) {
+func TestTheMaxEventsPerDay(t *testing.T) {
 	t.Parallel()
 	pr := rig.Private(t, rig.Settings{Dispatchers: 2, Config: "plans: {small: {extends: pro, max_events_per_day: 2}}"})
 	const day = 24 * time.Hour

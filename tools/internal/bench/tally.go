@@ -142,10 +142,8 @@ func (t *tally) drain(ctx context.Context, patience time.Duration) (counts, erro
 		if min(time.Since(started), time.Since(c.lastArrival)) >= patience {
 			return c, fmt.Errorf("%d of %d deliveries are missing, and none arrived for %s", c.expected-c.received, c.expected, patience)
 		}
-		select {
-		case <-ctx.Done():
+		if !loop.Sleep(ctx, drainPoll) {
 			return c, ctx.Err()
-		case <-time.After(drainPoll):
 		}
 	}
 }

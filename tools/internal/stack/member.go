@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/postrider-dev/postrider/internal/loop"
 	"github.com/postrider-dev/postrider/internal/service"
 )
 
@@ -68,10 +69,8 @@ func (m *member) awaitReady(ctx context.Context) error {
 		if err == nil {
 			return nil
 		}
-		select {
-		case <-ctx.Done():
+		if !loop.Sleep(ctx, probeInterval) {
 			return fmt.Errorf("wait for %s: %w (%w)", m.name, ctx.Err(), err)
-		case <-time.After(probeInterval):
 		}
 	}
 }

@@ -29,7 +29,7 @@ func TestDiagnoseNamesWhatStoppedATicket(t *testing.T) {
 		want   obstacle
 	}{
 		"a lost race":             {func(*facts) {}, outdated},
-		"no longer pending":       {func(f *facts) { f.pending, f.to.Removed = false, true }, gone},
+		"no longer pending":       {func(f *facts) { f.pending, f.to.Removed = false, true }, notPending},
 		"removed while paused":    {func(f *facts) { f.to.Removed, f.to.Paused = true, true }, unwanted},
 		"changed while paused":    {func(f *facts) { f.to.Generation, f.to.Paused = 1, true }, unwanted},
 		"paused":                  {func(f *facts) { f.to.Paused, f.health.CooldownUntil = true, now }, waiting},
