@@ -32,3 +32,8 @@ class VerifyTest(unittest.TestCase):
 
     def test_one_secret_needs_no_list(self):
         self.assertTrue(verify({**VECTORS[0], "secrets": VECTORS[0]["secrets"][0]}, VECTORS[0]["body"]))
+
+    def test_headers_may_be_pairs_of_bytes_or_hold_lists(self):
+        pairs = VECTORS[0]["headers"].items()
+        for headers in ([(k.encode(), v.encode()) for k, v in pairs], {k: [v] for k, v in pairs}):
+            self.assertTrue(verify({**VECTORS[0], "headers": headers}, VECTORS[0]["body"]))

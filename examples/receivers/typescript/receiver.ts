@@ -10,6 +10,7 @@ const maxBody = 2 << 20;
 const secrets = [process.env.WEBHOOK_SECRET, process.env.OLD_WEBHOOK_SECRET];
 
 const db = new pg.Pool({ connectionString: process.env.DATABASE_URL });
+db.on("error", console.error); // or losing an idle connection would end the process
 await db.query(`
   CREATE TABLE IF NOT EXISTS seen (event_id text PRIMARY KEY);
   CREATE TABLE IF NOT EXISTS tally (type text PRIMARY KEY, events integer NOT NULL)`);

@@ -2,7 +2,6 @@ package reference
 
 import (
 	"cmp"
-	_ "embed"
 	"slices"
 	"strings"
 )

@@ -38,7 +38,7 @@ class WebhookVerificationError(Exception):
 
 
 class _Headers(Protocol):
-    def items(self) -> Iterable[tuple[str, str]]: ...
+    def items(self) -> Iterable[tuple[Any, Any]]: ...
 
 
 class _Claim(NamedTuple):
@@ -49,7 +49,7 @@ class _Claim(NamedTuple):
 
 def verify_webhook(
     body: bytes | bytearray | memoryview | str,
-    headers: _Headers,
+    headers: _Headers | Iterable[tuple[Any, Any]],
     secrets: str | Iterable[str | None],
     profile: Profile = "standard",
     *,
@@ -68,7 +68,8 @@ def verify_webhook(
         )
     raw = _encode(body) if isinstance(body, str) else bytes(body)
     keys = _keys(secrets, profile)
-    by_name = {name.lower(): value for name, value in headers.items()}
+    pairs = headers.items() if hasattr(headers, "items") else headers
+    by_name = {_header_text(name).lower(): _header_text(value) for name, value in pairs}
     claim = _read_standard(by_name) if profile == "standard" else _read_stamped(by_name, *_STAMPED[profile])
 
     digests = [hmac.digest(key, _encode(claim.signed_prefix) + raw, "sha256") for key in keys]
@@ -84,6 +85,13 @@ def verify_webhook(
         return json.loads(raw)
     except ValueError as error:
         raise WebhookVerificationError("body", f"it is genuine, but could not be parsed: {error}") from error
+
+
+def _header_text(value: object) -> str:
+    """ASGI gives bytes, and some platforms a list of values."""
+    if isinstance(value, list):
+        return " ".join(map(_header_text, value))
+    return value.decode("latin-1") if isinstance(value, bytes) else str(value)
 
 
 def _encode(text: str) -> bytes:

@@ -28,6 +28,8 @@ type remote struct {
 	asJSON         bool
 	// inWorkspace is set for commands that act as a workspace.
 	inWorkspace bool
+	// actingIn is workspace, or else the default one of a dev.
+	actingIn string
 }
 
 // newRemote gives a command, and those under it, the flags that every client has.
@@ -87,6 +89,7 @@ func (r *remote) connect() error {
 	if workspace != "" && !ident.Valid(workspace) {
 		return misuse("--workspace %s", ident.Rule)
 	}
+	r.actingIn = workspace
 	if r.Client = client.New(address, key); r.inWorkspace && workspace != "" {
 		r.Client = r.With(auth.WorkspaceHeader, workspace)
 	}

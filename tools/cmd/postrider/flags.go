@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	"google.golang.org/protobuf/types/known/fieldmaskpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -127,4 +128,14 @@ func maskOf(flags *pflag.FlagSet, paths map[string]string) (*fieldmaskpb.FieldMa
 		return nil, misuse("name something to change: --%s", strings.Join(slices.Sorted(maps.Keys(paths)), ", --"))
 	}
 	return mask, nil
+}
+
+// takes is cobra.ExactArgs with an error that shows what the arguments are.
+func takes(count int) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) != count {
+			return fmt.Errorf("write it as: %s", cmd.UseLine())
+		}
+		return nil
+	}
 }

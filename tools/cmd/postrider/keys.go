@@ -38,7 +38,7 @@ func keysCommand() *cobra.Command {
 		}.show(r, limit)
 	})
 	cmd.AddCommand(r.createKey(), &cobra.Command{
-		Use: "revoke ID", Short: "Revoke one, within five seconds", Example: "  postrider keys revoke key_01jd8", Args: cobra.ExactArgs(1),
+		Use: "revoke ID", Short: "Revoke one, within five seconds", Example: "  postrider keys revoke key_01jd8", Args: takes(1),
 		RunE: r.run(func(ctx context.Context, args []string) error {
 			revoked, err := r.RevokeKey(ctx, &postriderv1.RevokeKeyRequest{Id: args[0]})
 			if err != nil {

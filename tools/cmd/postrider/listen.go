@@ -59,7 +59,7 @@ your server's status.`,
 func (r *remote) showArrival(a listen.Arrival) error {
 	if a.Rejected != nil {
 		r.say("%s  REJECTED a request: %v", time.Now().Format(time.TimeOnly), a.Rejected)
-		return nil
+		return nil //nolint:nilerr // a forged request is no reason to stop listening
 	}
 	if a.Unforwarded != nil {
 		r.say("Could not forward this one, so Postrider will try again: %v", a.Unforwarded)

@@ -43,6 +43,10 @@ those they use the 'postrider dev' that was started in this folder or above it.
 
 func execute(ctx context.Context) int {
 	root, understood := newRoot(), false
+	// Left alone, it would answer an unknown shell with its help, and succeed.
+	root.InitDefaultCompletionCmd()
+	completion, _, _ := root.Find([]string{"completion"})
+	completion.RunE = func(*cobra.Command, []string) error { return misuse("name a shell: bash, zsh, fish or powershell") }
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
 		err := cmp.Or(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
 		understood = err == nil

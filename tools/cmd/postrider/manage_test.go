@@ -65,6 +65,8 @@ func importChecksFirst(s shell) {
 	}
 	bad := s.file(items.String() + `{"url": "ftp://example.com/", "events": ["*"], "unsigned": true}`)
 	s.exits(exitFailure, []string{"webhooks", "import", bad, "-w", "imports"}, "line 1002: url:", "0 subscriptions went in")
+	twice := s.file(items.String() + `{"id": "old-5", "url": "https://example.com/", "events": ["*"], "unsigned": true}`)
+	s.exits(exitFailure, []string{"webhooks", "import", twice, "-w", "imports"}, "line 1002: id: line 6 has it too")
 	s.exits(0, []string{"webhooks", "import", "../../../examples/import.json", "--dry-run"}, "Checked 2 subscriptions")
 	assert.Equal(s.t, "[]", c.json("webhooks").Get("webhooks").Raw)
 
@@ -94,6 +96,10 @@ func failuresHaveCodes(s shell) {
 	s.exits(exitUsage, []string{"webhooks"}, "Add --workspace ID")
 	s.exits(exitUsage, []string{"webhooks", "recover", "wh_1"}, "since", "--help")
 	s.exits(exitUsage, []string{"webhooks", "lsit"}, "lsit")
+	s.exits(exitUsage, []string{"webhooks", "get"}, "postrider webhooks get ID")
+	s.exits(exitUsage, []string{"completion", "tcsh"}, "tcsh")
+	s.exits(0, []string{"completion", "bash"}, "complete ")
+	s.exits(exitFailure, []string{"listen", "-w", "default", "--listen", strings.TrimPrefix(s.info.URL, "http://")}, "--listen")
 	s.exits(exitUsage, []string{"publish", "-", "-w", "a", "--broadcast"}, "--help")
 	s.exits(exitFailure, []string{"workspaces", "get", "nobody"}, "there is no workspace")
 	s.with("POSTRIDER_KEY=wrong").exits(exitDenied, []string{"workspaces"}, "POSTRIDER_KEY")
@@ -103,7 +109,7 @@ func failuresHaveCodes(s shell) {
 	broken := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusBadGateway) }))
 	defer broken.Close()
 	s.with("POSTRIDER_URL="+broken.URL).exits(exitUnavailable,
-		[]string{"publish", s.file(`{"type": "a", "data": {}}`), "--broadcast", "--patience", "1s"}, "502", "may have gone in", "POSTRIDER_URL")
+		[]string{"publish", s.file(`{"type": "a", "data": {}}`), "--broadcast", "--patience", "1s"}, "502", "The next 1 may have gone in", "POSTRIDER_URL")
 }
 
 func TestEveryCommandHasAnExample(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"strings"
 	"sync/atomic"
 
@@ -81,8 +82,9 @@ func publishStreams(s shell) {
 	require.NoError(s.t, err)
 	assert.Equal(s.t, data, gjson.GetBytes(body, "data").Raw)
 
-	require.NoError(s.t, publishing.input.Close())
-	require.NoError(s.t, publishing.cmd.Wait())
+	require.NoError(s.t, publishing.cmd.Process.Signal(os.Interrupt))
+	require.ErrorContains(s.t, publishing.cmd.Wait(), "exit status 130")
+	publishing.prints(`Stopped. (1 event went|.* The next 1 may have gone) in`)
 	following.interrupt()
 }
 

@@ -55,7 +55,7 @@ func webhooksCommand() *cobra.Command {
 func (r *remote) onWebhook(name, short, flags string, act func(ctx context.Context, id string) error) *cobra.Command {
 	return &cobra.Command{
 		Use: name + " ID", Short: short, Example: strings.TrimRight("  postrider webhooks "+name+" wh_01jd8 "+flags, " "),
-		Args: cobra.ExactArgs(1), ValidArgsFunction: r.complete(webhookIDs),
+		Args: takes(1), ValidArgsFunction: r.complete(webhookIDs),
 		RunE: r.run(func(ctx context.Context, args []string) error { return act(ctx, args[0]) }),
 	}
 }
@@ -98,7 +98,7 @@ func (r *remote) createWebhook() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "create URL", Short: "Subscribe a URL, and show its secret this once",
 		Example: `  postrider webhooks create https://example.com/hooks --events 'order.*' --filter '{"total": {"$gte": 500}}'`,
-		Args:    cobra.ExactArgs(1),
+		Args:    takes(1),
 		RunE: r.run(func(ctx context.Context, args []string) error {
 			request.Url = args[0]
 			return r.showWebhook(r.CreateWebhook(ctx, request))

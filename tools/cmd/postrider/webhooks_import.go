@@ -2,13 +2,11 @@ package main
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	postriderv1 "github.com/postrider-dev/postrider/proto/postrider/v1"
-	"github.com/postrider-dev/postrider/tools/internal/terminal"
 	"github.com/postrider-dev/postrider/tools/internal/upload"
 )
 
@@ -22,18 +20,18 @@ none. The whole file is checked before anything is changed. Importing an id agai
 updates it. This needs the operator key.`,
 		Example: `  postrider webhooks import subscribers.json --dry-run
   postrider webhooks import subscribers.json`,
-		Args: cobra.ExactArgs(1),
+		Args: takes(1),
 		RunE: r.run(func(ctx context.Context, args []string) error {
-			file, err := openInput(args[0])
+			file, err := openInput(ctx, args[0])
 			if err != nil {
 				return err
 			}
 			defer file.Close()
-			subscriptions.Client, subscriptions.Workspace = r.Client, r.workspace
+			subscriptions.Client, subscriptions.Workspace = r.Client, r.actingIn
 			ids, err := subscriptions.Import(ctx, file)
 			count := english.Plural(len(ids), "subscription", "")
 			if err != nil {
-				return fmt.Errorf("%s, %w\n%s", terminal.Line(file.Name()), err, count+" went in.")
+				return r.stoppedIn(file, err, count+" went in. Importing an item again is safe only if it has an id.")
 			}
 			summary := "Imported " + count + "."
 			if subscriptions.DryRun {

@@ -28,7 +28,7 @@ func command(t *testing.T, dir string, variables []string, program string, args 
 	inherited := slices.DeleteFunc(os.Environ(), func(variable string) bool {
 		return strings.HasPrefix(variable, "POSTRIDER_") || strings.HasPrefix(variable, "GIT_") || strings.HasPrefix(variable, "MAKE")
 	})
-	cmd.Dir, cmd.Env, cmd.WaitDelay = dir, append(inherited, variables...), time.Minute
+	cmd.Dir, cmd.Env, cmd.WaitDelay = dir, slices.Concat(inherited, variables), time.Minute
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
 	return cmd
 }

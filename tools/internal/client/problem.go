@@ -52,6 +52,6 @@ func Transient(err error) bool {
 		return problem.Status == http.StatusTooManyRequests || problem.Status >= http.StatusBadGateway && problem.Status <= http.StatusGatewayTimeout
 	}
 	_, unanswered := errors.AsType[*url.Error](err)
-	_, cut := errors.AsType[*net.OpError](err)
-	return unanswered || cut || errors.Is(err, io.ErrUnexpectedEOF)
+	failed, network := errors.AsType[*net.OpError](err)
+	return unanswered || network && failed.Op == "read" || errors.Is(err, io.ErrUnexpectedEOF)
 }

@@ -51,7 +51,7 @@ func Run(ctx context.Context, o Options) (err error) {
 	}
 	endpoint, err := receiver.ListenAt(o.Address)
 	if err != nil {
-		return err
+		return fmt.Errorf("%w; choose another address with --listen", err)
 	}
 	defer endpoint.Close()
 	o.Subscription.Url = cmp.Or(o.Subscription.GetUrl(), endpoint.URL)
@@ -95,6 +95,10 @@ func (o Options) forward(r *http.Request, body []byte) (int, error) {
 		return http.StatusBadGateway, err
 	}
 	passed.Header = r.Header.Clone()
+	if user := passed.URL.User; user != nil {
+		password, _ := user.Password()
+		passed.SetBasicAuth(user.Username(), password)
+	}
 	answer, err := (&http.Transport{DisableKeepAlives: true}).RoundTrip(passed)
 	if err != nil {
 		return http.StatusBadGateway, err

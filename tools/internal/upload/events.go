@@ -46,13 +46,20 @@ type Tally struct {
 type Stopped struct {
 	Line int
 	Err  error
-	// Uncertain is set if some of what follows may have gone in too.
-	Uncertain bool
+	// Uncertain is how many of the items that follow may have gone in too.
+	Uncertain int
 }
 
 func (s *Stopped) Error() string { return fmt.Sprintf("line %d: %v", s.Line, s.Err) }
 
 func (s *Stopped) Unwrap() error { return s.Err }
+
+func stoppedAt(line int, err error, sent int, uncertain bool) *Stopped {
+	if !uncertain {
+		sent = 0
+	}
+	return &Stopped{Line: line, Err: err, Uncertain: sent}
+}
 
 // entry is an event, or the reason that the file has no more.
 type entry struct {
@@ -61,12 +68,12 @@ type entry struct {
 	err        error
 }
 
-// Publish holds one batch at a time. Its error is a *Stopped.
+// Publish holds one batch at a time. Its error is a *Stopped, or else ctx's.
 func (e Events) Publish(ctx context.Context, file io.Reader) (tally Tally, err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	entries := make(chan entry)
-	// Nothing waits for the reader, since a read of standard input cannot be interrupted.
+	// The reader may be blocked in a read, and then ends when the caller closes the file.
 	go e.read(ctx, file, entries)
 	for {
 		batch, last := gather(ctx, entries)
@@ -170,5 +177,5 @@ func (e Events) send(ctx context.Context, key string, batch []entry, tally *Tall
 			return cmp.Or[error](e.send(ctx, key, batch[:index], tally), &Stopped{Line: batch[index].line, Err: problem})
 		}
 	}
-	return &Stopped{Line: batch[0].line, Err: err, Uncertain: uncertain}
+	return stoppedAt(batch[0].line, err, len(batch), uncertain)
 }

@@ -36,11 +36,11 @@ func (r Retry) do(ctx context.Context, c *client.Client, request func() error) (
 		if !c.HasAnswered() && !uncertain && neverSent(err) { // more likely a wrong address than an outage
 			return false, err
 		}
-		wait := backoff
+		wait, turnedAway := backoff, neverSent(err)
 		if problem, answered := errors.AsType[*client.Problem](err); answered {
-			wait = max(wait, problem.RetryAfter)
+			wait, turnedAway = max(wait, problem.RetryAfter), problem.Status == http.StatusTooManyRequests
 		}
-		if uncertain = true; ctx.Err() != nil || time.Until(deadline) < wait {
+		if uncertain = uncertain || !turnedAway; ctx.Err() != nil || time.Until(deadline) < wait {
 			return uncertain, cmp.Or(ctx.Err(), err)
 		}
 		r.Waiting(err, wait)

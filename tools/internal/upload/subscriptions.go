@@ -48,15 +48,19 @@ func (s Subscriptions) Import(ctx context.Context, file io.Reader) (ids []string
 }
 
 func (s Subscriptions) read(file io.Reader) (batches []*importBatch, err error) {
-	batch := &importBatch{size: batchBytes}
+	batch, lineOf := &importBatch{size: batchBytes}, map[string]int{}
 	for item, err := range jsonfile.Items(file, "subscriptions") {
 		subscription := &postriderv1.ImportedSubscription{}
 		if err == nil {
 			err = item.Decode(subscription)
 		}
+		if earlier := lineOf[subscription.GetId()]; err == nil && earlier > 0 && subscription.Id != nil {
+			err = fmt.Errorf("id: line %d has it too; keep one", earlier)
+		}
 		if err != nil {
 			return nil, &Stopped{Line: item.Line, Err: err}
 		}
+		lineOf[subscription.GetId()] = item.Line
 		subscription.WorkspaceId = cmp.Or(subscription.GetWorkspaceId(), s.Workspace)
 		if len(batch.items) == batchItems || batch.size >= batchBytes {
 			batch = &importBatch{}
@@ -70,16 +74,16 @@ func (s Subscriptions) read(file io.Reader) (batches []*importBatch, err error) 
 func (s Subscriptions) send(ctx context.Context, batches []*importBatch, dryRun bool) (ids []string, err error) {
 	for _, batch := range batches {
 		keyed := s.Client.With(auth.IdempotencyKeyHeader, rand.Text())
-		_, err := s.Retry.do(ctx, keyed, func() error {
+		uncertain, err := s.Retry.do(ctx, keyed, func() error {
 			reply, err := keyed.ImportSubscriptions(ctx, &postriderv1.ImportSubscriptionsRequest{Subscriptions: batch.items, DryRun: dryRun})
 			ids = append(ids, reply.GetIds()...)
 			return err
 		})
-		if problem, refused := errors.AsType[*client.Problem](err); refused {
+		if problem, refused := errors.AsType[*client.Problem](err); refused && refusedItem.MatchString(problem.Detail) {
 			problem.Detail = batch.byLine(problem.Detail)
-		}
-		if err != nil {
-			return ids, err
+			return ids, problem
+		} else if err != nil {
+			return ids, stoppedAt(batch.lines[0], err, len(batch.items), uncertain && !dryRun)
 		}
 	}
 	return ids, nil

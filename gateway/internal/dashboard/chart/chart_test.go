@@ -15,7 +15,9 @@ import (
 func TestBarsStandAtTheirHoursUnderARoundTop(t *testing.T) {
 	t.Parallel()
 	hour := time.Date(2026, time.March, 2, 9, 0, 0, 0, time.UTC)
-	ago := func(hours time.Duration) *timestamppb.Timestamp { return timestamppb.New(hour.Add(-hours * time.Hour)) }
+	ago := func(hours int) *timestamppb.Timestamp {
+		return timestamppb.New(hour.Add(-time.Duration(hours) * time.Hour))
+	}
 	charts := chart.Of([]*postriderv1.MetricsHour{
 		{Hour: ago(24), Total: 1_000_000},
 		{Hour: ago(23), Total: 1},
