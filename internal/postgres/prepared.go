@@ -73,7 +73,8 @@ func (c *preparingConn) statement(ctx context.Context, query string) (pqStatemen
 		}
 		delete(c.statements, query)
 		if err := known.Close(); err != nil {
-			return nil, fmt.Errorf("drop an old plan: %w", err)
+			// The server has gone, however pq words it. Nothing has run yet, so another connection may try.
+			return nil, fmt.Errorf("drop an old plan: %w: %w", err, driver.ErrBadConn)
 		}
 	}
 	statement, err := c.PrepareContext(ctx, query)
