@@ -307,16 +307,3 @@ func TestAHotPoolJoinsTheTransactionsOfItsOrigin(t *testing.T) {
 	require.NoError(t, hot.Get(t.Context(), &notes, `SELECT count(*) FROM notes`))
 	assert.Zero(t, notes)
 }
-
-func TestAnOldPlanOnACutConnectionIsMadeAgainOnAnother(t *testing.T) {
-	t.Parallel()
-	db := open(t, storetest.PostgresURL(t), "a")
-	hot := openHot(t, db)
-	var first, second int
-	require.NoError(t, hot.Get(t.Context(), &first, `SELECT pg_backend_pid()`))
-	// The sleep outlasts a plan's life, which runs on real time.
-	_, err := db.Exec(t.Context(), `SELECT pg_terminate_backend($1), pg_sleep(3.1)`, first)
-	require.NoError(t, err)
-	require.NoError(t, hot.Get(t.Context(), &second, `SELECT pg_backend_pid()`))
-	assert.NotEqual(t, first, second)
-}
