@@ -30,7 +30,7 @@ cp -R sdk/python sdk/typescript "$stage"
 cp LICENSE "$stage/python"
 cp LICENSE "$stage/typescript"
 (cd "$stage/python" && FLIT_NO_NETWORK=1 flit build --format wheel)
-cp "$stage"/python/dist/*.whl dist
+install -m 644 "$stage"/python/dist/*.whl dist
 npm pack --silent --pack-destination dist "$stage/typescript"
 
 cd dist
