@@ -8,18 +8,13 @@ import (
 	"github.com/lib/pq"
 )
 
-// Notify wakes the channel's listeners when the context's transaction commits.
-func (db *DB) Notify(ctx context.Context, channel string) error {
-	_, err := db.Exec(ctx, `SELECT `+NotifyOn("$1"), channel)
-	return err
-}
-
-// NotifyOn is Notify as an SQL expression, which saves a round trip. channel is an expression too.
+// NotifyOn is an SQL expression that wakes a channel's listeners when its transaction commits.
+// It rides in another statement, which saves a round trip. channel is an expression too.
 func NotifyOn(channel string) string {
 	return `pg_notify(current_schema() || '_' || ` + channel + `, '')`
 }
 
-// Listen calls wake after each Notify on the channel, and after a reconnection,
+// Listen calls wake after each notification on the channel, and after a reconnection,
 // until ctx ends. A notification can be lost, so the caller must also poll.
 func (db *DB) Listen(ctx context.Context, channel string, wake func()) error {
 	for {

@@ -246,18 +246,23 @@ func TestAListenerIsWokenAndOutlastsACutConnection(t *testing.T) {
 	var listener errgroup.Group
 	listener.Go(func() error { return db.Listen(ctx, "news", func() { woken <- struct{}{} }) })
 
+	notify := func() {
+		_, err := db.Exec(ctx, `SELECT `+postgres.NotifyOn("$1"), "news")
+		require.NoError(t, err)
+	}
+
 	const listening = `FROM pg_stat_activity WHERE datname = current_database() AND state = 'idle' AND query LIKE 'LISTEN%'`
 	require.Eventually(t, func() bool {
 		var found bool
 		return db.Get(ctx, &found, `SELECT true `+listening) == nil
 	}, time.Minute, 10*time.Millisecond)
-	require.NoError(t, db.Notify(ctx, "news"))
+	notify()
 	<-woken
 
 	_, err = db.Exec(ctx, `SELECT pg_terminate_backend(pid) `+listening)
 	require.NoError(t, err)
 	<-woken // by the reconnection
-	require.NoError(t, db.Notify(ctx, "news"))
+	notify()
 	<-woken
 
 	stop()

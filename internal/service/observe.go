@@ -21,9 +21,6 @@ import (
 // RequestIDHeader carries the id that ties a request's answer to its lines in the logs.
 const RequestIDHeader = "x-request-id"
 
-// SecondsBuckets suit anything from a query to a receiver's timeout.
-func SecondsBuckets() []float64 { return []float64{.005, .02, .05, .1, .25, .5, 1, 2.5, 10, 30} }
-
 func callFields(ctx context.Context, method string, more ...zap.Field) []zap.Field {
 	id := auth.Header(ctx, RequestIDHeader)
 	return append(more, zap.String("method", method), zap.String("request_id", id[:min(len(id), 128)]))
@@ -35,7 +32,8 @@ func observe(env Env) grpc.UnaryServerInterceptor {
 		Name: "postrider_calls_total", Help: "Public calls, by method and by error code or ok.",
 	}, []string{"method", "code"})
 	seconds := promauto.With(env.Metrics).NewHistogramVec(prometheus.HistogramOpts{
-		Name: "postrider_call_seconds", Help: "How long public calls take.", Buckets: SecondsBuckets(),
+		Name: "postrider_call_seconds", Help: "How long public calls take.",
+		Buckets: []float64{.005, .02, .05, .1, .25, .5, 1, 2.5, 10, 30},
 	}, []string{"method"})
 	return func(ctx context.Context, req any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {
 		if !isPublic(info.FullMethod) {

@@ -50,7 +50,7 @@ func earliestSendable(ctx context.Context, l ledger.Ledger, destinations *destin
 	health, err := l.Health(ctx, ids...)
 	for _, head := range heads {
 		to := current[head.SubscriptionID]
-		if !to.Waiting() && health[head.SubscriptionID].In(to.Epoch).CooldownUntil.IsZero() && head.DueAt.Before(before) {
+		if !to.Waiting() && !health[head.SubscriptionID].In(to.Epoch).Open() && head.DueAt.Before(before) {
 			before = head.DueAt
 		}
 	}

@@ -2,13 +2,11 @@ package dashboard
 
 import (
 	"github.com/postrider-dev/postrider/gateway/internal/dashboard/plain"
+	"github.com/postrider-dev/postrider/internal/paging"
 	postriderv1 "github.com/postrider-dev/postrider/proto/postrider/v1"
 )
 
-const (
-	longestPage      = 100
-	recentDeliveries = 8
-)
+const recentDeliveries = 8
 
 // endpoint is a subscription as the pages show it.
 type endpoint struct {
@@ -41,7 +39,7 @@ func (v *visit) describe(webhooks ...*postriderv1.Webhook) ([]endpoint, error) {
 	if err != nil {
 		return nil, err
 	}
-	unresolved, err := v.incidents.ListWorkspaceIncidents(v.ctx, &postriderv1.ListWorkspaceIncidentsRequest{Unresolved: true, Limit: new(int32(longestPage))})
+	unresolved, err := v.incidents.ListWorkspaceIncidents(v.ctx, &postriderv1.ListWorkspaceIncidentsRequest{Unresolved: true, Limit: new(int32(paging.MaxLimit))})
 	if err != nil {
 		return nil, err
 	}
@@ -109,7 +107,7 @@ func (v *visit) sendTest() error {
 type names []*postriderv1.Webhook
 
 func (v *visit) names() (names, error) {
-	listed, err := v.webhooks.ListWebhooks(v.ctx, &postriderv1.ListWebhooksRequest{Limit: new(int32(longestPage))})
+	listed, err := v.webhooks.ListWebhooks(v.ctx, &postriderv1.ListWebhooksRequest{Limit: new(int32(paging.MaxLimit))})
 	return listed.GetWebhooks(), err
 }
 

@@ -13,6 +13,7 @@ import (
 
 	"github.com/postrider-dev/postrider/internal/auth"
 	"github.com/postrider-dev/postrider/internal/ident"
+	"github.com/postrider-dev/postrider/internal/paging"
 	postriderv1 "github.com/postrider-dev/postrider/proto/postrider/v1"
 	"github.com/postrider-dev/postrider/tools/internal/client"
 	"github.com/postrider-dev/postrider/tools/internal/dev"
@@ -109,7 +110,7 @@ func (r *remote) complete(offer func(context.Context, *client.Client) []cobra.Co
 }
 
 func workspaceIDs(ctx context.Context, c *client.Client) (ids []cobra.Completion) {
-	listed, _ := c.ListWorkspaces(ctx, &postriderv1.ListWorkspacesRequest{Limit: new(int32(longestPage))}) // a shell wants no error
+	listed, _ := c.ListWorkspaces(ctx, &postriderv1.ListWorkspacesRequest{Limit: new(int32(paging.MaxLimit))}) // a shell wants no error
 	for _, w := range listed.GetWorkspaces() {
 		ids = append(ids, cobra.CompletionWithDesc(w.GetId(), terminal.Line(w.GetName())))
 	}
@@ -117,7 +118,7 @@ func workspaceIDs(ctx context.Context, c *client.Client) (ids []cobra.Completion
 }
 
 func webhookIDs(ctx context.Context, c *client.Client) (ids []cobra.Completion) {
-	listed, _ := c.ListWebhooks(ctx, &postriderv1.ListWebhooksRequest{Limit: new(int32(longestPage))}) // a shell wants no error
+	listed, _ := c.ListWebhooks(ctx, &postriderv1.ListWebhooksRequest{Limit: new(int32(paging.MaxLimit))}) // a shell wants no error
 	for _, w := range listed.GetWebhooks() {
 		ids = append(ids, cobra.CompletionWithDesc(w.GetId(), terminal.Line(w.GetUrl())))
 	}

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -93,5 +92,5 @@ func (r *remote) showDelivery(d *postriderv1.Delivery, err error) error {
 		}
 		rows = append(rows, []string{fmt.Sprint("attempt ", a.GetAttempt()), when(a.GetStartedAt()) + "  " + result})
 	}
-	return r.show(d, slices.DeleteFunc(append(rows, []string{"data", terminal.JSON(d.GetData())}), isBlank)...)
+	return r.showFields(d, append(rows, []string{"data", terminal.JSON(d.GetData())}))
 }

@@ -10,6 +10,7 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/postrider-dev/postrider/internal/loop"
+	"github.com/postrider-dev/postrider/internal/paging"
 	postriderv1 "github.com/postrider-dev/postrider/proto/postrider/v1"
 	"github.com/postrider-dev/postrider/tools/internal/client"
 )
@@ -28,7 +29,7 @@ type follower struct {
 
 // follow prints the newest deliveries, oldest first, and then a line for each change, until ctx ends.
 func (r *remote) follow(ctx context.Context, fetch func(*int32, string) (*postriderv1.ListDeliveriesResponse, error), backlog int) error {
-	shown, err := lru.New[string, string](2 * pagesPerLook * longestPage)
+	shown, err := lru.New[string, string](2 * pagesPerLook * paging.MaxLimit)
 	if err != nil {
 		return err
 	}
@@ -71,7 +72,7 @@ func (f follower) look(pages int) (changed []*postriderv1.Delivery, behind bool,
 	var listed []*postriderv1.Delivery
 	behind = true
 	for offset := ""; behind && pages > 0; pages-- {
-		page, err := f.fetch(new(int32(longestPage)), offset)
+		page, err := f.fetch(new(int32(paging.MaxLimit)), offset)
 		if err != nil {
 			return nil, false, err
 		}

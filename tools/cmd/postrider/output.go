@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -12,10 +13,9 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/postrider-dev/postrider/internal/apijson"
+	"github.com/postrider-dev/postrider/internal/paging"
 	"github.com/postrider-dev/postrider/tools/internal/terminal"
 )
-
-const longestPage = 100
 
 // show prints the API's answer as JSON, or else the rows as a table.
 func (r *remote) show(answer proto.Message, rows ...[]string) error {
@@ -27,6 +27,11 @@ func (r *remote) show(answer proto.Message, rows ...[]string) error {
 		return err
 	}
 	return r.println(terminal.JSON(text))
+}
+
+// showFields is show for one record's names and values. It leaves out the fields that are blank.
+func (r *remote) showFields(answer proto.Message, fields [][]string) error {
+	return r.show(answer, slices.DeleteFunc(fields, func(field []string) bool { return field[1] == "" })...)
 }
 
 func (r *remote) showJSON(value any) error {
@@ -84,9 +89,9 @@ func (l listing[Page, Record]) show(r *remote, limit int) error {
 func (l listing[Page, Record]) collect(limit int) (all Page, err error) {
 	size := func() *int32 {
 		if limit == 0 {
-			return new(int32(longestPage))
+			return new(int32(paging.MaxLimit))
 		}
-		return new(int32(min(limit-len(l.records(all)), longestPage)))
+		return new(int32(min(limit-len(l.records(all)), paging.MaxLimit)))
 	}
 	for all, err = l.fetch(size(), ""); err == nil && all.GetNextOffset() != "" && *size() > 0; {
 		var page Page

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -74,15 +73,13 @@ func (r *remote) showWebhook(w *postriderv1.Webhook, err error) error {
 	if w.Secret != nil {
 		r.say("Keep the secret: it is not shown again.")
 	}
-	return r.show(w, slices.DeleteFunc([][]string{
+	return r.showFields(w, [][]string{
 		{"id", w.GetId()}, {"url", w.GetUrl()}, {"description", w.GetDescription()}, {"state", stateOf(w)}, {"paused by", w.GetDisabledReason()},
 		{"events", strings.Join(w.GetEvents(), ",")}, {"filter", terminal.JSON(w.GetFilter())}, {"headers", strings.Join(w.GetHeaders(), ",")},
 		{"rate limit", orBlank(w.RateLimit)}, {"max concurrency", fmt.Sprint(w.GetMaxConcurrency())}, {"created", when(w.GetCreatedAt())},
 		{"signature", w.GetSignature()}, {"public key", w.GetPublicKey()}, {"secret", w.GetSecret()},
-	}, isBlank)...)
+	})
 }
-
-func isBlank(row []string) bool { return row[1] == "" }
 
 func addSettingsFlags(flags *pflag.FlagSet, w *postriderv1.CreateWebhookRequest, events []string) {
 	flags.StringSliceVar(&w.Events, "events", events, "event `TYPES`, families such as 'order.*', or '*'")

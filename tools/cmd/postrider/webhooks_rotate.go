@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -53,7 +52,7 @@ func (r *remote) finishRotation(ctx context.Context, id, rotationID string, acti
 }
 
 func (r *remote) showRotation(rotation *postriderv1.Rotation) error {
-	return r.show(rotation, slices.DeleteFunc([][]string{
+	return r.showFields(rotation, [][]string{
 		{"rotation", rotation.GetRotationId()}, {"status", rotation.GetStatus()}, {"secret", rotation.GetSecret()}, {"public key", rotation.GetPublicKey()},
-	}, isBlank)...)
+	})
 }

@@ -29,7 +29,7 @@ func Line(text string) string {
 	return safe.String()
 }
 
-// Lines is Line for text whose line breaks are ours. Indented JSON stays valid, and means the same.
+// Lines is Line for text whose line breaks are ours.
 func Lines(text string) string {
 	lines := strings.Split(text, "\n")
 	for i, line := range lines {
