@@ -9,9 +9,9 @@ import (
 	"net"
 	"time"
 
-	"github.com/postrider-dev/postrider/dispatcher-svc/internal/ledger"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/schedule"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/send"
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/store"
 	"github.com/postrider-dev/postrider/internal/egress"
 	"github.com/postrider-dev/postrider/internal/idempotency"
 	"github.com/postrider-dev/postrider/internal/keyring"
@@ -86,7 +86,7 @@ func Run(ctx context.Context, cfg Config, env service.Env) error {
 		return err
 	}
 	defer matcher.Close()
-	db, err := service.OpenDatabase(ctx, env, cfg.Config, schema, outbox.Migrations(), idempotency.Migrations(), ledger.Migrations())
+	db, err := service.OpenDatabase(ctx, env, cfg.Config, schema, outbox.Migrations(), idempotency.Migrations(), store.Migrations())
 	if err != nil {
 		return err
 	}
@@ -101,8 +101,8 @@ func Run(ctx context.Context, cfg Config, env service.Env) error {
 
 	return serve(ctx, cfg, env, resources{
 		catalog:       catalog,
-		ledger:        ledger.Ledger{DB: sendingDB},
-		requestLedger: ledger.Ledger{DB: db},
+		store:         store.Store{DB: sendingDB},
+		requestStore:  store.Store{DB: db},
 		schedule:      schedule.New(redis, env.Now),
 		client:        client,
 		checkRedis:    func(ctx context.Context) error { return service.CheckRedis(ctx, redis) },

@@ -8,7 +8,6 @@ import (
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/api"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/destination"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/intake"
-	"github.com/postrider-dev/postrider/dispatcher-svc/internal/ledger"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/payload"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/recorder"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/repair"
@@ -16,6 +15,7 @@ import (
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/retention"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/schedule"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/send"
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/store"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/worker"
 	"github.com/postrider-dev/postrider/internal/auth"
 	"github.com/postrider-dev/postrider/internal/idempotency"
@@ -30,7 +30,7 @@ import (
 // resources are what Run opens, and closes after serve returns.
 type resources struct {
 	catalog                *profile.Catalog
-	ledger, requestLedger  ledger.Ledger
+	store, requestStore    store.Store
 	schedule               *schedule.Schedule
 	client                 *send.Client
 	checkRedis             func(context.Context) error
@@ -52,37 +52,37 @@ func serve(ctx context.Context, cfg Config, env service.Env, r resources) error 
 	if err != nil {
 		return err
 	}
-	p := parts{resources: r, env: env, destinations: destinations, payloads: payload.NewCache(r.ledger)}
+	p := parts{resources: r, env: env, destinations: destinations, payloads: payload.NewCache(r.store)}
 
-	replies := idempotency.New(r.requestLedger.DB, nil, env.Now, env.Log)
+	replies := idempotency.New(r.requestStore.DB, nil, env.Now, env.Log)
 	server, err := service.NewServer(env, cfg.Config, auth.Remote(r.subscriptions), replies.Intercept)
 	if err != nil {
 		return err
 	}
-	peerv1.RegisterOutboxServiceServer(server, outbox.NewServer(r.requestLedger.DB, env.Now))
-	server.DependOn(service.Postgres, r.ledger.Check)
+	peerv1.RegisterOutboxServiceServer(server, outbox.NewServer(r.requestStore.DB, env.Now))
+	server.DependOn(service.Postgres, r.store.Check)
 	server.DependOn(service.Redis, r.checkRedis)
-	env.Collect(outbox.Lag(r.requestLedger.DB, outbox.Audit, outbox.Counts, outbox.Incidents))
-	env.Collect(repair.OldestDue(r.requestLedger, destinations, env.Now))
-	pruner := retention.Pruner{DB: r.ledger.DB, Retention: cfg.Retention, Now: env.Now, Log: env.Log}
+	env.Collect(outbox.Lag(r.requestStore.DB, outbox.Audit, outbox.Counts, outbox.Incidents))
+	env.Collect(repair.OldestDue(r.requestStore, destinations, env.Now))
+	pruner := retention.Pruner{DB: r.store.DB, Retention: cfg.Retention, Now: env.Now, Log: env.Log}
 	return server.Run(ctx, append(p.sending(), p.handleRequests(server), replies.Run, pruner.Run)...)
 }
 
-func (p parts) intake(l ledger.Ledger) intake.Intake {
-	return intake.Intake{Ledger: l, Destinations: p.destinations, Payloads: p.payloads, Schedule: p.schedule, Now: p.env.Now, Log: p.env.Log}
+func (p parts) intake(l store.Store) intake.Intake {
+	return intake.Intake{Store: l, Destinations: p.destinations, Payloads: p.payloads, Schedule: p.schedule, Now: p.env.Now, Log: p.env.Log}
 }
 
 // sending returns the components that take a match to its last attempt.
 func (p parts) sending() []component {
 	now, log := p.env.Now, p.env.Log
-	matches := outbox.Reader{Client: peerv1.NewOutboxServiceClient(p.matcher), Topic: outbox.Matches, Apply: p.intake(p.ledger).Apply, Log: log}
-	bulk := outbox.Reader{Client: matches.Client, Topic: outbox.BulkMatches, Apply: p.intake(p.ledger).ApplyBulk, Log: log}
-	refiller := repair.NewRefiller(p.ledger, p.destinations, p.schedule, log)
+	matches := outbox.Reader{Client: peerv1.NewOutboxServiceClient(p.matcher), Topic: outbox.Matches, Apply: p.intake(p.store).Apply, Log: log}
+	bulk := outbox.Reader{Client: matches.Client, Topic: outbox.BulkMatches, Apply: p.intake(p.store).ApplyBulk, Log: log}
+	refiller := repair.NewRefiller(p.store, p.destinations, p.schedule, log)
 	sweeper := repair.NewSweeper(refiller)
 	follower := &repair.Follower{Feed: peerv1.NewFeedServiceClient(p.subscriptions), Refiller: refiller, Sweeper: sweeper, Now: now}
-	recording := recorder.Recorder{Ledger: p.ledger, Destinations: p.destinations, Schedule: p.schedule, PauseWanted: loop.NewBell(), Now: now, Log: log}
+	recording := recorder.Recorder{Store: p.store, Destinations: p.destinations, Schedule: p.schedule, PauseWanted: loop.NewNotifier(), Now: now, Log: log}
 	attempts := &worker.Worker{
-		Ledger:       p.ledger,
+		Store:        p.store,
 		Destinations: p.destinations,
 		Payloads:     p.payloads,
 		Schedule:     p.schedule,
@@ -94,22 +94,22 @@ func (p parts) sending() []component {
 		Log:          log,
 	}
 	return []component{
-		matches.Run, bulk.Run, attempts.Run, refiller.Run, sweeper.Run, follower.Run, repair.CancelPerished(p.ledger, now, log),
+		matches.Run, bulk.Run, attempts.Run, refiller.Run, sweeper.Run, follower.Run, repair.CancelExpired(p.store, now, log),
 		repair.ExpireLeases(recording), recording.CarryOutPauses(peerv1.NewCareServiceClient(p.subscriptions)),
 	}
 }
 
 // handleRequests registers the public services, and returns the component that finishes their long work.
 func (p parts) handleRequests(server grpc.ServiceRegistrar) component {
-	l, now, matcher := p.requestLedger, p.env.Now, peerv1.NewEventServiceClient(p.matcher)
+	l, now, matcher := p.requestStore, p.env.Now, peerv1.NewEventServiceClient(p.matcher)
 	replayer := replay.Replayer{
-		Ledger: l, Destinations: p.destinations, Schedule: p.schedule, Intake: p.intake(l), Matcher: matcher, Now: now, Log: p.env.Log,
+		Store: l, Destinations: p.destinations, Schedule: p.schedule, Intake: p.intake(l), Matcher: matcher, Now: now, Log: p.env.Log,
 	}
-	deliveries := &api.Deliveries{Ledger: l, Destinations: p.destinations, Replayer: replayer, Matcher: matcher, Now: now}
+	deliveries := &api.Deliveries{Store: l, Destinations: p.destinations, Replayer: replayer, Matcher: matcher, Now: now}
 	postriderv1.RegisterDeliveryServiceServer(server, deliveries)
 	postriderv1.RegisterEndpointActivityServiceServer(server, &api.Endpoints{Deliveries: deliveries, Roster: peerv1.NewRosterServiceClient(p.subscriptions)})
 	postriderv1.RegisterReceiverServiceServer(server, &api.Receivers{
-		Ledger: l, Destinations: p.destinations, Intake: p.intake(l), Replayer: replayer, Matcher: matcher, Now: now,
+		Store: l, Destinations: p.destinations, Intake: p.intake(l), Replayer: replayer, Matcher: matcher, Now: now,
 	})
 	return replayer.Run
 }

@@ -1,5 +1,5 @@
-// Package loop owns the rhythms of background work: repeating, retrying and
-// waking. They run on real time; only the work itself reads the injected clock.
+// Package loop repeats, retries and wakes background work.
+// Its waits are on real time; only the work itself reads the injected clock.
 package loop
 
 import (
@@ -26,8 +26,8 @@ func Sleep(ctx context.Context, d time.Duration) bool {
 	}
 }
 
-// Persist runs work until it succeeds, backing off between tries. It reports false if ctx ended first.
-func Persist(ctx context.Context, log *zap.Logger, task string, work func(ctx context.Context) error) bool {
+// Retry runs work until it succeeds, backing off between tries. It reports false if ctx ended first.
+func Retry(ctx context.Context, log *zap.Logger, task string, work func(ctx context.Context) error) bool {
 	var logged time.Time
 	for backoff := firstBackoff; ; backoff = min(2*backoff, lastBackoff) {
 		err := work(ctx)
@@ -47,23 +47,23 @@ func Persist(ctx context.Context, log *zap.Logger, task string, work func(ctx co
 	}
 }
 
-// Every returns a component that persists at work at once, and again each time interval has passed.
+// Every returns a component that retries work until it succeeds, and repeats that after each interval.
 func Every(interval time.Duration, log *zap.Logger, task string, work func(ctx context.Context) error) func(context.Context) error {
 	return func(ctx context.Context) error {
 		for {
-			if !Persist(ctx, log, task, work) || !Sleep(ctx, interval) {
+			if !Retry(ctx, log, task, work) || !Sleep(ctx, interval) {
 				return nil
 			}
 		}
 	}
 }
 
-// ByClock is Every for work that is due when the injected clock has moved by rest, either way.
-func ByClock(rest time.Duration, now func() time.Time, log *zap.Logger, task string, work func(context.Context, time.Time) error) func(context.Context) error {
+// ByClock is Every for work that is due when the injected clock has moved by interval, either way.
+func ByClock(interval time.Duration, now func() time.Time, log *zap.Logger, task string, work func(context.Context, time.Time) error) func(context.Context) error {
 	var last time.Time
 	return Every(time.Second, log, task, func(ctx context.Context) error {
 		at := now()
-		if at.Sub(last).Abs() < rest {
+		if at.Sub(last).Abs() < interval {
 			return nil
 		}
 		if err := work(ctx, at); err != nil {
@@ -72,28 +72,4 @@ func ByClock(rest time.Duration, now func() time.Time, log *zap.Logger, task str
 		last = at
 		return nil
 	})
-}
-
-// Bell wakes one loop. Rings made while the loop is busy count as one.
-type Bell chan struct{}
-
-// NewBell returns a silent bell.
-func NewBell() Bell { return make(Bell, 1) }
-
-// Ring never blocks.
-func (b Bell) Ring() {
-	select {
-	case b <- struct{}{}:
-	default:
-	}
-}
-
-// Wait returns after a ring or after poll. It reports false if ctx has ended.
-func (b Bell) Wait(ctx context.Context, poll time.Duration) bool {
-	select {
-	case <-b:
-	case <-time.After(poll):
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
 }

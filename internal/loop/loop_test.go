@@ -18,12 +18,12 @@ import (
 
 var errDown = errors.New("down")
 
-func TestPersistRetriesEverySecondThroughAnOutageAndLogsLittle(t *testing.T) {
+func TestRetryTriesEverySecondThroughAnOutageAndLogsLittle(t *testing.T) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		core, logs := observer.New(zap.WarnLevel)
 		back, tries := time.Now().Add(80*time.Second), 0
-		assert.True(t, loop.Persist(t.Context(), zap.New(core), "task", func(context.Context) error {
+		assert.True(t, loop.Retry(t.Context(), zap.New(core), "task", func(context.Context) error {
 			if tries++; time.Now().Before(back) {
 				return errDown
 			}
@@ -35,11 +35,11 @@ func TestPersistRetriesEverySecondThroughAnOutageAndLogsLittle(t *testing.T) {
 	})
 }
 
-func TestPersistGivesUpSilentlyWhenItsContextEnds(t *testing.T) {
+func TestRetryGivesUpSilentlyWhenItsContextEnds(t *testing.T) {
 	t.Parallel()
 	core, logs := observer.New(zap.WarnLevel)
 	ctx, stop := context.WithCancel(t.Context())
-	assert.False(t, loop.Persist(ctx, zap.New(core), "task", func(context.Context) error {
+	assert.False(t, loop.Retry(ctx, zap.New(core), "task", func(context.Context) error {
 		stop()
 		return errDown
 	}))
@@ -62,20 +62,20 @@ func TestEveryRunsAtOnceAndThenAtItsInterval(t *testing.T) {
 	})
 }
 
-func TestRingsCountAsOneAndThePollBacksThemUp(t *testing.T) {
+func TestNotificationsCountAsOneAndThePollBacksThemUp(t *testing.T) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		ctx, stop := context.WithCancel(t.Context())
-		bell, start := loop.NewBell(), time.Now()
-		bell.Ring()
-		bell.Ring()
-		assert.True(t, bell.Wait(ctx, time.Minute))
+		notifier, start := loop.NewNotifier(), time.Now()
+		notifier.Notify()
+		notifier.Notify()
+		assert.True(t, notifier.Wait(ctx, time.Minute))
 		assert.Zero(t, time.Since(start))
-		assert.True(t, bell.Wait(ctx, time.Minute))
+		assert.True(t, notifier.Wait(ctx, time.Minute))
 		assert.Equal(t, time.Minute, time.Since(start))
 
-		bell.Ring()
+		notifier.Notify()
 		stop()
-		assert.False(t, bell.Wait(ctx, time.Minute))
+		assert.False(t, notifier.Wait(ctx, time.Minute))
 	})
 }

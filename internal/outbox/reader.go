@@ -30,7 +30,7 @@ func (r Reader) Run(ctx context.Context) error {
 	var applied []int64
 	for {
 		var taken *peerv1.TakeResponse
-		if !loop.Persist(ctx, log, "take outbox rows", func(ctx context.Context) (err error) {
+		if !loop.Retry(ctx, log, "take outbox rows", func(ctx context.Context) (err error) {
 			taken, err = r.Client.Take(ctx, &peerv1.TakeRequest{Topic: string(r.Topic), Acknowledged: applied})
 			return err
 		}) {
@@ -39,7 +39,7 @@ func (r Reader) Run(ctx context.Context) error {
 		applied = nil
 
 		if rows := taken.GetRows(); len(rows) > 0 {
-			if !loop.Persist(ctx, log, "apply outbox rows", func(ctx context.Context) error {
+			if !loop.Retry(ctx, log, "apply outbox rows", func(ctx context.Context) error {
 				if err := r.Apply(ctx, rows); err != nil {
 					return fmt.Errorf("rows from %d: %w", rows[0].GetId(), err)
 				}

@@ -50,7 +50,7 @@ func NewServer(db *postgres.DB, now func() time.Time) *Server {
 func (s *Server) Run(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
 	for topic, written := range s.written {
-		group.Go(func() error { return s.db.Listen(ctx, string(topic), written.Give) })
+		group.Go(func() error { return s.db.Listen(ctx, string(topic), written.Broadcast) })
 	}
 	return group.Wait()
 }

@@ -70,7 +70,7 @@ func (s *Server) DependOn(dependency string, check func(context.Context) error) 
 func (s *Server) ReadyAfter(prepare func(context.Context) error) func(context.Context) error {
 	s.health.SetServingStatus("", grpc_health_v1.HealthCheckResponse_NOT_SERVING)
 	return func(ctx context.Context) error {
-		if loop.Persist(ctx, s.env.Log, "get ready", prepare) {
+		if loop.Retry(ctx, s.env.Log, "get ready", prepare) {
 			s.health.SetServingStatus("", grpc_health_v1.HealthCheckResponse_SERVING)
 		}
 		return nil

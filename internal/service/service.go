@@ -58,7 +58,7 @@ func OpenDatabase(ctx context.Context, env Env, cfg Config, schema string, migra
 
 // AwaitPostgres repeats a step of the start for as long as it fails by an outage.
 func AwaitPostgres(ctx context.Context, env Env, step func(context.Context) error) (err error) {
-	loop.Persist(ctx, env.Log, "reach Postgres", func(ctx context.Context) error {
+	loop.Retry(ctx, env.Log, "reach Postgres", func(ctx context.Context) error {
 		if err = step(ctx); postgres.IsOutage(err) {
 			return err
 		}

@@ -49,12 +49,12 @@ type Desk struct {
 	postriderv1.UnimplementedIncidentServiceServer
 	Needs
 
-	eventWanted, mailWanted loop.Bell
+	eventWanted, mailWanted loop.Notifier
 }
 
 // NewDesk returns the desk for the incidents in needs.DB.
 func NewDesk(needs Needs) *Desk {
-	return &Desk{Needs: needs, eventWanted: loop.NewBell(), mailWanted: loop.NewBell()}
+	return &Desk{Needs: needs, eventWanted: loop.NewNotifier(), mailWanted: loop.NewNotifier()}
 }
 
 const columns = `incidents.seq, id, workspace_id, subscription_id, cause, error_code, http_status, opened_at, acknowledged_at, resolved_at`

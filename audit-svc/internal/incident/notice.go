@@ -57,14 +57,14 @@ func (d *Desk) notify(ctx context.Context, incidentID string, what kind, at time
 	if err != nil {
 		return fmt.Errorf("store a notice: %w", err)
 	}
-	d.DB.AfterCommit(ctx, d.eventWanted.Ring)
-	d.DB.AfterCommit(ctx, d.mailWanted.Ring)
+	d.DB.AfterCommit(ctx, d.eventWanted.Notify)
+	d.DB.AfterCommit(ctx, d.mailWanted.Notify)
 	return nil
 }
 
 // follow passes a channel's notices to tell, oldest first, until ctx ends. They come
 // again until they are settled, and other replicas may have the same ones.
-func (d *Desk) follow(ctx context.Context, c channel, wanted loop.Bell, tell func(context.Context, []notice) error) error {
+func (d *Desk) follow(ctx context.Context, c channel, wanted loop.Notifier, tell func(context.Context, []notice) error) error {
 	drain := func(ctx context.Context) error {
 		for {
 			var notices []notice
@@ -80,7 +80,7 @@ func (d *Desk) follow(ctx context.Context, c channel, wanted loop.Bell, tell fun
 		}
 	}
 	for {
-		if !loop.Persist(ctx, d.Log, "tell of incidents by "+string(c), drain) || !wanted.Wait(ctx, noticePoll) {
+		if !loop.Retry(ctx, d.Log, "tell of incidents by "+string(c), drain) || !wanted.Wait(ctx, noticePoll) {
 			return nil
 		}
 	}

@@ -34,7 +34,7 @@ func (q *Queue) Run(ctx context.Context) error {
 		return nil
 	}
 	for {
-		if !loop.Persist(ctx, q.log, "send mail", q.drain) || !q.enqueued.Wait(ctx, poll) {
+		if !loop.Retry(ctx, q.log, "send mail", q.drain) || !q.enqueued.Wait(ctx, poll) {
 			return nil
 		}
 	}

@@ -40,12 +40,12 @@ type Queue struct {
 	server   *Server
 	now      func() time.Time
 	log      *zap.Logger
-	enqueued loop.Bell
+	enqueued loop.Notifier
 }
 
 // NewQueue returns the queue kept in db. With a nil server, mail is off.
 func NewQueue(db *postgres.DB, server *Server, now func() time.Time, log *zap.Logger) *Queue {
-	return &Queue{db: db, server: server, now: now, log: log, enqueued: loop.NewBell()}
+	return &Queue{db: db, server: server, now: now, log: log, enqueued: loop.NewNotifier()}
 }
 
 // Enqueue stores a message. Call it inside the transaction that causes the message.
@@ -61,6 +61,6 @@ func (q *Queue) Enqueue(ctx context.Context, m Message) error {
 	if err != nil {
 		return fmt.Errorf("enqueue mail: %w", err)
 	}
-	q.db.AfterCommit(ctx, q.enqueued.Ring)
+	q.db.AfterCommit(ctx, q.enqueued.Notify)
 	return nil
 }

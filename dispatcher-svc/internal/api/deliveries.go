@@ -9,8 +9,8 @@ import (
 
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/delivery"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/destination"
-	"github.com/postrider-dev/postrider/dispatcher-svc/internal/ledger"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/replay"
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/store"
 	"github.com/postrider-dev/postrider/internal/auth"
 	"github.com/postrider-dev/postrider/internal/fault"
 	"github.com/postrider-dev/postrider/internal/paging"
@@ -22,7 +22,7 @@ import (
 type Deliveries struct {
 	postriderv1.UnimplementedDeliveryServiceServer
 
-	Ledger       ledger.Ledger
+	Store        store.Store
 	Destinations *destination.Cache
 	Replayer     replay.Replayer
 	Matcher      peerv1.EventServiceClient
@@ -36,7 +36,7 @@ func (s *Deliveries) ListDeliveries(ctx context.Context, req *postriderv1.ListDe
 		return nil, err
 	}
 	caller := auth.CallerOf(ctx)
-	records, err := s.Ledger.List(ctx, ledger.Query{
+	records, err := s.Store.List(ctx, store.Query{
 		WorkspaceID:    caller.WorkspaceID,
 		TestMode:       caller.TestMode,
 		SubscriptionID: req.GetSubscriptionId(),
@@ -52,14 +52,14 @@ func (s *Deliveries) ListDeliveries(ctx context.Context, req *postriderv1.ListDe
 	if err != nil {
 		return nil, err
 	}
-	records, next := paging.Cut(page, records, func(r ledger.Record) int64 { return r.Key })
+	records, next := paging.Cut(page, records, func(r store.Record) int64 { return r.Key })
 	shown, err := s.present(ctx, records...)
 	return &postriderv1.ListDeliveriesResponse{Deliveries: shown, NextOffset: next}, err
 }
 
 // GetDelivery implements postriderv1.DeliveryServiceServer.
 func (s *Deliveries) GetDelivery(ctx context.Context, req *postriderv1.GetDeliveryRequest) (*postriderv1.Delivery, error) {
-	record, err := findDelivery(ctx, s.Ledger, req.GetId())
+	record, err := findDelivery(ctx, s.Store, req.GetId())
 	if err != nil {
 		return nil, err
 	}
@@ -67,7 +67,7 @@ func (s *Deliveries) GetDelivery(ctx context.Context, req *postriderv1.GetDelive
 	if err != nil {
 		return nil, err
 	}
-	events, err := s.Ledger.Events(ctx, record.EventKey)
+	events, err := s.Store.Events(ctx, record.EventKey)
 	if err != nil {
 		return nil, err
 	}
@@ -79,18 +79,18 @@ func (s *Deliveries) GetDelivery(ctx context.Context, req *postriderv1.GetDelive
 }
 
 // findDelivery returns one of the caller's deliveries.
-func findDelivery(ctx context.Context, l ledger.Ledger, id string) (ledger.Record, error) {
+func findDelivery(ctx context.Context, l store.Store, id string) (store.Record, error) {
 	key, ok := delivery.ParseID(id)
 	if !ok || key == 0 {
-		return ledger.Record{}, fault.Missing("delivery", id)
+		return store.Record{}, fault.Missing("delivery", id)
 	}
 	caller := auth.CallerOf(ctx)
-	records, err := l.List(ctx, ledger.Query{WorkspaceID: caller.WorkspaceID, TestMode: caller.TestMode, Key: key, Limit: 1})
+	records, err := l.List(ctx, store.Query{WorkspaceID: caller.WorkspaceID, TestMode: caller.TestMode, Key: key, Limit: 1})
 	if err != nil {
-		return ledger.Record{}, err
+		return store.Record{}, err
 	}
 	if len(records) == 0 {
-		return ledger.Record{}, fault.Missing("delivery", id)
+		return store.Record{}, fault.Missing("delivery", id)
 	}
 	return records[0], nil
 }

@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/delivery"
-	"github.com/postrider-dev/postrider/dispatcher-svc/internal/ledger"
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/store"
 	"github.com/postrider-dev/postrider/internal/auth"
 	"github.com/postrider-dev/postrider/internal/fault"
 	"github.com/postrider-dev/postrider/internal/paging"
@@ -41,14 +41,14 @@ func (s *Endpoints) ListEndpointDeliveries(ctx context.Context, req *postriderv1
 		return nil, err
 	}
 	caller := auth.CallerOf(ctx)
-	records, err := s.Deliveries.Ledger.List(ctx, ledger.Query{
+	records, err := s.Deliveries.Store.List(ctx, store.Query{
 		WorkspaceID: caller.WorkspaceID, TestMode: caller.TestMode, SubscriptionID: req.GetId(), BeforeKey: page.Before, Limit: page.Fetch(),
 	})
 	if err != nil {
 		return nil, err
 	}
 	var reply postriderv1.ListEndpointDeliveriesResponse
-	records, reply.NextOffset = paging.Cut(page, records, func(r ledger.Record) int64 { return r.Key })
+	records, reply.NextOffset = paging.Cut(page, records, func(r store.Record) int64 { return r.Key })
 	for _, record := range records {
 		reply.Deliveries = append(reply.Deliveries, presentEndpointDelivery(record))
 	}
@@ -57,7 +57,7 @@ func (s *Endpoints) ListEndpointDeliveries(ctx context.Context, req *postriderv1
 
 // RetryEndpointDelivery implements postriderv1.EndpointActivityServiceServer.
 func (s *Endpoints) RetryEndpointDelivery(ctx context.Context, req *postriderv1.RetryEndpointDeliveryRequest) (*postriderv1.RetryEndpointDeliveryResponse, error) {
-	retried, err := s.Deliveries.change(ctx, req.GetDeliveryId(), "delivery.retried", func(ctx context.Context, record ledger.Record) error {
+	retried, err := s.Deliveries.change(ctx, req.GetDeliveryId(), "delivery.retried", func(ctx context.Context, record store.Record) error {
 		if record.SubscriptionID != req.GetId() {
 			return fault.Missing("delivery", req.GetDeliveryId())
 		}
@@ -97,7 +97,7 @@ func (s *Endpoints) list(ctx context.Context, id *string) (*postriderv1.ListEndp
 	for i, endpoint := range endpoints {
 		ids[i] = endpoint.GetId()
 	}
-	health, err := s.Deliveries.Ledger.Health(ctx, ids...)
+	health, err := s.Deliveries.Store.Health(ctx, ids...)
 	if err != nil {
 		return nil, err
 	}

@@ -26,7 +26,7 @@ func (s *Deliveries) GetEvent(ctx context.Context, req *postriderv1.GetEventRequ
 			return presentEvent(intake.EventOf(own.GetEvent())), nil
 		}
 	}
-	sent, err := s.Ledger.EventSentTo(ctx, caller.WorkspaceID, caller.TestMode, req.GetId())
+	sent, err := s.Store.EventSentTo(ctx, caller.WorkspaceID, caller.TestMode, req.GetId())
 	if err != nil {
 		return nil, err
 	}
@@ -39,9 +39,9 @@ func (s *Deliveries) GetEvent(ctx context.Context, req *postriderv1.GetEventRequ
 // GetFeedEvent implements postriderv1.DeliveryServiceServer.
 func (s *Deliveries) GetFeedEvent(ctx context.Context, req *postriderv1.GetFeedEventRequest) (*postriderv1.Event, error) {
 	caller := auth.CallerOf(ctx)
-	sent, err := s.Ledger.SubjectSentTo(ctx, caller.WorkspaceID, caller.TestMode, req.GetSubject())
+	sent, err := s.Store.SubjectSentTo(ctx, caller.WorkspaceID, caller.TestMode, req.GetSubject())
 	if err == nil && sent == nil { // a match names an event without a subject by its id
-		if sent, err = s.Ledger.EventSentTo(ctx, caller.WorkspaceID, caller.TestMode, req.GetSubject()); sent != nil && sent.Subject != "" {
+		if sent, err = s.Store.EventSentTo(ctx, caller.WorkspaceID, caller.TestMode, req.GetSubject()); sent != nil && sent.Subject != "" {
 			sent = nil
 		}
 	}

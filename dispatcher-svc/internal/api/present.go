@@ -9,12 +9,12 @@ import (
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/breaker"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/delivery"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/destination"
-	"github.com/postrider-dev/postrider/dispatcher-svc/internal/ledger"
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/store"
 	postriderv1 "github.com/postrider-dev/postrider/proto/postrider/v1"
 )
 
 // present converts records, and says of each pending one what it waits for.
-func (s *Deliveries) present(ctx context.Context, records ...ledger.Record) ([]*postriderv1.Delivery, error) {
+func (s *Deliveries) present(ctx context.Context, records ...store.Record) ([]*postriderv1.Delivery, error) {
 	shown := make([]*postriderv1.Delivery, len(records))
 	var withPending []string
 	for i, record := range records {
@@ -31,7 +31,7 @@ func (s *Deliveries) present(ctx context.Context, records ...ledger.Record) ([]*
 	if err != nil {
 		return nil, err
 	}
-	health, err := s.Ledger.Health(ctx, withPending...)
+	health, err := s.Store.Health(ctx, withPending...)
 	if err != nil {
 		return nil, err
 	}
@@ -59,7 +59,7 @@ func waitingFor(dueAt time.Time, to *destination.Destination, health breaker.Hea
 	}
 }
 
-func presentDelivery(record ledger.Record) *postriderv1.Delivery {
+func presentDelivery(record store.Record) *postriderv1.Delivery {
 	shown := &postriderv1.Delivery{
 		Id:                 delivery.ID(record.Key),
 		SubscriptionId:     record.SubscriptionID,

@@ -4,8 +4,8 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/delivery"
-	"github.com/postrider-dev/postrider/dispatcher-svc/internal/ledger"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/send"
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/store"
 	postriderv1 "github.com/postrider-dev/postrider/proto/postrider/v1"
 )
 
@@ -22,7 +22,7 @@ func endpointStatus(status delivery.Status) string {
 	}
 }
 
-func presentEndpointDelivery(record ledger.Record) *postriderv1.EndpointDelivery {
+func presentEndpointDelivery(record store.Record) *postriderv1.EndpointDelivery {
 	shown := &postriderv1.EndpointDelivery{
 		Id:                 delivery.ID(record.Key),
 		EventId:            record.EventID,

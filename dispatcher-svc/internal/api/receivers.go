@@ -7,8 +7,8 @@ import (
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/delivery"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/destination"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/intake"
-	"github.com/postrider-dev/postrider/dispatcher-svc/internal/ledger"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/replay"
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/store"
 	"github.com/postrider-dev/postrider/internal/audittrail"
 	"github.com/postrider-dev/postrider/internal/auth"
 	"github.com/postrider-dev/postrider/internal/fault"
@@ -20,7 +20,7 @@ import (
 type Receivers struct {
 	postriderv1.UnimplementedReceiverServiceServer
 
-	Ledger       ledger.Ledger
+	Store        store.Store
 	Destinations *destination.Cache
 	Intake       intake.Intake
 	Replayer     replay.Replayer
@@ -48,11 +48,11 @@ func (s *Receivers) Recover(ctx context.Context, req *postriderv1.RecoverRequest
 		return nil, err
 	}
 	var reply postriderv1.RecoverResponse
-	err = s.Ledger.InTx(ctx, func(ctx context.Context) (err error) {
+	err = s.Store.InTx(ctx, func(ctx context.Context) (err error) {
 		if reply.Queued, reply.Continuing, err = s.Replayer.Recover(ctx, to, job); err != nil {
 			return err
 		}
-		return audittrail.Record(ctx, s.Ledger.DB, auth.CallerOf(ctx), s.Now(), "webhook.recovered", req.GetId())
+		return audittrail.Record(ctx, s.Store.DB, auth.CallerOf(ctx), s.Now(), "webhook.recovered", req.GetId())
 	})
 	return &reply, err
 }
@@ -63,11 +63,11 @@ func (s *Receivers) GetHealth(ctx context.Context, req *postriderv1.GetHealthReq
 	if err != nil {
 		return nil, err
 	}
-	stored, err := s.Ledger.Health(ctx, to.SubscriptionID)
+	stored, err := s.Store.Health(ctx, to.SubscriptionID)
 	if err != nil {
 		return nil, err
 	}
-	backlog, err := s.Ledger.Backlog(ctx, to.WorkspaceID, to.SubscriptionID)
+	backlog, err := s.Store.Backlog(ctx, to.WorkspaceID, to.SubscriptionID)
 	if err != nil {
 		return nil, err
 	}

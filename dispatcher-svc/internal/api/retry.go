@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/delivery"
-	"github.com/postrider-dev/postrider/dispatcher-svc/internal/ledger"
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/store"
 	"github.com/postrider-dev/postrider/internal/audittrail"
 	"github.com/postrider-dev/postrider/internal/auth"
 	"github.com/postrider-dev/postrider/internal/fault"
@@ -13,7 +13,7 @@ import (
 
 // RetryDelivery implements postriderv1.DeliveryServiceServer.
 func (s *Deliveries) RetryDelivery(ctx context.Context, req *postriderv1.RetryDeliveryRequest) (*postriderv1.Delivery, error) {
-	return s.change(ctx, req.GetId(), "delivery.retried", func(ctx context.Context, record ledger.Record) error {
+	return s.change(ctx, req.GetId(), "delivery.retried", func(ctx context.Context, record store.Record) error {
 		if record.Status != delivery.Failed {
 			return fault.New(fault.NotRetryable, "only a failed delivery can be retried, and this one is %s", record.Status)
 		}
@@ -23,14 +23,14 @@ func (s *Deliveries) RetryDelivery(ctx context.Context, req *postriderv1.RetryDe
 
 // ResolveDelivery implements postriderv1.DeliveryServiceServer.
 func (s *Deliveries) ResolveDelivery(ctx context.Context, req *postriderv1.ResolveDeliveryRequest) (*postriderv1.Delivery, error) {
-	return s.change(ctx, req.GetId(), "delivery.resolved", func(ctx context.Context, record ledger.Record) error {
+	return s.change(ctx, req.GetId(), "delivery.resolved", func(ctx context.Context, record store.Record) error {
 		if record.Status != delivery.Held {
 			return fault.New(fault.Conflict, "only a held delivery can be resolved, and this one is %s", record.Status)
 		}
 		if req.GetOutcome() == "retry" {
 			return s.Replayer.Retry(ctx, record)
 		}
-		resolved, err := s.Ledger.Resolve(ctx, s.Now(), record.Ref, delivery.Status(req.GetOutcome()))
+		resolved, err := s.Store.Resolve(ctx, s.Now(), record.Ref, delivery.Status(req.GetOutcome()))
 		if err == nil && !resolved {
 			return fault.New(fault.Conflict, "the delivery is no longer held")
 		}
@@ -39,23 +39,23 @@ func (s *Deliveries) ResolveDelivery(ctx context.Context, req *postriderv1.Resol
 }
 
 // change applies an audited change to one of the caller's deliveries, and returns it as that change left it.
-func (s *Deliveries) change(ctx context.Context, id, action string, apply func(context.Context, ledger.Record) error) (*postriderv1.Delivery, error) {
+func (s *Deliveries) change(ctx context.Context, id, action string, apply func(context.Context, store.Record) error) (*postriderv1.Delivery, error) {
 	var shown []*postriderv1.Delivery
-	err := s.Ledger.InTx(ctx, func(ctx context.Context) error {
-		record, err := findDelivery(ctx, s.Ledger, id)
+	err := s.Store.InTx(ctx, func(ctx context.Context) error {
+		record, err := findDelivery(ctx, s.Store, id)
 		if err != nil {
 			return err
 		}
 		if err := apply(ctx, record); err != nil {
 			return err
 		}
-		if record, err = findDelivery(ctx, s.Ledger, id); err != nil {
+		if record, err = findDelivery(ctx, s.Store, id); err != nil {
 			return err
 		}
 		if shown, err = s.present(ctx, record); err != nil {
 			return err
 		}
-		return audittrail.Record(ctx, s.Ledger.DB, auth.CallerOf(ctx), s.Now(), action, id)
+		return audittrail.Record(ctx, s.Store.DB, auth.CallerOf(ctx), s.Now(), action, id)
 	})
 	if err != nil {
 		return nil, err

@@ -34,8 +34,8 @@ func (s *Receivers) SendTest(ctx context.Context, req *postriderv1.SendTestReque
 	event := testEvent(to, keys.GetFirst(), now)
 
 	reply := &postriderv1.SendTestResponse{DeliveryId: delivery.ID(event.GetMatches()[0].GetKey()), EventId: event.GetId()}
-	return reply, s.Ledger.InTx(ctx, func(ctx context.Context) error {
-		wait, err := s.Ledger.TakeTestTurn(ctx, to.SubscriptionID, now, testInterval)
+	return reply, s.Store.InTx(ctx, func(ctx context.Context) error {
+		wait, err := s.Store.TakeTestTurn(ctx, to.SubscriptionID, now, testInterval)
 		if err != nil {
 			return err
 		}
@@ -45,12 +45,12 @@ func (s *Receivers) SendTest(ctx context.Context, req *postriderv1.SendTestReque
 		if _, err := s.Intake.Accept(ctx, &peerv1.MatchBatch{Events: []*peerv1.MatchedEvent{event}}); err != nil {
 			return err
 		}
-		record, err := findDelivery(ctx, s.Ledger, reply.GetDeliveryId())
+		record, err := findDelivery(ctx, s.Store, reply.GetDeliveryId())
 		if err != nil {
 			return err
 		}
 		reply.Status = string(record.Status)
-		return audittrail.Record(ctx, s.Ledger.DB, auth.CallerOf(ctx), now, "webhook.tested", to.SubscriptionID)
+		return audittrail.Record(ctx, s.Store.DB, auth.CallerOf(ctx), now, "webhook.tested", to.SubscriptionID)
 	})
 }
 

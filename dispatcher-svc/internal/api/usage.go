@@ -13,6 +13,6 @@ func (s *Deliveries) GetUsage(ctx context.Context, _ *postriderv1.GetUsageReques
 	if caller.TestMode {
 		return &postriderv1.Usage{}, nil // it matches no event
 	}
-	events, err := s.Ledger.Usage(ctx, s.Now(), caller.WorkspaceID)
+	events, err := s.Store.Usage(ctx, s.Now(), caller.WorkspaceID)
 	return &postriderv1.Usage{EventsToday: events}, err
 }

@@ -75,8 +75,8 @@ type Event struct {
 	TraceParent string `db:"trace_parent"`
 }
 
-// Perishable reports whether the event can cease to be current.
-func (e *Event) Perishable() bool { return e.Revision != 0 || !e.ExpiresAt.IsZero() }
+// Expiring reports whether the event can cease to be current.
+func (e *Event) Expiring() bool { return e.Revision != 0 || !e.ExpiresAt.IsZero() }
 
 // Expired reports whether the event's own time has run out.
 func (e *Event) Expired(now time.Time) bool { return !e.ExpiresAt.IsZero() && !e.ExpiresAt.After(now) }

@@ -20,9 +20,9 @@ type Verdict struct {
 	Permanent bool
 }
 
-// Judge decides what follows the nth attempt of a cycle, which ended at the
+// NextState decides what follows the nth attempt of a cycle, which ended at the
 // given time. Chance, from 0 to 1, places the wait within its jitter.
-func Judge(retry profile.Retry, nth int, result send.Result, ended time.Time, chance float64) Verdict {
+func NextState(retry profile.Retry, nth int, result send.Result, ended time.Time, chance float64) Verdict {
 	switch {
 	case result.Code == "":
 		return Verdict{Status: Delivered}

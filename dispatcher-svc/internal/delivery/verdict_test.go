@@ -25,7 +25,7 @@ func retryOf(t *testing.T, name string) profile.Retry {
 
 func after(wait time.Duration) Verdict { return Verdict{Status: Pending, DueAt: ended.Add(wait)} }
 
-func TestJudgeFollowsTheProfile(t *testing.T) {
+func TestNextStateFollowsTheProfile(t *testing.T) {
 	t.Parallel()
 	refusal := func(status int) send.Result { return send.Result{Status: status, Code: send.CodeHTTP} }
 	unknown := send.Result{Code: send.CodeTimeout, Unknown: true}
@@ -52,7 +52,7 @@ func TestJudgeFollowsTheProfile(t *testing.T) {
 		"an unknown last outcome, held":   {"propraven", 8, unknown, Verdict{Status: Held}},
 		"a known failure, where one held": {"propraven", 1, send.Result{Code: send.CodeDNS}, after(time.Minute)},
 	} {
-		assert.Equal(t, c.want, Judge(retryOf(t, c.profile), c.nth, c.result, ended, 0.5), name)
+		assert.Equal(t, c.want, NextState(retryOf(t, c.profile), c.nth, c.result, ended, 0.5), name)
 	}
 }
 
@@ -60,8 +60,8 @@ func TestJitterSpreadsTheWaitBothWays(t *testing.T) {
 	t.Parallel()
 	failure := send.Result{Status: 500, Code: send.CodeHTTP}
 	for chance, want := range map[float64]time.Duration{0: 4 * time.Second, 0.25: 4500 * time.Millisecond, 1: 6 * time.Second} {
-		assert.WithinDuration(t, ended.Add(want), Judge(retryOf(t, "standard"), 1, failure, ended, chance).DueAt, time.Microsecond)
-		assert.Equal(t, after(2*time.Second), Judge(retryOf(t, "moxlade"), 1, failure, ended, chance), "no jitter")
+		assert.WithinDuration(t, ended.Add(want), NextState(retryOf(t, "standard"), 1, failure, ended, chance).DueAt, time.Microsecond)
+		assert.Equal(t, after(2*time.Second), NextState(retryOf(t, "moxlade"), 1, failure, ended, chance), "no jitter")
 	}
 }
 
@@ -85,7 +85,7 @@ func TestRetryAfterIsACappedFloorAndJunkIsIgnored(t *testing.T) {
 		"":                         shortestWait,
 	} {
 		result := send.Result{Status: 503, Code: send.CodeHTTP, RetryAfter: header}
-		assert.Equal(t, after(want), Judge(standard, 1, result, ended, 0), "%q", header)
-		assert.Equal(t, after(2*time.Second), Judge(ignoring, 1, result, ended, 0), "%q with no cap", header)
+		assert.Equal(t, after(want), NextState(standard, 1, result, ended, 0), "%q", header)
+		assert.Equal(t, after(2*time.Second), NextState(ignoring, 1, result, ended, 0), "%q with no cap", header)
 	}
 }

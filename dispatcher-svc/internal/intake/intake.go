@@ -9,10 +9,10 @@ import (
 
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/delivery"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/destination"
-	"github.com/postrider-dev/postrider/dispatcher-svc/internal/ledger"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/payload"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/quota"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/schedule"
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/store"
 	peerv1 "github.com/postrider-dev/postrider/proto/postrider/peer/v1"
 )
 
@@ -21,7 +21,7 @@ const maxBulkWait = 500 * time.Millisecond
 
 // Intake is the one way in which deliveries come to exist.
 type Intake struct {
-	Ledger       ledger.Ledger
+	Store        store.Store
 	Destinations *destination.Cache
 	Payloads     *payload.Cache
 	Schedule     *schedule.Schedule
@@ -56,7 +56,7 @@ func (in Intake) ApplyBulk(ctx context.Context, rows []*peerv1.OutboxRow) error 
 func (in Intake) Accept(ctx context.Context, batch *peerv1.MatchBatch) (int64, error) {
 	events, matches := unpack(batch)
 	// Revisions go first: an event must never be sent after one that came with it has superseded it.
-	if err := in.Ledger.Revise(ctx, in.Now(), revisionsOf(batch)); err != nil || len(matches) == 0 {
+	if err := in.Store.Revise(ctx, in.Now(), revisionsOf(batch)); err != nil || len(matches) == 0 {
 		return 0, err
 	}
 	subscriptionIDs := make([]string, len(matches))
@@ -76,27 +76,27 @@ func (in Intake) Accept(ctx context.Context, batch *peerv1.MatchBatch) (int64, e
 			match.Status, match.ErrorCode = delivery.Cancelled, code
 		}
 	}
-	inserted, err := quota.Insert(ctx, in.Ledger, in.Now(), events, matches, destinations)
+	inserted, err := quota.Insert(ctx, in.Store, in.Now(), events, matches, destinations)
 	if err != nil {
 		return 0, err
 	}
 	var perishable []int64
 	for _, event := range events {
-		if event.Perishable() {
+		if event.Expiring() {
 			perishable = append(perishable, event.Key)
 		}
 	}
-	if err := in.Ledger.WatchEvents(ctx, in.Now(), perishable); err != nil {
+	if err := in.Store.WatchEvents(ctx, in.Now(), perishable); err != nil {
 		return 0, err
 	}
-	in.Ledger.AfterCommit(ctx, func() {
+	in.Store.AfterCommit(ctx, func() {
 		in.Payloads.Keep(events)
 		in.schedule(ctx, matches, destinations)
 	})
 	return inserted, nil
 }
 
-func (in Intake) schedule(ctx context.Context, matches []ledger.Match, destinations map[string]*destination.Destination) {
+func (in Intake) schedule(ctx context.Context, matches []store.Match, destinations map[string]*destination.Destination) {
 	pending := make([]delivery.Queued, 0, len(matches))
 	for _, match := range matches {
 		if match.Status == delivery.Pending {

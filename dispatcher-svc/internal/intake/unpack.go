@@ -8,7 +8,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/delivery"
-	"github.com/postrider-dev/postrider/dispatcher-svc/internal/ledger"
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/store"
 	"github.com/postrider-dev/postrider/internal/ident"
 	peerv1 "github.com/postrider-dev/postrider/proto/postrider/peer/v1"
 )
@@ -35,12 +35,12 @@ func spansWorkspaces(batch *peerv1.MatchBatch) bool {
 	return false
 }
 
-func unpack(batch *peerv1.MatchBatch) (events []*delivery.Event, matches []ledger.Match) {
+func unpack(batch *peerv1.MatchBatch) (events []*delivery.Event, matches []store.Match) {
 	for _, matched := range batch.GetEvents() {
 		event := EventOf(matched)
 		events = append(events, event)
 		for _, match := range matched.GetMatches() {
-			matches = append(matches, ledger.Match{
+			matches = append(matches, store.Match{
 				Queued: delivery.Queued{
 					Ref:            delivery.Ref{WorkspaceID: match.GetWorkspaceId(), Key: match.GetKey()},
 					SubscriptionID: match.GetSubscriptionId(),

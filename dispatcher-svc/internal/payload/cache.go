@@ -6,7 +6,7 @@ import (
 	"sync"
 
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/delivery"
-	"github.com/postrider-dev/postrider/dispatcher-svc/internal/ledger"
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/store"
 )
 
 const (
@@ -17,15 +17,15 @@ const (
 
 // Cache holds two generations of events, and drops the older when the newer is full.
 type Cache struct {
-	ledger ledger.Ledger
+	store store.Store
 
 	mu           sync.Mutex
 	newer, older map[int64]*delivery.Event
 	newerBytes   int
 }
 
-// NewCache returns an empty cache in front of the ledger.
-func NewCache(l ledger.Ledger) *Cache { return &Cache{ledger: l, newer: map[int64]*delivery.Event{}} }
+// NewCache returns an empty cache in front of the store.
+func NewCache(l store.Store) *Cache { return &Cache{store: l, newer: map[int64]*delivery.Event{}} }
 
 // Keep remembers events that are stored.
 func (c *Cache) Keep(events []*delivery.Event) {
@@ -61,7 +61,7 @@ func (c *Cache) Events(ctx context.Context, keys []int64) (map[int64]*delivery.E
 		return found, nil
 	}
 
-	loaded, err := c.ledger.Events(ctx, missing...)
+	loaded, err := c.store.Events(ctx, missing...)
 	if err != nil {
 		return nil, err
 	}

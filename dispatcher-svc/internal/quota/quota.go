@@ -10,16 +10,16 @@ import (
 
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/delivery"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/destination"
-	"github.com/postrider-dev/postrider/dispatcher-svc/internal/ledger"
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/store"
 	"github.com/postrider-dev/postrider/internal/fault"
 )
 
-// Insert stores deliveries as ledger.Insert does, but records as failed those whose event finds no room.
-func Insert(ctx context.Context, l ledger.Ledger, now time.Time, events []*delivery.Event, matches []ledger.Match,
+// Insert stores deliveries as store.Insert does, but records as failed those whose event finds no room.
+func Insert(ctx context.Context, l store.Store, now time.Time, events []*delivery.Event, matches []store.Match,
 	destinations map[string]*destination.Destination,
 ) (inserted int64, err error) {
-	var limited []*ledger.Match
-	var shares []ledger.Share
+	var limited []*store.Match
+	var shares []store.Share
 	for i, match := range matches {
 		if match.Status == delivery.Pending && !match.Free && destinations[match.SubscriptionID].MaxEventsPerDay != nil {
 			limited, shares = append(limited, &matches[i]), append(shares, shareOf(match.Queued))
@@ -39,7 +39,7 @@ func Insert(ctx context.Context, l ledger.Ledger, now time.Time, events []*deliv
 		if err != nil {
 			return err
 		}
-		admitted, err := l.Standings(ctx, shares)
+		admitted, err := l.QuotaDecisions(ctx, shares)
 		if err != nil {
 			return err
 		}
@@ -60,8 +60,8 @@ func Insert(ctx context.Context, l ledger.Ledger, now time.Time, events []*deliv
 
 // AdmitReplays counts the events of one subscription's deliveries that the quota once refused, and
 // drops those for which there is still no room. Requeue the rest in the same transaction.
-func AdmitReplays(ctx context.Context, l ledger.Ledger, now time.Time, to *destination.Destination, records []ledger.Record) ([]ledger.Record, error) {
-	var shares []ledger.Share
+func AdmitReplays(ctx context.Context, l store.Store, now time.Time, to *destination.Destination, records []store.Record) ([]store.Record, error) {
+	var shares []store.Share
 	for _, record := range records {
 		if record.OverQuota {
 			shares = append(shares, shareOf(record.Queued))
@@ -74,12 +74,12 @@ func AdmitReplays(ctx context.Context, l ledger.Ledger, now time.Time, to *desti
 	if err != nil {
 		return nil, err
 	}
-	counted, err := l.Standings(ctx, shares)
+	counted, err := l.QuotaDecisions(ctx, shares)
 	if err != nil {
 		return nil, err
 	}
 	var added int64
-	records = slices.DeleteFunc(records, func(record ledger.Record) bool {
+	records = slices.DeleteFunc(records, func(record store.Record) bool {
 		if !record.OverQuota || counted[shareOf(record.Queued)] {
 			return false
 		}
@@ -100,6 +100,6 @@ func Exceeded(now time.Time) error {
 		After(now.Truncate(day).Add(day).Sub(now))
 }
 
-func shareOf(q delivery.Queued) ledger.Share {
-	return ledger.Share{WorkspaceID: q.WorkspaceID, EventKey: q.EventKey}
+func shareOf(q delivery.Queued) store.Share {
+	return store.Share{WorkspaceID: q.WorkspaceID, EventKey: q.EventKey}
 }

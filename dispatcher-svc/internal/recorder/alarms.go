@@ -8,7 +8,7 @@ import (
 
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/breaker"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/delivery"
-	"github.com/postrider-dev/postrider/dispatcher-svc/internal/ledger"
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/store"
 	"github.com/postrider-dev/postrider/internal/ident"
 	"github.com/postrider-dev/postrider/internal/outbox"
 	peerv1 "github.com/postrider-dev/postrider/proto/postrider/peer/v1"
@@ -26,7 +26,7 @@ const (
 // alarms are what a batch of reports means for people: incidents, and subscriptions to pause.
 type alarms struct {
 	incidents peerv1.IncidentChanges
-	pauses    []ledger.PauseIntent
+	pauses    []store.PauseIntent
 }
 
 // consider takes a report and the health after it, and returns the id of the incident that is then open, or "".
@@ -44,7 +44,7 @@ func (a *alarms) consider(report Report, health breaker.Health) string {
 	cause := causeOf(report, health)
 	pauses := cause == causeGone || cause == causeFailing
 	if pauses {
-		a.pauses = append(a.pauses, ledger.PauseIntent{SubscriptionID: report.SubscriptionID, Epoch: report.To.Epoch, Reason: cause})
+		a.pauses = append(a.pauses, store.PauseIntent{SubscriptionID: report.SubscriptionID, Epoch: report.To.Epoch, Reason: cause})
 	}
 	if cause == "" || health.IncidentID != "" && !pauses { // a pause is news even in an open incident
 		return health.IncidentID
@@ -57,7 +57,7 @@ func (a *alarms) consider(report Report, health breaker.Health) string {
 // causeOf returns the gravest thing that a failure amounts to, or "".
 func causeOf(report Report, health breaker.Health) string {
 	// Only an answer from the subscription's present destination can pause it.
-	if rules := report.To.Profile; !report.Presumed && health.Epoch == report.To.Epoch {
+	if rules := report.To.Profile; !report.LeaseExpired && health.Epoch == report.To.Epoch {
 		if rules.Retry.Disable.Has(report.Result.Status) {
 			return causeGone
 		}
@@ -74,7 +74,7 @@ func causeOf(report Report, health breaker.Health) string {
 		return causeFailed
 	case report.Verdict.Status == delivery.Held:
 		return causeHeld
-	case health.Open() && !report.Presumed:
+	case health.Open() && !report.LeaseExpired:
 		return causeCooldown
 	default:
 		return ""
@@ -94,13 +94,13 @@ func (a *alarms) change(report Report, incidentID string) *peerv1.IncidentChange
 
 func (r Recorder) raise(ctx context.Context, a *alarms) error {
 	if len(a.pauses) > 0 {
-		if err := r.Ledger.AddPauseIntents(ctx, a.pauses); err != nil {
+		if err := r.Store.AddPauseIntents(ctx, a.pauses); err != nil {
 			return err
 		}
-		r.Ledger.AfterCommit(ctx, r.PauseWanted.Ring)
+		r.Store.AfterCommit(ctx, r.PauseWanted.Notify)
 	}
 	if len(a.incidents.GetChanges()) == 0 {
 		return nil
 	}
-	return outbox.Write(ctx, r.Ledger.DB, outbox.Incidents, &a.incidents)
+	return outbox.Write(ctx, r.Store.DB, outbox.Incidents, &a.incidents)
 }

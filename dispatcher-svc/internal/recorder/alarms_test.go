@@ -30,7 +30,7 @@ func TestWhatAFailureAmountsTo(t *testing.T) {
 	}{
 		"one that will be retried":   {func(*Report, *breaker.Health) {}, ""},
 		"the last one":               {func(r *Report, _ *breaker.Health) { r.Verdict.Status = delivery.Failed }, causeFailed},
-		"an unknown one":             {func(r *Report, _ *breaker.Health) { r.Verdict.Status, r.Presumed = delivery.Held, true }, causeHeld},
+		"an unknown one":             {func(r *Report, _ *breaker.Health) { r.Verdict.Status, r.LeaseExpired = delivery.Held, true }, causeHeld},
 		"one that opens the breaker": {func(r *Report, h *breaker.Health) { h.CooldownUntil = r.EndedAt }, causeCooldown},
 		"a 410":                      {func(r *Report, _ *breaker.Health) { r.Result.Status = 410 }, causeGone},
 		"a 410 from a replaced URL":  {func(r *Report, h *breaker.Health) { r.Result.Status, h.Epoch = 410, 8 }, ""},
@@ -39,7 +39,7 @@ func TestWhatAFailureAmountsTo(t *testing.T) {
 		"five days with a lapse in them": {func(r *Report, _ *breaker.Health) {
 			r.EndedAt, r.To.LapseEndedAt = r.EndedAt.Add(fiveDays), r.EndedAt.Add(time.Hour)
 		}, ""},
-		"our own crash": {func(r *Report, h *breaker.Health) { r.Presumed, h.FailingSince = true, time.Time{} }, ""},
+		"our own crash": {func(r *Report, h *breaker.Health) { r.LeaseExpired, h.FailingSince = true, time.Time{} }, ""},
 		"of an incident event": {func(r *Report, _ *breaker.Health) {
 			r.Verdict.Status, r.EventType = delivery.Failed, "webhook.incident.opened"
 		}, ""},

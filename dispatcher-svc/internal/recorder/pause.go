@@ -16,7 +16,7 @@ const pausePoll = 5 * time.Second
 func (r Recorder) CarryOutPauses(care peerv1.CareServiceClient) func(context.Context) error {
 	return func(ctx context.Context) error {
 		for r.PauseWanted.Wait(ctx, pausePoll) {
-			loop.Persist(ctx, r.Log, "pause subscriptions", func(ctx context.Context) error { return r.pauseAll(ctx, care) })
+			loop.Retry(ctx, r.Log, "pause subscriptions", func(ctx context.Context) error { return r.pauseAll(ctx, care) })
 		}
 		return nil
 	}
@@ -24,7 +24,7 @@ func (r Recorder) CarryOutPauses(care peerv1.CareServiceClient) func(context.Con
 
 func (r Recorder) pauseAll(ctx context.Context, care peerv1.CareServiceClient) error {
 	for {
-		intents, err := r.Ledger.PauseIntents(ctx)
+		intents, err := r.Store.PauseIntents(ctx)
 		if err != nil || len(intents) == 0 {
 			return err
 		}
@@ -32,7 +32,7 @@ func (r Recorder) pauseAll(ctx context.Context, care peerv1.CareServiceClient) e
 			if _, err := care.Pause(ctx, &peerv1.PauseRequest{SubscriptionId: intent.SubscriptionID, Epoch: intent.Epoch, Reason: intent.Reason}); err != nil {
 				return fmt.Errorf("pause %s: %w", intent.SubscriptionID, err)
 			}
-			if err := r.Ledger.DropPauseIntent(ctx, intent); err != nil {
+			if err := r.Store.DropPauseIntent(ctx, intent); err != nil {
 				return err
 			}
 		}

@@ -10,13 +10,13 @@ import (
 
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/breaker"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/delivery"
-	"github.com/postrider-dev/postrider/dispatcher-svc/internal/ledger"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/schedule"
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/store"
 )
 
 // Record writes reports in the context's transaction, and updates the schedule after it commits.
 func (r Recorder) Record(ctx context.Context, reports []Report) error {
-	var sent, unsent []ledger.Outcome
+	var sent, unsent []store.Outcome
 	for _, report := range reports {
 		if !report.Unsent {
 			sent = append(sent, report.Outcome)
@@ -24,13 +24,13 @@ func (r Recorder) Record(ctx context.Context, reports []Report) error {
 		}
 		unsent = append(unsent, report.Outcome)
 		if report.Probe {
-			if err := r.Ledger.ReleaseProbe(ctx, report.SubscriptionID, report.LeaseUntil); err != nil {
+			if err := r.Store.ReleaseProbe(ctx, report.SubscriptionID, report.LeaseUntil); err != nil {
 				return err
 			}
 		}
 	}
 	if len(unsent) > 0 {
-		if err := r.Ledger.Unclaim(ctx, unsent); err != nil {
+		if err := r.Store.Unclaim(ctx, unsent); err != nil {
 			return err
 		}
 	}
@@ -38,7 +38,7 @@ func (r Recorder) Record(ctx context.Context, reports []Report) error {
 		return nil
 	}
 
-	keys, err := r.Ledger.Settle(ctx, sent)
+	keys, err := r.Store.Settle(ctx, sent)
 	if err != nil {
 		return err
 	}
@@ -53,7 +53,7 @@ func (r Recorder) Record(ctx context.Context, reports []Report) error {
 	if err != nil {
 		return err
 	}
-	r.Ledger.AfterCommit(ctx, func() {
+	r.Store.AfterCommit(ctx, func() {
 		if err := r.followUp(ctx, settled, health); err != nil {
 			r.Log.Debug("retries are left to the sweep", zap.Error(err))
 		}
@@ -62,14 +62,14 @@ func (r Recorder) Record(ctx context.Context, reports []Report) error {
 }
 
 func (r Recorder) updateHealth(ctx context.Context, settled []Report) (map[string]breaker.Health, error) {
-	health, err := r.Ledger.LockHealth(ctx, subscriptionIDs(settled)...)
+	health, err := r.Store.LockHealth(ctx, subscriptionIDs(settled)...)
 	if err != nil {
 		return nil, err
 	}
 	var alarms alarms
 	for _, report := range settled {
 		state := health[report.SubscriptionID]
-		if !report.Presumed { // that is our failure, not the receiver's
+		if !report.LeaseExpired { // that is our failure, not the receiver's
 			state = state.After(breaker.Attempt{
 				Epoch:     report.To.Epoch,
 				EndedAt:   report.EndedAt,
@@ -84,7 +84,7 @@ func (r Recorder) updateHealth(ctx context.Context, settled []Report) (map[strin
 	if err := r.raise(ctx, &alarms); err != nil {
 		return nil, err
 	}
-	return health, r.Ledger.SaveHealth(ctx, slices.Collect(maps.Values(health)))
+	return health, r.Store.SaveHealth(ctx, slices.Collect(maps.Values(health)))
 }
 
 // followUp schedules retries, and holds or frees the subscriptions whose breaker may have moved.
@@ -101,7 +101,7 @@ func (r Recorder) followUp(ctx context.Context, settled []Report, health map[str
 		return err
 	}
 
-	var unwanted []ledger.Reason
+	var unwanted []store.Reason
 	var retriedEvents []int64
 	retries, workspaceOf := map[string][]delivery.Queued{}, map[string]string{}
 	for _, report := range eventful {
@@ -110,7 +110,7 @@ func (r Recorder) followUp(ctx context.Context, settled []Report, health map[str
 			continue
 		}
 		if code := destinations[report.SubscriptionID].Cancels(report.Generation); code != "" {
-			unwanted = append(unwanted, ledger.Reason{Ref: report.Ref, Code: code})
+			unwanted = append(unwanted, store.Reason{Ref: report.Ref, Code: code})
 			continue
 		}
 		retriedEvents = append(retriedEvents, report.EventKey)
@@ -122,11 +122,11 @@ func (r Recorder) followUp(ctx context.Context, settled []Report, health map[str
 	for id, to := range destinations {
 		updates = append(updates, schedule.Add(workspaceOf[id], to, retries[id]...).Holding(health[id].In(to.Epoch).CooldownUntil))
 	}
-	if err := r.Ledger.Cancel(ctx, r.Now(), unwanted); err != nil {
+	if err := r.Store.Cancel(ctx, r.Now(), unwanted); err != nil {
 		return err
 	}
 	// Their events may have perished while they were in flight.
-	return errors.Join(r.Schedule.Apply(ctx, updates...), r.Ledger.WatchEvents(ctx, r.Now(), retriedEvents))
+	return errors.Join(r.Schedule.Apply(ctx, updates...), r.Store.WatchEvents(ctx, r.Now(), retriedEvents))
 }
 
 func subscriptionIDs(reports []Report) []string {

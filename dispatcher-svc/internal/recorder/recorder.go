@@ -9,8 +9,8 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/destination"
-	"github.com/postrider-dev/postrider/dispatcher-svc/internal/ledger"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/schedule"
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/store"
 	"github.com/postrider-dev/postrider/internal/loop"
 )
 
@@ -22,7 +22,7 @@ const (
 
 // Report is one claimed delivery's end.
 type Report struct {
-	ledger.Outcome
+	store.Outcome
 	// To is the subscription as it was when the delivery was claimed, in Generation.
 	To         *destination.Destination
 	Generation int64
@@ -39,11 +39,11 @@ type Report struct {
 
 // Recorder is the one way in which an attempt's outcome takes effect.
 type Recorder struct {
-	Ledger       ledger.Ledger
+	Store        store.Store
 	Destinations *destination.Cache
 	Schedule     *schedule.Schedule
 	// PauseWanted is rung when a pause intent has committed.
-	PauseWanted loop.Bell
+	PauseWanted loop.Notifier
 	Now         func() time.Time
 	Log         *zap.Logger
 }
@@ -61,10 +61,10 @@ func (r Recorder) Run(ctx context.Context, reports <-chan Report) {
 				finished = append(finished, report.Claim)
 			}
 		}
-		loop.Persist(ctx, r.Log, "record attempts", func(ctx context.Context) error {
-			return r.Ledger.InTx(ctx, func(tx context.Context) error {
+		loop.Retry(ctx, r.Log, "record attempts", func(ctx context.Context) error {
+			return r.Store.InTx(ctx, func(tx context.Context) error {
 				if len(finished) > 0 {
-					if err := r.Ledger.CloseClaims(tx, finished); err != nil {
+					if err := r.Store.CloseClaims(tx, finished); err != nil {
 						return err
 					}
 				}

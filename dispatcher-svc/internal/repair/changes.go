@@ -29,8 +29,8 @@ type Follower struct {
 
 // Run follows the change feed, from where any replica last got to, until ctx ends.
 func (f *Follower) Run(ctx context.Context) error {
-	loop.Persist(ctx, f.Refiller.log, "read the feed position", func(ctx context.Context) (err error) {
-		f.position, err = f.Refiller.ledger.FeedPosition(ctx)
+	loop.Retry(ctx, f.Refiller.log, "read the feed position", func(ctx context.Context) (err error) {
+		f.position, err = f.Refiller.store.FeedPosition(ctx)
 		return err
 	})
 	return loop.Every(followInterval, f.Refiller.log, "follow the change feed", f.catchUp)(ctx)
@@ -51,7 +51,7 @@ func (f *Follower) catchUp(ctx context.Context) error {
 		if len(changes.GetWorkspaces()) > 0 {
 			f.Sweeper.Hurry() // a lapse may have ended
 		}
-		if err := f.Refiller.ledger.AdvanceFeedPosition(ctx, changes.GetPosition()); err != nil {
+		if err := f.Refiller.store.AdvanceFeedPosition(ctx, changes.GetPosition()); err != nil {
 			return err
 		}
 		if f.position = changes.GetPosition(); !changes.GetMore() {
@@ -68,16 +68,16 @@ func (f *Follower) apply(ctx context.Context, changed []*peerv1.Subscription) er
 			removed = append(removed, ids[i])
 		}
 	}
-	if err := f.Refiller.ledger.ForgetHealth(ctx, removed); err != nil {
+	if err := f.Refiller.store.ForgetHealth(ctx, removed); err != nil {
 		return err
 	}
-	heads, err := f.Refiller.ledger.Earliest(ctx, ids, 1)
+	heads, err := f.Refiller.store.Earliest(ctx, ids, 1)
 	if err != nil || len(heads) == 0 {
 		return err
 	}
-	var affected []schedule.Shortage
+	var affected []schedule.RefillRequest
 	for id, head := range heads {
-		affected = append(affected, schedule.Shortage{WorkspaceID: head[0].WorkspaceID, SubscriptionID: id})
+		affected = append(affected, schedule.RefillRequest{WorkspaceID: head[0].WorkspaceID, SubscriptionID: id})
 	}
 	destinations, err := f.Refiller.destinations.Current(ctx, subscriptionIDs(affected)...)
 	if err != nil {
@@ -86,7 +86,7 @@ func (f *Follower) apply(ctx context.Context, changed []*peerv1.Subscription) er
 
 	for _, subscription := range affected {
 		to := destinations[subscription.SubscriptionID]
-		if err := f.Refiller.ledger.CancelOutdated(ctx, f.Now(), to); err != nil {
+		if err := f.Refiller.store.CancelOutdated(ctx, f.Now(), to); err != nil {
 			return err
 		}
 	}

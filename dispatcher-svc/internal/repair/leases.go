@@ -7,9 +7,9 @@ import (
 
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/delivery"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/destination"
-	"github.com/postrider-dev/postrider/dispatcher-svc/internal/ledger"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/recorder"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/send"
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/store"
 	"github.com/postrider-dev/postrider/internal/loop"
 	"github.com/postrider-dev/postrider/internal/profile"
 )
@@ -21,10 +21,10 @@ func ExpireLeases(r recorder.Recorder) func(context.Context) error {
 	return loop.Every(expiryInterval, r.Log, "expire leases", func(ctx context.Context) error {
 		for {
 			now := r.Now()
-			if expired, err := r.Ledger.ExpiredClaims(ctx, now); err != nil || !expired {
+			if expired, err := r.Store.ExpiredClaims(ctx, now); err != nil || !expired {
 				return err
 			}
-			if err := r.Ledger.InTx(ctx, func(ctx context.Context) error { return expireSome(ctx, r, now) }); err != nil {
+			if err := r.Store.InTx(ctx, func(ctx context.Context) error { return expireSome(ctx, r, now) }); err != nil {
 				return err
 			}
 			loop.Sleep(ctx, 10*time.Millisecond) // what is left may be locked by another replica
@@ -33,7 +33,7 @@ func ExpireLeases(r recorder.Recorder) func(context.Context) error {
 }
 
 func expireSome(ctx context.Context, r recorder.Recorder, now time.Time) error {
-	abandoned, err := r.Ledger.TakeAbandoned(ctx, now)
+	abandoned, err := r.Store.TakeAbandoned(ctx, now)
 	if err != nil || len(abandoned) == 0 {
 		return err
 	}
@@ -52,26 +52,26 @@ func expireSome(ctx context.Context, r recorder.Recorder, now time.Time) error {
 	return r.Record(ctx, reports)
 }
 
-func presume(row ledger.Abandoned, to *destination.Destination, now time.Time) recorder.Report {
+func presume(row store.Abandoned, to *destination.Destination, now time.Time) recorder.Report {
 	retry := profile.Retry{Unknown: profile.UnknownHeld} // with no profile to ask, nothing is sent twice
 	if to.Profile != nil {
 		retry = to.Profile.Retry
 	}
 	result := send.Result{Code: send.CodeTransport, Unknown: true}
 	return recorder.Report{
-		Outcome: ledger.Outcome{
+		Outcome: store.Outcome{
 			Queued: delivery.Queued{
 				Ref:            delivery.Ref{WorkspaceID: row.WorkspaceID, Key: row.Key},
 				SubscriptionID: row.SubscriptionID,
 				EventKey:       row.EventKey,
 				Weight:         row.Weight,
 			},
-			Claim:     row.Claim,
-			StartedAt: row.StartedAt,
-			EndedAt:   now,
-			Result:    result,
-			Verdict:   delivery.Judge(retry, row.Nth, result, now, rand.Float64()),
-			Presumed:  true,
+			Claim:        row.Claim,
+			StartedAt:    row.StartedAt,
+			EndedAt:      now,
+			Result:       result,
+			Verdict:      delivery.NextState(retry, row.Nth, result, now, rand.Float64()),
+			LeaseExpired: true,
 		},
 		To:         to,
 		Generation: row.Generation,

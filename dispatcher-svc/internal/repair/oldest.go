@@ -9,13 +9,13 @@ import (
 
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/delivery"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/destination"
-	"github.com/postrider-dev/postrider/dispatcher-svc/internal/ledger"
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/store"
 	"github.com/postrider-dev/postrider/internal/gauge"
 )
 
 // OldestDue returns the metric of how long sending has been behind. It reads Postgres and not the
 // schedule, and leaves out what waits by its customer's doing: a pause, a lapse or an open breaker.
-func OldestDue(l ledger.Ledger, destinations *destination.Cache, now func() time.Time) prometheus.Collector {
+func OldestDue(l store.Store, destinations *destination.Cache, now func() time.Time) prometheus.Collector {
 	return gauge.Queried("postrider_oldest_due_seconds", "How long the oldest delivery that could be sent has been due.",
 		func(ctx context.Context) (map[string]float64, error) {
 			at := now()
@@ -34,7 +34,7 @@ func OldestDue(l ledger.Ledger, destinations *destination.Cache, now func() time
 }
 
 // earliestSendable returns the earliest due time among heads that nothing holds back, or before if none is earlier.
-func earliestSendable(ctx context.Context, l ledger.Ledger, destinations *destination.Cache, heads []delivery.Queued, before time.Time) (time.Time, error) {
+func earliestSendable(ctx context.Context, l store.Store, destinations *destination.Cache, heads []delivery.Queued, before time.Time) (time.Time, error) {
 	heads = slices.DeleteFunc(heads, func(head delivery.Queued) bool { return !head.DueAt.Before(before) })
 	if len(heads) == 0 {
 		return before, nil

@@ -13,8 +13,8 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/destination"
-	"github.com/postrider-dev/postrider/dispatcher-svc/internal/ledger"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/schedule"
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/store"
 	"github.com/postrider-dev/postrider/internal/loop"
 )
 
@@ -23,49 +23,49 @@ const refillGroup = 50
 
 // Refiller copies the front of subscriptions' queues from Postgres to the schedule.
 type Refiller struct {
-	ledger       ledger.Ledger
+	store        store.Store
 	destinations *destination.Cache
 	schedule     *schedule.Schedule
 	log          *zap.Logger
-	bell         loop.Bell
+	wake         loop.Notifier
 
 	mu     sync.Mutex
-	wanted map[string]schedule.Shortage
+	wanted map[string]schedule.RefillRequest
 }
 
 // NewRefiller returns a Refiller with nothing to do.
-func NewRefiller(l ledger.Ledger, destinations *destination.Cache, s *schedule.Schedule, log *zap.Logger) *Refiller {
-	return &Refiller{ledger: l, destinations: destinations, schedule: s, log: log, bell: loop.NewBell(), wanted: map[string]schedule.Shortage{}}
+func NewRefiller(l store.Store, destinations *destination.Cache, s *schedule.Schedule, log *zap.Logger) *Refiller {
+	return &Refiller{store: l, destinations: destinations, schedule: s, log: log, wake: loop.NewNotifier(), wanted: map[string]schedule.RefillRequest{}}
 }
 
 // Request has Run refill the subscriptions soon. It never blocks.
-func (r *Refiller) Request(shortages ...schedule.Shortage) {
+func (r *Refiller) Request(refills ...schedule.RefillRequest) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for _, shortage := range shortages {
-		r.wanted[shortage.SubscriptionID] = shortage
-		r.bell.Ring()
+	for _, request := range refills {
+		r.wanted[request.SubscriptionID] = request
+		r.wake.Notify()
 	}
 }
 
 // Run serves requests until ctx ends.
 func (r *Refiller) Run(ctx context.Context) error {
-	for r.bell.Wait(ctx, time.Minute) {
+	for r.wake.Wait(ctx, time.Minute) {
 		r.mu.Lock()
-		shortages := slices.Collect(maps.Values(r.wanted))
+		refills := slices.Collect(maps.Values(r.wanted))
 		clear(r.wanted)
 		r.mu.Unlock()
 
-		loop.Persist(ctx, r.log, "refill the schedule", func(ctx context.Context) error {
-			_, err := r.Refill(ctx, shortages)
+		loop.Retry(ctx, r.log, "refill the schedule", func(ctx context.Context) error {
+			_, err := r.Refill(ctx, refills)
 			return err
 		})
 
-		// The schedule goes on reporting a shortage until the refill has landed.
+		// The schedule goes on reporting a request until the refill has landed.
 		r.mu.Lock()
-		for _, shortage := range shortages {
-			if shortage.Reported() && r.wanted[shortage.SubscriptionID] == shortage {
-				delete(r.wanted, shortage.SubscriptionID)
+		for _, request := range refills {
+			if request.Reported() && r.wanted[request.SubscriptionID] == request {
+				delete(r.wanted, request.SubscriptionID)
 			}
 		}
 		r.mu.Unlock()
@@ -75,21 +75,21 @@ func (r *Refiller) Run(ctx context.Context) error {
 
 // Refill acts at once, and reports how many subscriptions it scheduled. Those
 // that are paused or lapsed stay off the schedule.
-func (r *Refiller) Refill(ctx context.Context, shortages []schedule.Shortage) (scheduled int, err error) {
-	if len(shortages) == 0 {
+func (r *Refiller) Refill(ctx context.Context, refills []schedule.RefillRequest) (scheduled int, err error) {
+	if len(refills) == 0 {
 		return 0, nil
 	}
-	destinations, err := r.destinations.Current(ctx, subscriptionIDs(shortages)...)
+	destinations, err := r.destinations.Current(ctx, subscriptionIDs(refills)...)
 	if err != nil {
 		return 0, err
 	}
-	var flowing []schedule.Shortage
+	var flowing []schedule.RefillRequest
 	var waiting []schedule.Update
-	for _, shortage := range shortages {
-		if to := destinations[shortage.SubscriptionID]; to.Waiting() {
-			waiting = append(waiting, schedule.Clear(shortage.WorkspaceID, to))
+	for _, request := range refills {
+		if to := destinations[request.SubscriptionID]; to.Waiting() {
+			waiting = append(waiting, schedule.Clear(request.WorkspaceID, to))
 		} else {
-			flowing = append(flowing, shortage)
+			flowing = append(flowing, request)
 		}
 	}
 	for group := range slices.Chunk(flowing, refillGroup) {
@@ -100,28 +100,28 @@ func (r *Refiller) Refill(ctx context.Context, shortages []schedule.Shortage) (s
 	return len(flowing), r.schedule.Apply(ctx, waiting...)
 }
 
-func (r *Refiller) fill(ctx context.Context, shortages []schedule.Shortage, destinations map[string]*destination.Destination) error {
-	ids := subscriptionIDs(shortages)
-	health, err := r.ledger.Health(ctx, ids...)
+func (r *Refiller) fill(ctx context.Context, refills []schedule.RefillRequest, destinations map[string]*destination.Destination) error {
+	ids := subscriptionIDs(refills)
+	health, err := r.store.Health(ctx, ids...)
 	if err != nil {
 		return err
 	}
-	earliest, err := r.ledger.Earliest(ctx, ids, schedule.RefillSize)
+	earliest, err := r.store.Earliest(ctx, ids, schedule.RefillSize)
 	if err != nil {
 		return err
 	}
-	updates := make([]schedule.Update, len(shortages))
-	for i, shortage := range shortages {
-		to := destinations[shortage.SubscriptionID]
-		updates[i] = schedule.Refill(shortage, to, earliest[to.SubscriptionID]).Holding(health[to.SubscriptionID].In(to.Epoch).CooldownUntil)
+	updates := make([]schedule.Update, len(refills))
+	for i, request := range refills {
+		to := destinations[request.SubscriptionID]
+		updates[i] = schedule.Refill(request, to, earliest[to.SubscriptionID]).Holding(health[to.SubscriptionID].In(to.Epoch).CooldownUntil)
 	}
 	return r.schedule.Apply(ctx, updates...)
 }
 
-func subscriptionIDs(shortages []schedule.Shortage) []string {
-	ids := make([]string, len(shortages))
-	for i, shortage := range shortages {
-		ids[i] = shortage.SubscriptionID
+func subscriptionIDs(refills []schedule.RefillRequest) []string {
+	ids := make([]string, len(refills))
+	for i, request := range refills {
+		ids[i] = request.SubscriptionID
 	}
 	return ids
 }

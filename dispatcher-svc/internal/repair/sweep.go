@@ -19,21 +19,21 @@ const (
 // restarted or rolled back, and restores a single lost entry.
 type Sweeper struct {
 	refiller *Refiller
-	bell     loop.Bell
+	wake     loop.Notifier
 }
 
 // NewSweeper returns a Sweeper that mends through the refiller.
 func NewSweeper(refiller *Refiller) *Sweeper {
-	return &Sweeper{refiller: refiller, bell: loop.NewBell()}
+	return &Sweeper{refiller: refiller, wake: loop.NewNotifier()}
 }
 
 // Hurry starts the next sweep at once.
-func (s *Sweeper) Hurry() { s.bell.Ring() }
+func (s *Sweeper) Hurry() { s.wake.Notify() }
 
 // Run sweeps until ctx ends.
 func (s *Sweeper) Run(ctx context.Context) error {
 	for {
-		if !loop.Persist(ctx, s.refiller.log, "sweep the schedule", s.sweep) || !s.bell.Wait(ctx, sweepInterval) {
+		if !loop.Retry(ctx, s.refiller.log, "sweep the schedule", s.sweep) || !s.wake.Wait(ctx, sweepInterval) {
 			return nil
 		}
 	}
@@ -41,15 +41,15 @@ func (s *Sweeper) Run(ctx context.Context) error {
 
 func (s *Sweeper) sweep(ctx context.Context) error {
 	for after := ""; ; {
-		heads, err := s.refiller.ledger.Heads(ctx, after, sweepPage)
+		heads, err := s.refiller.store.Heads(ctx, after, sweepPage)
 		if err != nil {
 			return err
 		}
-		shortages, err := s.refiller.schedule.Check(ctx, heads)
+		refills, err := s.refiller.schedule.Check(ctx, heads)
 		if err != nil {
 			return err
 		}
-		mended, err := s.refiller.Refill(ctx, shortages)
+		mended, err := s.refiller.Refill(ctx, refills)
 		if err != nil || len(heads) < sweepPage {
 			return err
 		}

@@ -19,8 +19,8 @@ func (r Replayer) postpone(ctx context.Context, job Recovery) error {
 	if err != nil {
 		return err
 	}
-	return r.Ledger.InTx(ctx, func(ctx context.Context) error {
-		if _, err := r.Ledger.Exec(ctx, `INSERT INTO recoveries (progress) VALUES ($1)`, string(progress)); err != nil {
+	return r.Store.InTx(ctx, func(ctx context.Context) error {
+		if _, err := r.Store.Exec(ctx, `INSERT INTO recoveries (progress) VALUES ($1)`, string(progress)); err != nil {
 			return fmt.Errorf("store a recovery: %w", err)
 		}
 		return nil
@@ -31,7 +31,7 @@ func (r Replayer) postpone(ctx context.Context, job Recovery) error {
 func (r Replayer) Run(ctx context.Context) error {
 	return loop.Every(recoveryPoll, r.Log, "continue recoveries", func(ctx context.Context) error {
 		for {
-			if err := r.Ledger.InTx(ctx, r.continueOne); errors.Is(err, sql.ErrNoRows) {
+			if err := r.Store.InTx(ctx, r.continueOne); errors.Is(err, sql.ErrNoRows) {
 				return nil
 			} else if err != nil {
 				return err
@@ -43,7 +43,7 @@ func (r Replayer) Run(ctx context.Context) error {
 // continueOne commits a step together with the progress that it made.
 func (r Replayer) continueOne(ctx context.Context) error {
 	var progress []byte
-	err := r.Ledger.Get(ctx, &progress, `
+	err := r.Store.Get(ctx, &progress, `
 		DELETE FROM recoveries WHERE id = (SELECT id FROM recoveries ORDER BY id LIMIT 1 FOR UPDATE SKIP LOCKED) RETURNING progress`)
 	if err != nil {
 		return fmt.Errorf("take a recovery: %w", err)

@@ -8,8 +8,8 @@ import (
 
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/delivery"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/destination"
-	"github.com/postrider-dev/postrider/dispatcher-svc/internal/ledger"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/quota"
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/store"
 	peerv1 "github.com/postrider-dev/postrider/proto/postrider/peer/v1"
 )
 
@@ -66,7 +66,7 @@ func (r Replayer) step(ctx context.Context, to *destination.Destination, job *Re
 	if len(job.Statuses) == 0 {
 		return r.queueMissing(ctx, job)
 	}
-	records, err := r.Ledger.List(ctx, ledger.Query{
+	records, err := r.Store.List(ctx, store.Query{
 		WorkspaceID:    to.WorkspaceID,
 		TestMode:       to.TestMode,
 		SubscriptionID: job.SubscriptionID,
@@ -85,8 +85,8 @@ func (r Replayer) step(ctx context.Context, to *destination.Destination, job *Re
 		job.Cursor = records[len(records)-1].Key
 	}
 	now := r.Now()
-	records = slices.DeleteFunc(records, func(record ledger.Record) bool { return check(record, to, now) != nil })
-	if records, err = quota.AdmitReplays(ctx, r.Ledger, now, to, records); err != nil {
+	records = slices.DeleteFunc(records, func(record store.Record) bool { return check(record, to, now) != nil })
+	if records, err = quota.AdmitReplays(ctx, r.Store, now, to, records); err != nil {
 		return 0, err
 	}
 	return r.requeue(ctx, to, job.DueAt, records)

@@ -9,16 +9,16 @@ import (
 
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/destination"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/intake"
-	"github.com/postrider-dev/postrider/dispatcher-svc/internal/ledger"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/quota"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/schedule"
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/store"
 	"github.com/postrider-dev/postrider/internal/fault"
 	peerv1 "github.com/postrider-dev/postrider/proto/postrider/peer/v1"
 )
 
 // Replayer makes deliveries due again. They then take the same path as any other.
 type Replayer struct {
-	Ledger       ledger.Ledger
+	Store        store.Store
 	Destinations *destination.Cache
 	Schedule     *schedule.Schedule
 	Intake       intake.Intake
@@ -28,7 +28,7 @@ type Replayer struct {
 }
 
 // Retry makes one delivery due now, or says why it may not be. Call it in a transaction.
-func (r Replayer) Retry(ctx context.Context, record ledger.Record) error {
+func (r Replayer) Retry(ctx context.Context, record store.Record) error {
 	to, err := r.Destinations.One(ctx, record.SubscriptionID)
 	if err != nil {
 		return err
@@ -37,7 +37,7 @@ func (r Replayer) Retry(ctx context.Context, record ledger.Record) error {
 	if err := check(record, to, now); err != nil {
 		return err
 	}
-	admitted, err := quota.AdmitReplays(ctx, r.Ledger, now, to, []ledger.Record{record})
+	admitted, err := quota.AdmitReplays(ctx, r.Store, now, to, []store.Record{record})
 	if err != nil {
 		return err
 	}
@@ -51,12 +51,12 @@ func (r Replayer) Retry(ctx context.Context, record ledger.Record) error {
 	return err
 }
 
-func (r Replayer) requeue(ctx context.Context, to *destination.Destination, dueAt time.Time, records []ledger.Record) (int64, error) {
-	queued, err := r.Ledger.Requeue(ctx, dueAt, records)
+func (r Replayer) requeue(ctx context.Context, to *destination.Destination, dueAt time.Time, records []store.Record) (int64, error) {
+	queued, err := r.Store.Requeue(ctx, dueAt, records)
 	if err != nil || len(queued) == 0 {
 		return 0, err
 	}
-	r.Ledger.AfterCommit(ctx, func() {
+	r.Store.AfterCommit(ctx, func() {
 		if err := r.Schedule.Apply(ctx, schedule.Add(to.WorkspaceID, to, queued...)); err != nil {
 			r.Log.Debug("replays are left to the sweep", zap.Error(err))
 		}

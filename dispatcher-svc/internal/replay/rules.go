@@ -5,7 +5,7 @@ import (
 
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/delivery"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/destination"
-	"github.com/postrider-dev/postrider/dispatcher-svc/internal/ledger"
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/store"
 	"github.com/postrider-dev/postrider/internal/fault"
 )
 
@@ -24,7 +24,7 @@ func checkSubscription(to *destination.Destination) error {
 }
 
 // check says why a delivery may not be made due now, or returns nil. Which statuses qualify is for the route to say.
-func check(record ledger.Record, to *destination.Destination, now time.Time) error {
+func check(record store.Record, to *destination.Destination, now time.Time) error {
 	if err := checkSubscription(to); err != nil {
 		return err
 	}

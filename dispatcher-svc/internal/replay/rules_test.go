@@ -9,7 +9,7 @@ import (
 
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/delivery"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/destination"
-	"github.com/postrider-dev/postrider/dispatcher-svc/internal/ledger"
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/store"
 	"github.com/postrider-dev/postrider/internal/fault"
 	"github.com/postrider-dev/postrider/internal/profile"
 )
@@ -18,7 +18,7 @@ func TestWhatStandsInTheWayOfAReplay(t *testing.T) {
 	const week = 7 * 24 * time.Hour
 	now := time.Now()
 	type facts struct {
-		record ledger.Record
+		record store.Record
 		to     destination.Destination
 	}
 	for name, tc := range map[string]struct {
@@ -39,7 +39,7 @@ func TestWhatStandsInTheWayOfAReplay(t *testing.T) {
 		"a week and a second does": {func(f *facts) { f.record.CreatedAt = now.Add(-week - time.Second) }, fault.ReplayLimit},
 	} {
 		f := facts{
-			record: ledger.Record{Status: delivery.Failed, CreatedAt: now},
+			record: store.Record{Status: delivery.Failed, CreatedAt: now},
 			to:     destination.Destination{Profile: &profile.Profile{Replays: profile.Replays{Limit: 3, Window: week}}},
 		}
 		tc.change(&f)

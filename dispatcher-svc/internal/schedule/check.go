@@ -11,7 +11,7 @@ import (
 // Check takes each subscription's earliest pending delivery, and returns the
 // subscriptions for which the schedule lacks it. Whatever was lost comes to be
 // the earliest in its turn, so this finds a single missing entry as surely as an empty server.
-func (s *Schedule) Check(ctx context.Context, earliest []delivery.Queued) ([]Shortage, error) {
+func (s *Schedule) Check(ctx context.Context, earliest []delivery.Queued) ([]RefillRequest, error) {
 	byShard, workspaceOf := map[int][]any{}, map[string]string{}
 	for _, q := range earliest {
 		shard := shardOf(q.WorkspaceID)
@@ -29,9 +29,9 @@ func (s *Schedule) Check(ctx context.Context, earliest []delivery.Queued) ([]Sho
 		return nil, fmt.Errorf("check the schedule: %w", err)
 	}
 
-	var shortages []Shortage
+	var refills []RefillRequest
 	for _, id := range slices.Concat(lacking[:]...) {
-		shortages = append(shortages, Shortage{WorkspaceID: workspaceOf[id], SubscriptionID: id})
+		refills = append(refills, RefillRequest{WorkspaceID: workspaceOf[id], SubscriptionID: id})
 	}
-	return shortages, nil
+	return refills, nil
 }

@@ -16,13 +16,13 @@ func TestCheckFindsWhatRedisLost(t *testing.T) {
 	assert.Empty(t, r.check(kept, lost))
 
 	require.NoError(t, r.client.ZRem(t.Context(), queueKey(damaged), entry(lost)).Err())
-	assert.Equal(t, []Shortage{{WorkspaceID: "two", SubscriptionID: "damaged"}}, r.check(kept, lost))
+	assert.Equal(t, []RefillRequest{{WorkspaceID: "two", SubscriptionID: "damaged"}}, r.check(kept, lost))
 
 	require.NoError(t, r.client.FlushAll(t.Context()).Err())
 	assert.Len(t, r.check(kept, lost), 2)
 }
 
-func TestCheckTrustsATicketUntilItsLeaseEnds(t *testing.T) {
+func TestCheckTrustsALeaseUntilItsLeaseEnds(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
 	to := subscription("ws", "sub", 1)

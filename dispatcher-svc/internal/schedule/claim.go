@@ -10,29 +10,29 @@ import (
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/delivery"
 )
 
-// claimSize bounds the tickets of one Claim, and so the wait of whoever's turn is next.
+// claimSize bounds the leases of one Claim, and so the wait of whoever's turn is next.
 const claimSize = 512
 
-// Ticket is a lease on one of a subscription's slots, for one delivery. Its DueAt is not set.
-type Ticket struct {
+// Lease is a lease on one of a subscription's slots, for one delivery. Its DueAt is not set.
+type Lease struct {
 	delivery.Queued
-	// Position is that of the subscription whose limits let the ticket through.
+	// Position is that of the subscription whose limits let the lease through.
 	Position int64
-	// OnHold marks the one ticket that a subscription gets after a hold.
+	// OnHold marks the one lease that a subscription gets after a hold.
 	OnHold bool
 	// Slow marks a subscription whose last attempt timed out.
 	Slow bool
 }
 
-// Shortage is a subscription with pending deliveries that the schedule lacks.
-type Shortage struct {
+// RefillRequest is a subscription with pending deliveries that the schedule lacks.
+type RefillRequest struct {
 	WorkspaceID    string `db:"workspace_id"`
 	SubscriptionID string `db:"subscription_id"`
 	moreSeen       string
 }
 
-// Reported tells a shortage that Claim returned from one that was found some other way.
-func (s Shortage) Reported() bool { return s.moreSeen != "" }
+// Reported tells a request that Claim returned from one that was found some other way.
+func (s RefillRequest) Reported() bool { return s.moreSeen != "" }
 
 // Load is how a dispatcher's sending slots are being used.
 type Load struct {
@@ -41,9 +41,9 @@ type Load struct {
 	UsedBy map[string]int
 }
 
-// Claim frees the released tickets and leases what can start now. When some
-// shards fail it returns the others' tickets along with the error.
-func (s *Schedule) Claim(ctx context.Context, load Load) (tickets []Ticket, shortages []Shortage, err error) {
+// Claim frees the released leases and leases what can start now. When some
+// shards fail it returns the others' leases along with the error.
+func (s *Schedule) Claim(ctx context.Context, load Load) (leases []Lease, refills []RefillRequest, err error) {
 	// A caller of AwaitRoom who comes later may have added what this claim does not see.
 	now, awaited := s.now(), s.caughtUp.Awaited()
 	visits := s.beginVisits(now)
@@ -69,20 +69,20 @@ func (s *Schedule) Claim(ctx context.Context, load Load) (tickets []Ticket, shor
 
 	behind := err != nil || load.Used >= load.Slots
 	for _, answer := range answers {
-		before := len(tickets)
+		before := len(leases)
 		for line := range strings.Lines(answer) {
 			if words := strings.Fields(line); words[0] == "refill" {
-				shortages = append(shortages, Shortage{WorkspaceID: words[1], SubscriptionID: words[2], moreSeen: words[3]})
+				refills = append(refills, RefillRequest{WorkspaceID: words[1], SubscriptionID: words[2], moreSeen: words[3]})
 			} else {
-				tickets = appendTickets(tickets, words)
+				leases = appendLeases(leases, words)
 			}
 		}
-		behind = behind || budget > 0 && len(tickets)-before >= budget
+		behind = behind || budget > 0 && len(leases)-before >= budget
 	}
 	if awaited && !behind {
-		s.caughtUp.Give()
+		s.caughtUp.Broadcast()
 	}
-	return tickets, shortages, err
+	return leases, refills, err
 }
 
 // AwaitRoom returns once a Claim has taken all that could start, or after a while.
@@ -90,7 +90,7 @@ func (s *Schedule) Claim(ctx context.Context, load Load) (tickets []Ticket, shor
 // so such a job enters the schedule no faster than it leaves.
 func (s *Schedule) AwaitRoom(ctx context.Context, atMost time.Duration) {
 	caughtUp := s.caughtUp.Next()
-	s.bell.Ring()
+	s.wake.Notify()
 	select {
 	case <-caughtUp:
 	case <-time.After(atMost):
@@ -139,15 +139,15 @@ func appendLoad(args []any, load Load, shard int) []any {
 	return args
 }
 
-func appendTickets(tickets []Ticket, words []string) []Ticket {
-	ticket := Ticket{OnHold: words[4] == "1", Slow: words[5] == "1"}
-	// Cloned, or a ticket's ids would keep the whole answer in memory.
-	ticket.WorkspaceID, ticket.SubscriptionID = strings.Clone(words[1]), strings.Clone(words[2])
-	ticket.Position, _ = strconv.ParseInt(words[3], 10, 64) // zero counts as out of date
+func appendLeases(leases []Lease, words []string) []Lease {
+	lease := Lease{OnHold: words[4] == "1", Slow: words[5] == "1"}
+	// Cloned, or a lease's ids would keep the whole answer in memory.
+	lease.WorkspaceID, lease.SubscriptionID = strings.Clone(words[1]), strings.Clone(words[2])
+	lease.Position, _ = strconv.ParseInt(words[3], 10, 64) // zero counts as out of date
 	for _, text := range words[6:] {
-		if parseEntry(text, &ticket.Queued) == nil { // anything else is not ours, and lapses with its lease
-			tickets = append(tickets, ticket)
+		if parseEntry(text, &lease.Queued) == nil { // anything else is not ours, and lapses with its lease
+			leases = append(leases, lease)
 		}
 	}
-	return tickets
+	return leases
 }

@@ -13,17 +13,17 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-func TestTicketsComeInMatchOrderAndDescribeTheirDelivery(t *testing.T) {
+func TestLeasesComeInMatchOrderAndDescribeTheirDelivery(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
 	to := subscription("ws", "sub", 100)
 	to.Position = 7
 	queued := append(r.add(to, 40), r.add(to, 40)...)
 
-	tickets := r.take(idle)
-	require.Equal(t, keysOf(queued), ticketKeys(tickets))
+	leases := r.take(idle)
+	require.Equal(t, keysOf(queued), leaseKeys(leases))
 	queued[0].DueAt = time.Time{}
-	assert.Equal(t, Ticket{Queued: queued[0], Position: 7}, tickets[0])
+	assert.Equal(t, Lease{Queued: queued[0], Position: 7}, leases[0])
 }
 
 func TestNothingIsOfferedBeforeItIsDue(t *testing.T) {
@@ -35,11 +35,11 @@ func TestNothingIsOfferedBeforeItIsDue(t *testing.T) {
 	r.apply(Add("ws", to, retry...))
 	fresh := r.add(to, 1)
 
-	assert.Equal(t, keysOf(fresh), ticketKeys(r.take(idle)))
+	assert.Equal(t, keysOf(fresh), leaseKeys(r.take(idle)))
 	r.advance(time.Minute)
 	assert.Empty(t, r.take(idle))
 	r.advance(time.Millisecond)
-	assert.Equal(t, keysOf(retry), ticketKeys(r.take(idle)))
+	assert.Equal(t, keysOf(retry), leaseKeys(r.take(idle)))
 }
 
 func TestWorkspacesTakeTurnsHoweverManySubscriptionsTheyHave(t *testing.T) {
@@ -51,9 +51,9 @@ func TestWorkspacesTakeTurnsHoweverManySubscriptionsTheyHave(t *testing.T) {
 	r.advance(time.Millisecond)
 	r.add(subscription(neighbour("busy"), "quiet", 100), 100)
 
-	tickets, _ := r.round(idle)
-	require.NotEmpty(t, tickets)
-	assert.Equal(t, len(tickets)/2, bySubscription(tickets)["quiet"])
+	leases, _ := r.round(idle)
+	require.NotEmpty(t, leases)
+	assert.Equal(t, len(leases)/2, bySubscription(leases)["quiet"])
 }
 
 func TestSubscriptionsTakeTurnsEvenWhenAClaimCannotServeThemAll(t *testing.T) {
@@ -67,15 +67,15 @@ func TestSubscriptionsTakeTurnsEvenWhenAClaimCannotServeThemAll(t *testing.T) {
 	}
 	r.apply(updates...)
 
-	var tickets []Ticket
+	var leases []Lease
 	for range 10 {
-		if r.advance(time.Millisecond); len(tickets) < count {
+		if r.advance(time.Millisecond); len(leases) < count {
 			more, _ := r.round(idle)
-			tickets = append(tickets, more...)
+			leases = append(leases, more...)
 		}
 	}
-	require.GreaterOrEqual(t, len(tickets), count)
-	assert.Len(t, bySubscription(tickets[:count]), count, "nobody has a second turn before everybody has had one")
+	require.GreaterOrEqual(t, len(leases), count)
+	assert.Len(t, bySubscription(leases[:count]), count, "nobody has a second turn before everybody has had one")
 }
 
 func TestTheConcurrencyCapHoldsAcrossDispatchers(t *testing.T) {
@@ -91,7 +91,7 @@ func TestTheConcurrencyCapHoldsAcrossDispatchers(t *testing.T) {
 	r.release(Answered, first[:2]...)
 	require.NoError(t, r.Flush(t.Context()))
 	r.advance(pollInterval)
-	assert.Equal(t, keysOf(queued[3:5]), ticketKeys(r.takeWith(other, idle)))
+	assert.Equal(t, keysOf(queued[3:5]), leaseKeys(r.takeWith(other, idle)))
 	assert.Empty(t, r.take(idle))
 }
 
@@ -143,7 +143,7 @@ func TestTheRateLimitOutlastsAnEmptyQueue(t *testing.T) {
 	assert.Len(t, r.take(idle), 1)
 }
 
-func TestAnUnusedTicketCostsNoTurnOfTheRateLimit(t *testing.T) {
+func TestAnUnusedLeaseCostsNoTurnOfTheRateLimit(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
 	to := subscription("ws", "sub", 10)
@@ -196,8 +196,8 @@ func TestAWorkspaceCannotFillThePool(t *testing.T) {
 	assert.Equal(t, 50, taken)
 
 	r.add(subscription(neighbour("busy"), "quiet", 10), 1)
-	tickets := r.take(Load{Slots: 100, Used: taken, UsedBy: map[string]int{"busy": taken}})
-	assert.Equal(t, map[string]int{"quiet": 1}, bySubscription(tickets))
+	leases := r.take(Load{Slots: 100, Used: taken, UsedBy: map[string]int{"busy": taken}})
+	assert.Equal(t, map[string]int{"quiet": 1}, bySubscription(leases))
 }
 
 func TestASubscriptionEarnsALargerShareByAnswering(t *testing.T) {
@@ -254,10 +254,10 @@ func TestASlotComesBackWhenItsLeaseEnds(t *testing.T) {
 	r.advance(to.Lease() - time.Millisecond)
 	assert.Empty(t, r.take(idle))
 	r.advance(time.Millisecond)
-	assert.Equal(t, keysOf(queued[1:]), ticketKeys(r.take(idle)))
+	assert.Equal(t, keysOf(queued[1:]), leaseKeys(r.take(idle)))
 }
 
-func TestAReturnedTicketGoesToTheFront(t *testing.T) {
+func TestAReturnedLeaseGoesToTheFront(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
 	r.add(subscription("ws", "sub", 2), 5)
@@ -298,7 +298,7 @@ func (r *rig) failOneClaim(fault *atomic.Bool) {
 	fault.Store(false)
 }
 
-func TestAClaimWhoseAnswerWasLostGetsTheSameTickets(t *testing.T) {
+func TestAClaimWhoseAnswerWasLostGetsTheSameLeases(t *testing.T) {
 	t.Parallel()
 	r, link := newRig(t), new(faultyLink)
 	r.client.AddHook(link)
@@ -307,7 +307,7 @@ func TestAClaimWhoseAnswerWasLostGetsTheSameTickets(t *testing.T) {
 
 	r.failOneClaim(&link.losesAnswers)
 	r.advance(pollInterval)
-	assert.Equal(t, keysOf(queued[:3]), ticketKeys(r.take(idle)))
+	assert.Equal(t, keysOf(queued[:3]), leaseKeys(r.take(idle)))
 }
 
 func TestARepeatedClaimDoesNotFreeTheSlotsThatItLeased(t *testing.T) {
@@ -320,7 +320,7 @@ func TestARepeatedClaimDoesNotFreeTheSlotsThatItLeased(t *testing.T) {
 	r.release(Returned, first[0])
 	r.failOneClaim(&link.losesAnswers)
 	r.release(Answered, first[1])
-	assert.Equal(t, []int64{queued[0].Key, queued[2].Key}, ticketKeys(r.take(idle)))
+	assert.Equal(t, []int64{queued[0].Key, queued[2].Key}, leaseKeys(r.take(idle)))
 }
 
 func TestFlushSendsTheReleasesOfAFailedClaim(t *testing.T) {
@@ -374,9 +374,9 @@ func TestRedisIsEmptyAfterADrain(t *testing.T) {
 
 	sent := 0
 	for range 12 {
-		for _, ticket := range r.take(idle) {
+		for _, lease := range r.take(idle) {
 			if sent++; sent%7 != 0 { // the others are left to their leases
-				r.release([]Ending{Answered, TimedOut, Unused}[sent%3], ticket)
+				r.release([]Ending{Answered, TimedOut, Unused}[sent%3], lease)
 			}
 		}
 		r.advance(time.Minute)

@@ -5,12 +5,12 @@ import (
 	"time"
 )
 
-// Ending is how a ticket was used.
+// Ending is how a lease was used.
 type Ending int
 
 // The endings.
 const (
-	// Unused drops the ticket: its delivery is not pending, or has been scheduled anew.
+	// Unused drops the lease: its delivery is not pending, or has been scheduled anew.
 	Unused Ending = iota
 	// Returned puts the delivery back at the front of its queue.
 	Returned
@@ -21,18 +21,18 @@ const (
 )
 
 type release struct {
-	ticket Ticket
+	lease  Lease
 	ending Ending
 }
 
-// Release frees the ticket's slot. It rides on the next Claim, and so costs no call of its own.
-func (s *Schedule) Release(ticket Ticket, ending Ending) {
+// Release frees the lease's slot. It rides on the next Claim, and so costs no call of its own.
+func (s *Schedule) Release(lease Lease, ending Ending) {
 	s.mu.Lock()
-	shard := &s.shards[shardOf(ticket.WorkspaceID)]
-	shard.releases = append(shard.releases, release{ticket, ending})
+	shard := &s.shards[shardOf(lease.WorkspaceID)]
+	shard.releases = append(shard.releases, release{lease, ending})
 	shard.visitAt = time.Time{}
 	s.mu.Unlock()
-	s.bell.Ring()
+	s.wake.Notify()
 }
 
 // Flush sends the releases that no Claim will carry. Call it after the last Claim.
@@ -56,11 +56,11 @@ func appendReleases(args []any, releases []release) []any {
 	var order []group
 	entries := map[group][]any{}
 	for _, r := range releases {
-		g := group{r.ticket.WorkspaceID, r.ticket.SubscriptionID, r.ending}
+		g := group{r.lease.WorkspaceID, r.lease.SubscriptionID, r.ending}
 		if entries[g] == nil {
 			order = append(order, g)
 		}
-		entries[g] = append(entries[g], entry(r.ticket.Queued))
+		entries[g] = append(entries[g], entry(r.lease.Queued))
 	}
 	for _, g := range order {
 		answer := [...]string{Answered: "answered", TimedOut: "timeout"}[g.ending]

@@ -80,39 +80,39 @@ func (r *rig) apply(updates ...Update) {
 }
 
 // round makes one Claim.
-func (r *rig) round(load Load) ([]Ticket, []Shortage) {
+func (r *rig) round(load Load) ([]Lease, []RefillRequest) {
 	r.t.Helper()
-	tickets, shortages, err := r.Claim(r.t.Context(), load)
+	leases, refills, err := r.Claim(r.t.Context(), load)
 	require.NoError(r.t, err)
-	return tickets, shortages
+	return leases, refills
 }
 
 // take claims as a worker does, until there is no reason to call again. It fails on a busy loop.
-func (r *rig) take(load Load) []Ticket {
+func (r *rig) take(load Load) []Lease {
 	r.t.Helper()
 	return r.takeWith(r.Schedule, load)
 }
 
-func (r *rig) takeWith(s *Schedule, load Load) (all []Ticket) {
+func (r *rig) takeWith(s *Schedule, load Load) (all []Lease) {
 	r.t.Helper()
 	usedBy := map[string]int{}
 	maps.Copy(usedBy, load.UsedBy)
 	load.UsedBy = usedBy
 	for fruitless := 0; r.wantsVisit(s); {
-		tickets, _, err := s.Claim(r.t.Context(), load)
+		leases, _, err := s.Claim(r.t.Context(), load)
 		require.NoError(r.t, err)
-		if len(tickets) == 0 {
+		if len(leases) == 0 {
 			fruitless++
 			require.Less(r.t, fruitless, 5, "the claimer is spinning")
 		}
-		for _, ticket := range tickets {
-			load.Used += ticket.Weight
-			usedBy[ticket.WorkspaceID] += ticket.Weight
-			if ticket.Slow {
-				load.UsedSlow += ticket.Weight
+		for _, lease := range leases {
+			load.Used += lease.Weight
+			usedBy[lease.WorkspaceID] += lease.Weight
+			if lease.Slow {
+				load.UsedSlow += lease.Weight
 			}
 		}
-		all = append(all, tickets...)
+		all = append(all, leases...)
 	}
 	return all
 }
@@ -126,17 +126,17 @@ func (r *rig) wantsVisit(s *Schedule) bool {
 	return false
 }
 
-func (r *rig) release(ending Ending, tickets ...Ticket) {
-	for _, ticket := range tickets {
-		r.Release(ticket, ending)
+func (r *rig) release(ending Ending, leases ...Lease) {
+	for _, lease := range leases {
+		r.Release(lease, ending)
 	}
 }
 
-func (r *rig) check(heads ...delivery.Queued) []Shortage {
+func (r *rig) check(heads ...delivery.Queued) []RefillRequest {
 	r.t.Helper()
-	shortages, err := r.Check(r.t.Context(), heads)
+	refills, err := r.Check(r.t.Context(), heads)
 	require.NoError(r.t, err)
-	return shortages
+	return refills
 }
 
 func queueKey(to *destination.Destination) string {
@@ -170,17 +170,17 @@ func keysOf(queued []delivery.Queued) (keys []int64) {
 	return keys
 }
 
-func ticketKeys(tickets []Ticket) (keys []int64) {
-	for _, ticket := range tickets {
-		keys = append(keys, ticket.Key)
+func leaseKeys(leases []Lease) (keys []int64) {
+	for _, lease := range leases {
+		keys = append(keys, lease.Key)
 	}
 	return keys
 }
 
-func bySubscription(tickets []Ticket) map[string]int {
+func bySubscription(leases []Lease) map[string]int {
 	counts := map[string]int{}
-	for _, ticket := range tickets {
-		counts[ticket.SubscriptionID]++
+	for _, lease := range leases {
+		counts[lease.SubscriptionID]++
 	}
 	return counts
 }

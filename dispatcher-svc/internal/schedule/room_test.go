@@ -31,8 +31,8 @@ func TestThereIsRoomOnlyOnceAClaimLeavesNothingThatCouldStart(t *testing.T) {
 	r.advance(pollInterval)
 	started := 0
 	for !isClosed(room) {
-		tickets, _ := r.round(idle)
-		started += len(tickets)
+		leases, _ := r.round(idle)
+		started += len(leases)
 	}
 	require.Equal(t, 3*claimSize, started)
 }
@@ -43,8 +43,8 @@ func TestABacklogBehindItsOwnLimitLeavesRoom(t *testing.T) {
 	r.add(subscription("acme", "wh_slow", 2), 100)
 	room := r.caughtUp.Next()
 
-	tickets, _ := r.round(idle)
-	require.Len(t, tickets, 2)
+	leases, _ := r.round(idle)
+	require.Len(t, leases, 2)
 	require.True(t, isClosed(room))
 }
 
@@ -57,7 +57,7 @@ func TestAwaitRoomWakesTheClaimer(t *testing.T) {
 		defer close(returned)
 		r.AwaitRoom(t.Context(), time.Hour)
 	}()
-	<-r.bell
+	<-r.wake
 	r.round(idle)
 	<-returned
 }

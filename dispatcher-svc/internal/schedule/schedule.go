@@ -24,7 +24,7 @@ type Schedule struct {
 	update   script[int64]
 	claim    script[[]any]
 	check    script[[]string]
-	bell     loop.Bell
+	wake     loop.Notifier
 	caughtUp loop.Signal
 
 	mu     sync.Mutex
@@ -47,7 +47,7 @@ func New(client redis.UniversalClient, now func() time.Time) *Schedule {
 		update: newScript(client, updateSource, (*redis.Cmd).Int64),
 		claim:  newScript(client, claimSource, (*redis.Cmd).Slice),
 		check:  newScript(client, checkSource, (*redis.Cmd).StringSlice),
-		bell:   loop.NewBell(),
+		wake:   loop.NewNotifier(),
 	}
 	claimer := rand.Text()
 	for i := range s.shards {
@@ -67,7 +67,7 @@ func (s *Schedule) Wait(ctx context.Context) bool {
 	if wait <= 0 {
 		return ctx.Err() == nil
 	}
-	return s.bell.Wait(ctx, wait)
+	return s.wake.Wait(ctx, wait)
 }
 
 // expect notes that a shard has work at a time in Unix milliseconds, or never if that is negative.
@@ -76,7 +76,7 @@ func (s *Schedule) expect(shard int, readyAt int64) {
 	defer s.mu.Unlock()
 	if at := time.UnixMilli(readyAt); readyAt >= 0 && at.Before(s.shards[shard].visitAt) {
 		s.shards[shard].visitAt = at
-		s.bell.Ring()
+		s.wake.Notify()
 	}
 }
 

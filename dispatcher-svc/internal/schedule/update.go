@@ -52,9 +52,9 @@ func AddAll(queued []delivery.Queued, destinations map[string]*destination.Desti
 	return updates
 }
 
-// Refill schedules the subscription's earliest RefillSize pending deliveries, read in order after the shortage was seen.
-func Refill(shortage Shortage, to *destination.Destination, earliest []delivery.Queued) Update {
-	update := Update{workspaceID: shortage.WorkspaceID, to: to, mode: "all", queued: earliest, moreSeen: shortage.moreSeen}
+// Refill schedules the subscription's earliest RefillSize pending deliveries, read in order after the request was seen.
+func Refill(request RefillRequest, to *destination.Destination, earliest []delivery.Queued) Update {
+	update := Update{workspaceID: request.WorkspaceID, to: to, mode: "all", queued: earliest, moreSeen: request.moreSeen}
 	if len(earliest) >= RefillSize {
 		update.mode = "first"
 	}

@@ -39,16 +39,16 @@ func TestABacklogBeyondTheQueueIsRefilledInOrder(t *testing.T) {
 				}
 				require.LessOrEqual(t, r.queueLength(to), queueCapacity)
 
-				tickets, shortages := r.round(idle)
-				for _, ticket := range tickets {
-					if len(pending) > 0 && ticket.Key >= pending[0].Key { // a stale refill may offer one again
-						require.Equal(t, pending[0].Key, ticket.Key)
-						sent, pending = append(sent, ticket.Key), pending[1:]
+				leases, refills := r.round(idle)
+				for _, lease := range leases {
+					if len(pending) > 0 && lease.Key >= pending[0].Key { // a stale refill may offer one again
+						require.Equal(t, pending[0].Key, lease.Key)
+						sent, pending = append(sent, lease.Key), pending[1:]
 					}
 				}
-				r.release(Answered, tickets...)
-				if len(shortages) > 0 && read == nil {
-					read = append(read, Refill(shortages[0], to, slices.Clone(pending[:min(len(pending), RefillSize)])))
+				r.release(Answered, leases...)
+				if len(refills) > 0 && read == nil {
+					read = append(read, Refill(refills[0], to, slices.Clone(pending[:min(len(pending), RefillSize)])))
 				}
 			}
 			assert.Equal(t, want, sent)
@@ -57,22 +57,22 @@ func TestABacklogBeyondTheQueueIsRefilledInOrder(t *testing.T) {
 }
 
 // runDry leaves a subscription with an empty queue and more in Postgres, and returns its request for a refill.
-func (r *rig) runDry(to *destination.Destination) (shortage Shortage) {
+func (r *rig) runDry(to *destination.Destination) (request RefillRequest) {
 	r.t.Helper()
 	r.add(to, queueCapacity+1)
 	for r.queueLength(to) > 0 {
-		tickets, shortages := r.round(idle)
-		r.release(Answered, tickets...)
-		if len(shortages) > 0 {
-			shortage = shortages[0]
+		leases, refills := r.round(idle)
+		r.release(Answered, leases...)
+		if len(refills) > 0 {
+			request = refills[0]
 		}
 	}
 	require.NoError(r.t, r.Flush(r.t.Context()))
-	require.NotZero(r.t, shortage)
-	return shortage
+	require.NotZero(r.t, request)
+	return request
 }
 
-func TestACompleteRefillEndsTheShortage(t *testing.T) {
+func TestACompleteRefillEndsTheRefillRequest(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
 	to := subscription("ws", "sub", 500)
@@ -87,12 +87,12 @@ func TestAStreamOfAddsDoesNotPutOffARefill(t *testing.T) {
 	to := subscription("ws", "sub", 500)
 	r.runDry(to)
 
-	var requests []Shortage
+	var requests []RefillRequest
 	for range 2 * pollInterval / (50 * time.Millisecond) {
 		r.advance(50 * time.Millisecond)
 		r.add(to, 1)
-		_, shortages := r.round(idle)
-		requests = append(requests, shortages...)
+		_, refills := r.round(idle)
+		requests = append(requests, refills...)
 	}
 	assert.NotEmpty(t, requests)
 }
@@ -108,11 +108,11 @@ func TestADeliveryThatRacesARefillDoesNotWaitBehindARetry(t *testing.T) {
 	r.apply(refill)
 
 	r.advance(pollInterval)
-	tickets, shortages := r.round(idle)
-	if len(shortages) > 0 {
-		r.apply(Refill(shortages[0], to, append(fresh, retry...)))
+	leases, refills := r.round(idle)
+	if len(refills) > 0 {
+		r.apply(Refill(refills[0], to, append(fresh, retry...)))
 	}
-	assert.Equal(t, keysOf(fresh), ticketKeys(append(tickets, r.take(idle)...)))
+	assert.Equal(t, keysOf(fresh), leaseKeys(append(leases, r.take(idle)...)))
 }
 
 func TestARefillSkipsWhatIsInFlight(t *testing.T) {
@@ -123,8 +123,8 @@ func TestARefillSkipsWhatIsInFlight(t *testing.T) {
 	r.take(idle)
 
 	lost := r.match(to, 1)
-	r.apply(Refill(Shortage{WorkspaceID: "ws", SubscriptionID: "sub"}, to, append(flying, lost...)))
-	assert.Equal(t, keysOf(lost), ticketKeys(r.take(idle)))
+	r.apply(Refill(RefillRequest{WorkspaceID: "ws", SubscriptionID: "sub"}, to, append(flying, lost...)))
+	assert.Equal(t, keysOf(lost), leaseKeys(r.take(idle)))
 }
 
 func TestAddAllReachesEverySubscriptionOfALargeFanOut(t *testing.T) {
@@ -138,5 +138,5 @@ func TestAddAllReachesEverySubscriptionOfALargeFanOut(t *testing.T) {
 	}
 	r.apply(AddAll(queued, destinations)...)
 
-	assert.Equal(t, keysOf(queued), slices.Sorted(slices.Values(ticketKeys(r.take(idle)))))
+	assert.Equal(t, keysOf(queued), slices.Sorted(slices.Values(leaseKeys(r.take(idle)))))
 }

@@ -9,15 +9,15 @@ import (
 
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/delivery"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/envelope"
-	"github.com/postrider-dev/postrider/dispatcher-svc/internal/ledger"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/recorder"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/schedule"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/send"
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/store"
 	"github.com/postrider-dev/postrider/internal/profile"
 )
 
 // attempt sends one claimed delivery and reports how it went.
-func (w *Worker) attempt(ctx context.Context, c claim, j job, row ledger.Claimed) {
+func (w *Worker) attempt(ctx context.Context, c claim, j job, row store.Claimed) {
 	deadline := time.Now().Add(j.to.Profile.Timeout) // first, so that a stall after the check below cannot extend it
 	startedAt := w.Now()
 	if startedAt.Sub(j.preparedAt) > delivery.StartWithin {
@@ -31,13 +31,13 @@ func (w *Worker) attempt(ctx context.Context, c claim, j job, row ledger.Claimed
 	endedAt := w.Now()
 
 	report := recorder.Report{
-		Outcome: ledger.Outcome{
+		Outcome: store.Outcome{
 			Queued:    j.Queued,
 			Claim:     c.id,
 			StartedAt: startedAt,
 			EndedAt:   endedAt,
 			Result:    result,
-			Verdict:   delivery.Judge(j.to.Profile.Retry, row.Nth, result, endedAt, rand.Float64()),
+			Verdict:   delivery.NextState(j.to.Profile.Retry, row.Nth, result, endedAt, rand.Float64()),
 		},
 		To:          j.to,
 		Generation:  row.Generation,
@@ -46,13 +46,13 @@ func (w *Worker) attempt(ctx context.Context, c claim, j job, row ledger.Claimed
 		Outstanding: c.outstanding,
 	}
 	w.Meter.observe(ctx, j, row, report.Outcome)
-	ticket, ending := j.Ticket, schedule.Answered
+	lease, ending := j.Lease, schedule.Answered
 	if result.Code == send.CodeTimeout {
 		ending = schedule.TimedOut
 	}
 	release := func() {
-		w.pool.free(ticket)
-		w.Schedule.Release(ticket, ending)
+		w.pool.free(lease)
+		w.Schedule.Release(lease, ending)
 	}
 	if result.Code != "" || c.probe {
 		// The result may move the breaker, so the slot is not used again until it has.
@@ -64,7 +64,7 @@ func (w *Worker) attempt(ctx context.Context, c claim, j job, row ledger.Claimed
 	release()
 }
 
-func compose(j job, row ledger.Claimed, at time.Time) send.Request {
+func compose(j job, row store.Claimed, at time.Time) send.Request {
 	body := envelope.Render(j.to.Profile.Body, envelope.Contents{
 		Event:       j.event,
 		DeliveryKey: j.Key,
@@ -90,23 +90,23 @@ func compose(j job, row ledger.Claimed, at time.Time) send.Request {
 func (w *Worker) giveBack(c claim, jobs ...job) {
 	c.outstanding.Store(int64(len(jobs)) + 1) // never zero: a claim that commits late must be left to expire
 	for _, j := range jobs {
-		w.pool.take(j.Ticket)
+		w.pool.take(j.Lease)
 		report := w.unsent(c, j)
 		w.inFlight.Go(func() { w.reports <- report })
 	}
 }
 
 func (w *Worker) unsent(c claim, j job) recorder.Report {
-	ticket := j.Ticket
+	lease := j.Lease
 	return recorder.Report{
-		Outcome:     ledger.Outcome{Queued: j.Queued, Claim: c.id},
+		Outcome:     store.Outcome{Queued: j.Queued, Claim: c.id},
 		Unsent:      true,
 		Probe:       c.probe,
 		LeaseUntil:  j.candidate().LeaseUntil,
 		Outstanding: c.outstanding,
 		Recorded: func() {
-			w.pool.free(ticket)
-			w.Schedule.Release(ticket, schedule.Returned)
+			w.pool.free(lease)
+			w.Schedule.Release(lease, schedule.Returned)
 		},
 	}
 }

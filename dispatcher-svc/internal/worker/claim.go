@@ -9,21 +9,21 @@ import (
 
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/delivery"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/destination"
-	"github.com/postrider-dev/postrider/dispatcher-svc/internal/ledger"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/schedule"
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/store"
 )
 
-// job is a ticket with everything needed to act on it.
+// job is a lease with everything needed to act on it.
 type job struct {
-	schedule.Ticket
+	schedule.Lease
 	to    *destination.Destination
 	event *delivery.Event
 	// preparedAt is from before the subscription was read, so that no stall can make stale settings look fresh.
 	preparedAt time.Time
 }
 
-func (j job) candidate() ledger.Candidate {
-	return ledger.Candidate{
+func (j job) candidate() store.Candidate {
+	return store.Candidate{
 		Ref:        j.Ref,
 		Generation: j.to.Generation,
 		Epoch:      j.to.Epoch,
@@ -51,18 +51,18 @@ func newClaim(probe bool, wave *wave) claim {
 	return claim{id: rand.Int64(), probe: probe, outstanding: new(atomic.Int64), wave: wave}
 }
 
-// start sends what it can of the tickets. Every ticket is released sooner or later, whatever fails.
-func (w *Worker) start(ctx context.Context, wave *wave, tickets []schedule.Ticket) error {
-	jobs, err := w.prepare(ctx, tickets)
+// start sends what it can of the leases. Every lease is released sooner or later, whatever fails.
+func (w *Worker) start(ctx context.Context, wave *wave, leases []schedule.Lease) error {
+	jobs, err := w.prepare(ctx, leases)
 	if err != nil {
-		for _, ticket := range tickets {
-			w.Schedule.Release(ticket, schedule.Returned)
+		for _, lease := range leases {
+			w.Schedule.Release(lease, schedule.Returned)
 		}
 		return err
 	}
 
 	var sendable, refused []job
-	var candidates []ledger.Candidate
+	var candidates []store.Candidate
 	for _, j := range jobs {
 		if j.sendable() {
 			sendable, candidates = append(sendable, j), append(candidates, j.candidate())
@@ -72,21 +72,21 @@ func (w *Worker) start(ctx context.Context, wave *wave, tickets []schedule.Ticke
 	}
 	if len(sendable) > 0 {
 		c := newClaim(false, wave)
-		var claimed []ledger.Claimed
-		if claimed, err = w.Ledger.Claim(ctx, c.id, w.Now(), candidates); err != nil {
+		var claimed []store.Claimed
+		if claimed, err = w.Store.Claim(ctx, c.id, w.Now(), candidates); err != nil {
 			w.giveBack(c, sendable...)
 		} else {
 			refused = append(refused, w.launch(ctx, c, sendable, claimed)...)
 		}
 	}
-	return errors.Join(err, w.sortOut(ctx, refused))
+	return errors.Join(err, w.handleRejected(ctx, refused))
 }
 
-func (w *Worker) prepare(ctx context.Context, tickets []schedule.Ticket) ([]job, error) {
+func (w *Worker) prepare(ctx context.Context, leases []schedule.Lease) ([]job, error) {
 	preparedAt := w.Now()
-	subscriptionIDs, eventKeys := make([]string, len(tickets)), make([]int64, len(tickets))
-	for i, ticket := range tickets {
-		subscriptionIDs[i], eventKeys[i] = ticket.SubscriptionID, ticket.EventKey
+	subscriptionIDs, eventKeys := make([]string, len(leases)), make([]int64, len(leases))
+	for i, lease := range leases {
+		subscriptionIDs[i], eventKeys[i] = lease.SubscriptionID, lease.EventKey
 	}
 	events, err := w.Payloads.Events(ctx, eventKeys)
 	if err != nil {
@@ -96,16 +96,16 @@ func (w *Worker) prepare(ctx context.Context, tickets []schedule.Ticket) ([]job,
 	if err != nil {
 		return nil, err
 	}
-	jobs := make([]job, len(tickets))
-	for i, ticket := range tickets {
-		jobs[i] = job{Ticket: ticket, to: destinations[ticket.SubscriptionID], event: events[ticket.EventKey], preparedAt: preparedAt}
+	jobs := make([]job, len(leases))
+	for i, lease := range leases {
+		jobs[i] = job{Lease: lease, to: destinations[lease.SubscriptionID], event: events[lease.EventKey], preparedAt: preparedAt}
 	}
 	return jobs, nil
 }
 
 // launch starts the claimed jobs in order, and returns the others.
-func (w *Worker) launch(ctx context.Context, c claim, jobs []job, claimed []ledger.Claimed) (refused []job) {
-	byKey := make(map[int64]ledger.Claimed, len(claimed))
+func (w *Worker) launch(ctx context.Context, c claim, jobs []job, claimed []store.Claimed) (refused []job) {
+	byKey := make(map[int64]store.Claimed, len(claimed))
 	for _, row := range claimed {
 		byKey[row.Key] = row
 	}
@@ -118,17 +118,17 @@ func (w *Worker) launch(ctx context.Context, c claim, jobs []job, claimed []ledg
 			refused = append(refused, j)
 			continue
 		}
-		delete(byKey, j.Key) // two tickets for one delivery make one attempt
+		delete(byKey, j.Key) // two leases for one delivery make one attempt
 		if j.OnHold && !c.probe {
 			staleHolds = append(staleHolds, schedule.Add(j.WorkspaceID, j.to).Holding(time.Time{}))
 		}
-		w.pool.take(j.Ticket)
+		w.pool.take(j.Lease)
 		c.wave.add()
 		w.inFlight.Go(func() {
 			defer c.wave.done()
 			w.attempt(ctx, c, j, row)
 		})
 	}
-	_ = w.Schedule.Apply(ctx, staleHolds...) // on failure, the next ticket tries again
+	_ = w.Schedule.Apply(ctx, staleHolds...) // on failure, the next lease tries again
 	return refused
 }

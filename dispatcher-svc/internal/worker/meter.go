@@ -11,7 +11,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/delivery"
-	"github.com/postrider-dev/postrider/dispatcher-svc/internal/ledger"
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/store"
 	"github.com/postrider-dev/postrider/internal/tracelink"
 )
 
@@ -39,7 +39,7 @@ func NewMeter(metrics prometheus.Registerer, traces trace.TracerProvider) Meter 
 	}
 }
 
-func (m Meter) observe(ctx context.Context, j job, row ledger.Claimed, outcome ledger.Outcome) {
+func (m Meter) observe(ctx context.Context, j job, row store.Claimed, outcome store.Outcome) {
 	m.attempts.WithLabelValues(cmp.Or(outcome.Result.Code, string(delivery.Delivered))).Inc()
 	m.seconds.Observe(outcome.EndedAt.Sub(outcome.StartedAt).Seconds())
 	if row.Attempt == 1 {

@@ -5,10 +5,10 @@ import (
 
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/breaker"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/delivery"
-	"github.com/postrider-dev/postrider/dispatcher-svc/internal/ledger"
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/store"
 )
 
-// obstacle is why a ticket did not become an attempt.
+// obstacle is why a lease did not become an attempt.
 type obstacle int
 
 const (
@@ -22,7 +22,7 @@ const (
 	outdated                    // the schedule acted on old limits, or lost a race
 )
 
-func diagnose(j job, row ledger.Waiting, pending bool, health breaker.Health, now time.Time) obstacle {
+func diagnose(j job, row store.Waiting, pending bool, health breaker.Health, now time.Time) obstacle {
 	switch {
 	case !pending:
 		return notPending
@@ -43,7 +43,7 @@ func diagnose(j job, row ledger.Waiting, pending bool, health breaker.Health, no
 	}
 }
 
-func cancellation(j job, row ledger.Waiting) string {
+func cancellation(j job, row store.Waiting) string {
 	switch {
 	case row.Superseded:
 		return delivery.CodeSourceChanged

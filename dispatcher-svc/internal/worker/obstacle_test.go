@@ -9,18 +9,18 @@ import (
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/breaker"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/delivery"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/destination"
-	"github.com/postrider-dev/postrider/dispatcher-svc/internal/ledger"
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/store"
 	"github.com/postrider-dev/postrider/internal/keyring"
 )
 
-func TestDiagnoseNamesWhatStoppedATicket(t *testing.T) {
+func TestDiagnoseNamesWhatStoppedALease(t *testing.T) {
 	t.Parallel()
 	now := time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC)
 	later := now.Add(time.Second)
 	type facts struct {
 		job
 
-		row     ledger.Waiting
+		row     store.Waiting
 		pending bool
 		health  breaker.Health
 	}

@@ -20,18 +20,18 @@ type pool struct {
 	usedBy         map[string]int
 }
 
-func (p *pool) take(ticket schedule.Ticket) { p.add(ticket, ticket.Weight) }
-func (p *pool) free(ticket schedule.Ticket) { p.add(ticket, -ticket.Weight) }
+func (p *pool) take(lease schedule.Lease) { p.add(lease, lease.Weight) }
+func (p *pool) free(lease schedule.Lease) { p.add(lease, -lease.Weight) }
 
-func (p *pool) add(ticket schedule.Ticket, weight int) {
+func (p *pool) add(lease schedule.Lease, weight int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.used += weight
-	if ticket.Slow {
+	if lease.Slow {
 		p.usedSlow += weight
 	}
-	if p.usedBy[ticket.WorkspaceID] += weight; p.usedBy[ticket.WorkspaceID] == 0 {
-		delete(p.usedBy, ticket.WorkspaceID)
+	if p.usedBy[lease.WorkspaceID] += weight; p.usedBy[lease.WorkspaceID] == 0 {
+		delete(p.usedBy, lease.WorkspaceID)
 	}
 }
 

@@ -1,4 +1,4 @@
-// Package worker makes attempts. It takes tickets from the schedule, claims
+// Package worker makes attempts. It takes leases from the schedule, claims
 // their deliveries in Postgres, sends them and reports to the recorder. First
 // attempts, retries, replays and tests all take this path.
 package worker
@@ -12,11 +12,11 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/destination"
-	"github.com/postrider-dev/postrider/dispatcher-svc/internal/ledger"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/payload"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/recorder"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/schedule"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/send"
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/store"
 	"github.com/postrider-dev/postrider/internal/loop"
 )
 
@@ -28,14 +28,14 @@ const (
 
 // Worker is one dispatcher's sending side.
 type Worker struct {
-	Ledger       ledger.Ledger
+	Store        store.Store
 	Destinations *destination.Cache
 	Payloads     *payload.Cache
 	Schedule     *schedule.Schedule
 	Recorder     recorder.Recorder
 	Client       *send.Client
 	// Refill asks for more of a subscription's backlog. It must not block.
-	Refill func(...schedule.Shortage)
+	Refill func(...schedule.RefillRequest)
 	Meter  Meter
 	Now    func() time.Time
 	Log    *zap.Logger
@@ -58,7 +58,7 @@ func (w *Worker) Run(ctx context.Context) error {
 	recorded.Go(func() { w.Recorder.Run(recording, w.reports) })
 	for w.Schedule.Wait(ctx) {
 		// A round that has begun runs to its end, so that stopping strands no claim.
-		loop.Persist(ctx, w.Log, "start attempts", func(context.Context) error { return w.round(sending) })
+		loop.Retry(ctx, w.Log, "start attempts", func(context.Context) error { return w.round(sending) })
 	}
 
 	w.inFlight.Wait()
@@ -71,13 +71,13 @@ func (w *Worker) Run(ctx context.Context) error {
 }
 
 func (w *Worker) round(ctx context.Context) error {
-	tickets, shortages, err := w.Schedule.Claim(ctx, w.pool.load())
-	w.Refill(shortages...)
-	if len(tickets) == 0 {
+	leases, refills, err := w.Schedule.Claim(ctx, w.pool.load())
+	w.Refill(refills...)
+	if len(leases) == 0 {
 		return err
 	}
 	wave := newWave()
-	err = errors.Join(err, w.start(ctx, wave, tickets))
+	err = errors.Join(err, w.start(ctx, wave, leases))
 	wave.await()
 	return err
 }

@@ -28,12 +28,12 @@ type Filler struct {
 	history history.History
 	feed    peerv1.FeedServiceClient
 	log     *zap.Logger
-	queued  loop.Bell
+	queued  loop.Notifier
 }
 
 // New returns a filler, whose Follow and Work must both run.
 func New(events history.History, feed peerv1.FeedServiceClient, log *zap.Logger) *Filler {
-	return &Filler{history: events, feed: feed, log: log, queued: loop.NewBell()}
+	return &Filler{history: events, feed: feed, log: log, queued: loop.NewNotifier()}
 }
 
 // Follow stores a job for each new request in the feed, until ctx ends.
@@ -44,7 +44,7 @@ func (f *Filler) Follow(ctx context.Context) error {
 // Work gives the jobs turns until ctx ends.
 func (f *Filler) Work(ctx context.Context) error {
 	for {
-		if !loop.Persist(ctx, f.log, "back-fill", f.drain) || !f.queued.Wait(ctx, jobPoll) {
+		if !loop.Retry(ctx, f.log, "back-fill", f.drain) || !f.queued.Wait(ctx, jobPoll) {
 			return nil
 		}
 	}

@@ -55,7 +55,7 @@ func (f *Filler) apply(ctx context.Context, since int64, page *peerv1.ChangesRes
 		}
 	}
 	if len(asking)+len(workspaces) > 0 {
-		defer f.queued.Ring()
+		defer f.queued.Notify()
 	}
 
 	return db.InTx(ctx, func(ctx context.Context) error {

@@ -37,13 +37,13 @@ type Batcher struct {
 	loaded   atomic.Bool
 
 	queue   queue
-	arrived loop.Bell
+	arrived loop.Notifier
 }
 
 // NewBatcher returns a batcher that takes subscriptions over as its own.
 func NewBatcher(db *postgres.DB, subscriptions *view.View, now func() time.Time, log *zap.Logger) *Batcher {
 	return &Batcher{
-		db: db, view: subscriptions, viewLock: semaphore.NewWeighted(1), now: now, log: log, arrived: loop.NewBell(),
+		db: db, view: subscriptions, viewLock: semaphore.NewWeighted(1), now: now, log: log, arrived: loop.NewNotifier(),
 		queue: queue{capacity: load{maxQueuedEvents, maxQueuedBytes}, batchLimit: load{maxBatchEvents, maxBatchBytes}},
 	}
 }
@@ -87,7 +87,7 @@ func (b *Batcher) submit(ctx context.Context, c *call) ([]*postriderv1.PublishRe
 	if !b.queue.add(c) {
 		return nil, fault.New(fault.Unavailable, "events are arriving faster than they can be stored; try again").After(time.Second)
 	}
-	b.arrived.Ring()
+	b.arrived.Notify()
 	select {
 	case reply := <-c.answered:
 		return reply.results, reply.err

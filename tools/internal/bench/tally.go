@@ -121,7 +121,7 @@ func (t *tally) record(r *http.Request, body []byte) error {
 		t.counts.verified++
 	}
 	if t.counts.expected-t.counts.received == t.maxBacklog*3/4 {
-		t.room.Give()
+		t.room.Broadcast()
 	}
 	return nil
 }

@@ -1,4 +1,4 @@
-package ledger
+package store
 
 import (
 	"fmt"
@@ -57,7 +57,7 @@ func TestTheBooksBalanceAfterRandomOperations(t *testing.T) {
 	ending := func() Outcome {
 		q, statuses := recent(), []delivery.Status{delivery.Pending, delivery.Delivered, delivery.Failed, delivery.Held}
 		o := r.outcome(q, claimOf[q.Key], statuses[random.IntN(len(statuses))])
-		o.Presumed = random.IntN(3) == 0
+		o.LeaseExpired = random.IntN(3) == 0
 		return o
 	}
 

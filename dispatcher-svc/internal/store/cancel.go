@@ -1,4 +1,4 @@
-package ledger
+package store
 
 import (
 	"context"
@@ -17,11 +17,11 @@ type Reason struct {
 }
 
 // Cancel ends those of the deliveries that are pending.
-func (l Ledger) Cancel(ctx context.Context, now time.Time, reasons []Reason) error {
+func (s Store) Cancel(ctx context.Context, now time.Time, reasons []Reason) error {
 	if len(reasons) == 0 {
 		return nil
 	}
-	_, err := l.Exec(ctx, `
+	_, err := s.Exec(ctx, `
 		UPDATE deliveries d SET status = 'cancelled', error_code = r.code, due_at = NULL, finished_at = $1
 		FROM unnest($2::text[], $3::bigint[], $4::text[]) AS r (workspace_id, key, code)
 		WHERE d.workspace_id = r.workspace_id AND d.key = r.key AND d.status = 'pending'`,
@@ -36,8 +36,8 @@ func (l Ledger) Cancel(ctx context.Context, now time.Time, reasons []Reason) err
 }
 
 // Explain shows on a pending delivery why it cannot be sent. It stays pending.
-func (l Ledger) Explain(ctx context.Context, reason Reason) error {
-	_, err := l.Exec(ctx, `UPDATE deliveries SET error_code = $3 WHERE workspace_id = $1 AND key = $2 AND status = 'pending' AND error_code <> $3`,
+func (s Store) Explain(ctx context.Context, reason Reason) error {
+	_, err := s.Exec(ctx, `UPDATE deliveries SET error_code = $3 WHERE workspace_id = $1 AND key = $2 AND status = 'pending' AND error_code <> $3`,
 		reason.WorkspaceID, reason.Key, reason.Code)
 	if err != nil {
 		return fmt.Errorf("explain a wait: %w", err)
@@ -49,14 +49,14 @@ func (l Ledger) Explain(ctx context.Context, reason Reason) error {
 const cancelStep = 2000
 
 // CancelOutdated ends every pending delivery that the subscription no longer wants.
-func (l Ledger) CancelOutdated(ctx context.Context, now time.Time, to *destination.Destination) error {
+func (s Store) CancelOutdated(ctx context.Context, now time.Time, to *destination.Destination) error {
 	wanted := to.Generation
 	if to.Removed {
 		wanted = math.MaxInt64
 	}
 	for last := (delivery.Queued{}); ; {
 		var outdated []delivery.Queued
-		err := l.Select(ctx, &outdated, `
+		err := s.Select(ctx, &outdated, `
 			SELECT `+queuedColumns+` FROM queue WHERE subscription_id = $1 AND (due_at, key) > ($2, $3) AND generation < $4
 			ORDER BY due_at, key LIMIT $5`, to.SubscriptionID, last.DueAt, last.Key, wanted, cancelStep)
 		if err != nil {
@@ -66,7 +66,7 @@ func (l Ledger) CancelOutdated(ctx context.Context, now time.Time, to *destinati
 		for i, q := range outdated {
 			reasons[i], last = Reason{Ref: q.Ref, Code: to.Cancels(wanted - 1)}, q
 		}
-		if err := l.Cancel(ctx, now, reasons); err != nil || len(outdated) < cancelStep {
+		if err := s.Cancel(ctx, now, reasons); err != nil || len(outdated) < cancelStep {
 			return err
 		}
 	}

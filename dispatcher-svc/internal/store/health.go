@@ -1,4 +1,4 @@
-package ledger
+package store
 
 import (
 	"context"
@@ -15,22 +15,22 @@ const healthColumns = `subscription_id, epoch, consecutive_failures, or_zero(fai
 	or_zero(last_attempt_at) AS last_attempt_at, or_zero(last_success_at) AS last_success_at, attempts, successes, incident_id`
 
 // Health returns the subscriptions' health. One that was never attempted is left out, and so reads as the zero Health.
-func (l Ledger) Health(ctx context.Context, subscriptionIDs ...string) (map[string]breaker.Health, error) {
-	return l.selectHealth(ctx, `SELECT `+healthColumns+` FROM health WHERE subscription_id = ANY($1)`, subscriptionIDs)
+func (s Store) Health(ctx context.Context, subscriptionIDs ...string) (map[string]breaker.Health, error) {
+	return s.selectHealth(ctx, `SELECT `+healthColumns+` FROM health WHERE subscription_id = ANY($1)`, subscriptionIDs)
 }
 
 // LockHealth returns the health of each subscription, locked until the transaction ends.
-func (l Ledger) LockHealth(ctx context.Context, subscriptionIDs ...string) (map[string]breaker.Health, error) {
+func (s Store) LockHealth(ctx context.Context, subscriptionIDs ...string) (map[string]breaker.Health, error) {
 	// In one order, so that replicas cannot deadlock.
-	return l.selectHealth(ctx, `
+	return s.selectHealth(ctx, `
 		INSERT INTO health (subscription_id) SELECT DISTINCT id FROM unnest($1::text[]) AS id ORDER BY id
 		ON CONFLICT (subscription_id) DO UPDATE SET epoch = health.epoch
 		RETURNING `+healthColumns, subscriptionIDs)
 }
 
-func (l Ledger) selectHealth(ctx context.Context, query string, subscriptionIDs []string) (map[string]breaker.Health, error) {
+func (s Store) selectHealth(ctx context.Context, query string, subscriptionIDs []string) (map[string]breaker.Health, error) {
 	var rows []breaker.Health
-	if err := l.Select(ctx, &rows, query, pq.Array(subscriptionIDs)); err != nil {
+	if err := s.Select(ctx, &rows, query, pq.Array(subscriptionIDs)); err != nil {
 		return nil, fmt.Errorf("read health: %w", err)
 	}
 	health := make(map[string]breaker.Health, len(rows))
@@ -41,8 +41,8 @@ func (l Ledger) selectHealth(ctx context.Context, query string, subscriptionIDs 
 }
 
 // SaveHealth writes rows that LockHealth returned in this transaction.
-func (l Ledger) SaveHealth(ctx context.Context, rows []breaker.Health) error {
-	_, err := l.Exec(ctx, `
+func (s Store) SaveHealth(ctx context.Context, rows []breaker.Health) error {
+	_, err := s.Exec(ctx, `
 		UPDATE health h SET epoch = n.epoch, consecutive_failures = n.failures, failing_since = from_micros(n.failing_since),
 			cooldown_until = from_micros(n.cooldown_until), probe_until = from_micros(n.probe_until),
 			last_attempt_at = from_micros(n.last_attempt_at), last_success_at = from_micros(n.last_success_at),
@@ -68,8 +68,8 @@ func (l Ledger) SaveHealth(ctx context.Context, rows []breaker.Health) error {
 }
 
 // TakeTestTurn allows one test in each interval. If it is too soon, it returns how long is left.
-func (l Ledger) TakeTestTurn(ctx context.Context, subscriptionID string, now time.Time, interval time.Duration) (time.Duration, error) {
-	taken, err := l.Exec(ctx, `
+func (s Store) TakeTestTurn(ctx context.Context, subscriptionID string, now time.Time, interval time.Duration) (time.Duration, error) {
+	taken, err := s.Exec(ctx, `
 		INSERT INTO health (subscription_id, last_test_at) VALUES ($1, $2)
 		ON CONFLICT (subscription_id) DO UPDATE SET last_test_at = $2 WHERE or_zero(health.last_test_at) <= $3`,
 		subscriptionID, now, now.Add(-interval))
@@ -80,18 +80,18 @@ func (l Ledger) TakeTestTurn(ctx context.Context, subscriptionID string, now tim
 		return 0, nil
 	}
 	var last time.Time
-	if err := l.Get(ctx, &last, `SELECT last_test_at FROM health WHERE subscription_id = $1`, subscriptionID); err != nil {
+	if err := s.Get(ctx, &last, `SELECT last_test_at FROM health WHERE subscription_id = $1`, subscriptionID); err != nil {
 		return 0, fmt.Errorf("read the time of the last test: %w", err)
 	}
 	return last.Add(interval).Sub(now), nil
 }
 
 // ForgetHealth deletes what is known of removed subscriptions.
-func (l Ledger) ForgetHealth(ctx context.Context, subscriptionIDs []string) error {
+func (s Store) ForgetHealth(ctx context.Context, subscriptionIDs []string) error {
 	if len(subscriptionIDs) == 0 {
 		return nil
 	}
-	_, err := l.Exec(ctx, `
+	_, err := s.Exec(ctx, `
 		DELETE FROM health WHERE subscription_id = ANY(ARRAY(
 			SELECT subscription_id FROM health WHERE subscription_id = ANY($1) ORDER BY subscription_id FOR UPDATE))`, pq.Array(subscriptionIDs))
 	if err != nil {

@@ -1,4 +1,4 @@
-package ledger
+package store
 
 import (
 	"context"
@@ -10,9 +10,9 @@ import (
 
 // Requeue makes deliveries due, if they are still as they were read, and returns
 // those that were. A pending one goes on with its cycle; any other begins a new one, which counts as a replay.
-func (l Ledger) Requeue(ctx context.Context, dueAt time.Time, records []Record) ([]delivery.Queued, error) {
+func (s Store) Requeue(ctx context.Context, dueAt time.Time, records []Record) ([]delivery.Queued, error) {
 	var queued []delivery.Queued
-	err := l.Select(ctx, &queued, `
+	err := s.Select(ctx, &queued, `
 		UPDATE deliveries d SET status = 'pending', due_at = least(d.due_at, $1), finished_at = NULL, claim = NULL,
 			admitted = true, over_quota = false, error_code = CASE WHEN d.over_quota THEN '' ELSE d.error_code END,
 			earlier_attempts = CASE WHEN d.status = 'pending' THEN d.earlier_attempts ELSE d.attempts END,
@@ -32,8 +32,8 @@ func (l Ledger) Requeue(ctx context.Context, dueAt time.Time, records []Record) 
 }
 
 // Resolve ends a held delivery as delivered or failed. It reports whether it was still held.
-func (l Ledger) Resolve(ctx context.Context, now time.Time, ref delivery.Ref, status delivery.Status) (bool, error) {
-	resolved, err := l.Exec(ctx, `
+func (s Store) Resolve(ctx context.Context, now time.Time, ref delivery.Ref, status delivery.Status) (bool, error) {
+	resolved, err := s.Exec(ctx, `
 		UPDATE deliveries SET status = $3, finished_at = $4, claim = NULL, error_code = CASE WHEN $3 = 'delivered' THEN '' ELSE error_code END
 		WHERE workspace_id = $1 AND key = $2 AND status = 'held'`, ref.WorkspaceID, ref.Key, status, now)
 	if err != nil {

@@ -1,4 +1,4 @@
-package ledger
+package store
 
 import (
 	"context"
@@ -16,12 +16,12 @@ type Outcome struct {
 	StartedAt, EndedAt time.Time
 	Result             send.Result
 	Verdict            delivery.Verdict
-	// Presumed marks the outcome of a lease that ran out. The real one may yet come, and settle a held delivery.
-	Presumed bool
+	// LeaseExpired marks the outcome of a lease that ran out. The real one may yet come, and settle a held delivery.
+	LeaseExpired bool
 }
 
 func (o Outcome) latencyBucket() int {
-	if o.Presumed { // how long we took to notice says nothing of the receiver
+	if o.LeaseExpired { // how long we took to notice says nothing of the receiver
 		return 0
 	}
 	return delivery.LatencyBucket(o.EndedAt.Sub(o.StartedAt))
@@ -31,9 +31,9 @@ func (o Outcome) latencyBucket() int {
 const historyLimit = 200
 
 // Settle records the outcomes whose claim still holds, and returns their deliveries' keys.
-func (l Ledger) Settle(ctx context.Context, outcomes []Outcome) ([]int64, error) {
+func (s Store) Settle(ctx context.Context, outcomes []Outcome) ([]int64, error) {
 	var settled []int64
-	err := l.Select(ctx, &settled, `
+	err := s.Select(ctx, &settled, `
 		UPDATE deliveries d SET
 			status = o.status, due_at = from_micros(o.due_at), http_status = o.http_status, error_code = o.error_code, latency_ms = o.latency_ms,
 			claim = CASE WHEN o.presumed THEN d.claim END,
@@ -56,7 +56,7 @@ func (l Ledger) Settle(ctx context.Context, outcomes []Outcome) ([]int64, error)
 		numbers(outcomes, func(o Outcome) int { return o.Result.Status }),
 		texts(outcomes, func(o Outcome) string { return o.Result.Code }),
 		numbers(outcomes, Outcome.latencyBucket),
-		flags(outcomes, func(o Outcome) bool { return o.Presumed }))
+		flags(outcomes, func(o Outcome) bool { return o.LeaseExpired }))
 	if err != nil {
 		return nil, fmt.Errorf("settle deliveries: %w", err)
 	}

@@ -1,4 +1,4 @@
-package ledger
+package store
 
 import (
 	"context"
@@ -16,12 +16,12 @@ import (
 const superseded = `(e.revision <> 0 AND EXISTS (SELECT FROM sources s WHERE s.source = e.source AND s.revision > e.revision))`
 
 // Revise raises sources to these revisions, and marks the events that they supersede. The order of calls does not matter.
-func (l Ledger) Revise(ctx context.Context, now time.Time, revisions map[string]int64) error {
+func (s Store) Revise(ctx context.Context, now time.Time, revisions map[string]int64) error {
 	if len(revisions) == 0 {
 		return nil
 	}
 	sources := slices.Sorted(maps.Keys(revisions)) // one order, so that replicas cannot deadlock
-	_, err := l.Exec(ctx, `
+	_, err := s.Exec(ctx, `
 		WITH raised AS (
 			INSERT INTO sources AS s SELECT source, revision, $1 FROM unnest($2::text[], $3::bigint[]) AS r (source, revision)
 			ON CONFLICT (source) DO UPDATE SET revision = excluded.revision, revised_at = $1 WHERE s.revision < excluded.revision
@@ -37,11 +37,11 @@ func (l Ledger) Revise(ctx context.Context, now time.Time, revisions map[string]
 }
 
 // WatchEvents sees to it that the events' pending deliveries are cancelled when they perish, or now if they have.
-func (l Ledger) WatchEvents(ctx context.Context, now time.Time, keys []int64) error {
+func (s Store) WatchEvents(ctx context.Context, now time.Time, keys []int64) error {
 	if len(keys) == 0 {
 		return nil
 	}
-	_, err := l.Exec(ctx, `
+	_, err := s.Exec(ctx, `
 		INSERT INTO perishables AS p (event_key, source, revision, perishes_at)
 		SELECT key, source, revision, CASE WHEN `+superseded+` THEN $1 ELSE expires_at END
 		FROM events e WHERE key = ANY($2) AND (revision <> 0 OR expires_at IS NOT NULL) ORDER BY key
@@ -53,31 +53,31 @@ func (l Ledger) WatchEvents(ctx context.Context, now time.Time, keys []int64) er
 	return nil
 }
 
-// CancelPerished cancels some of the pending deliveries of events that are no
+// CancelExpired cancels some of the pending deliveries of events that are no
 // longer current. It reports whether there may be more.
-func (l Ledger) CancelPerished(ctx context.Context, now time.Time) (more bool, err error) {
+func (s Store) CancelExpired(ctx context.Context, now time.Time) (more bool, err error) {
 	var due bool
-	if err := l.Get(ctx, &due, `SELECT EXISTS (SELECT FROM perishables WHERE perishes_at <= $1)`, now); err != nil || !due {
+	if err := s.Get(ctx, &due, `SELECT EXISTS (SELECT FROM perishables WHERE perishes_at <= $1)`, now); err != nil || !due {
 		return false, err
 	}
-	err = l.InTx(ctx, func(ctx context.Context) error {
+	err = s.InTx(ctx, func(ctx context.Context) error {
 		var keys []int64
-		err := l.Select(ctx, &keys, `SELECT event_key FROM perishables WHERE perishes_at <= $1 LIMIT 200 FOR UPDATE SKIP LOCKED`, now)
+		err := s.Select(ctx, &keys, `SELECT event_key FROM perishables WHERE perishes_at <= $1 LIMIT 200 FOR UPDATE SKIP LOCKED`, now)
 		if more = len(keys) > 0; err != nil || !more {
 			return err
 		}
 		var reasons []Reason
-		err = l.Select(ctx, &reasons, `
+		err = s.Select(ctx, &reasons, `
 			SELECT d.workspace_id, d.key, CASE WHEN `+superseded+` THEN $3 ELSE $4 END AS code
 			FROM events e JOIN deliveries d ON d.event_key = e.key WHERE e.key = ANY($1) AND d.status = 'pending' LIMIT $2`,
 			pq.Array(keys), perishStep, delivery.CodeSourceChanged, delivery.CodeSourceExpired)
 		if err != nil {
 			return err
 		}
-		if err := l.Cancel(ctx, now, reasons); err != nil || len(reasons) == perishStep {
+		if err := s.Cancel(ctx, now, reasons); err != nil || len(reasons) == perishStep {
 			return err
 		}
-		_, err = l.Exec(ctx, `DELETE FROM perishables WHERE event_key = ANY($1)`, pq.Array(keys))
+		_, err = s.Exec(ctx, `DELETE FROM perishables WHERE event_key = ANY($1)`, pq.Array(keys))
 		return err
 	})
 	if err != nil {

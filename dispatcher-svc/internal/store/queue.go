@@ -1,4 +1,4 @@
-package ledger
+package store
 
 import (
 	"context"
@@ -20,9 +20,9 @@ type Waiting struct {
 }
 
 // StillPending returns those of the deliveries that are pending, by key.
-func (l Ledger) StillPending(ctx context.Context, refs []delivery.Ref) (map[int64]Waiting, error) {
+func (s Store) StillPending(ctx context.Context, refs []delivery.Ref) (map[int64]Waiting, error) {
 	var rows []Waiting
-	err := l.Select(ctx, &rows, `
+	err := s.Select(ctx, &rows, `
 		SELECT `+queuedColumns+`, generation, EXISTS (SELECT FROM events e WHERE e.key = event_key AND `+superseded+`) AS superseded
 		FROM unnest($1::text[], $2::bigint[]) AS r (workspace_id, key) JOIN queue USING (workspace_id, key)`,
 		texts(refs, func(r delivery.Ref) string { return r.WorkspaceID }),
@@ -38,9 +38,9 @@ func (l Ledger) StillPending(ctx context.Context, refs []delivery.Ref) (map[int6
 }
 
 // Earliest returns up to limit pending deliveries of each subscription, in the order in which they are due.
-func (l Ledger) Earliest(ctx context.Context, subscriptionIDs []string, limit int) (map[string][]delivery.Queued, error) {
+func (s Store) Earliest(ctx context.Context, subscriptionIDs []string, limit int) (map[string][]delivery.Queued, error) {
 	var rows []delivery.Queued
-	err := l.Select(ctx, &rows, `
+	err := s.Select(ctx, &rows, `
 		SELECT q.* FROM unnest($1::text[]) AS s (id),
 		LATERAL (SELECT `+queuedColumns+` FROM queue WHERE subscription_id = s.id ORDER BY due_at, key LIMIT $2) q`,
 		pq.Array(subscriptionIDs), limit)
@@ -56,9 +56,9 @@ func (l Ledger) Earliest(ctx context.Context, subscriptionIDs []string, limit in
 
 // Heads returns the earliest pending delivery of up to limit subscriptions whose
 // id is after the given one. It skips through the index, so a backlog costs nothing.
-func (l Ledger) Heads(ctx context.Context, after string, limit int) ([]delivery.Queued, error) {
+func (s Store) Heads(ctx context.Context, after string, limit int) ([]delivery.Queued, error) {
 	var heads []delivery.Queued
-	err := l.Select(ctx, &heads, `
+	err := s.Select(ctx, &heads, `
 		WITH RECURSIVE heads AS (
 			(SELECT `+queuedColumns+` FROM queue WHERE subscription_id > $1 ORDER BY subscription_id, due_at, key LIMIT 1)
 			UNION ALL
@@ -79,8 +79,8 @@ type Backlog struct {
 }
 
 // Backlog counts a subscription's pending deliveries.
-func (l Ledger) Backlog(ctx context.Context, workspaceID, subscriptionID string) (backlog Backlog, err error) {
-	err = l.Get(ctx, &backlog, `
+func (s Store) Backlog(ctx context.Context, workspaceID, subscriptionID string) (backlog Backlog, err error) {
+	err = s.Get(ctx, &backlog, `
 		SELECT pending, or_zero((SELECT created_at FROM deliveries WHERE workspace_id = $1 AND key = oldest)) AS oldest_at
 		FROM (SELECT count(*) AS pending, min(key) AS oldest FROM queue WHERE subscription_id = $2) q`, workspaceID, subscriptionID)
 	if err != nil {

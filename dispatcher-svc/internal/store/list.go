@@ -1,4 +1,4 @@
-package ledger
+package store
 
 import (
 	"context"
@@ -64,7 +64,7 @@ type Query struct {
 }
 
 // List returns the deliveries that a query selects, newest first.
-func (l Ledger) List(ctx context.Context, q Query) ([]Record, error) {
+func (s Store) List(ctx context.Context, q Query) ([]Record, error) {
 	var conditions []string
 	args := []any{q.WorkspaceID, q.TestMode, q.Limit}
 	where := func(applies bool, condition string, value any) {
@@ -86,7 +86,7 @@ func (l Ledger) List(ctx context.Context, q Query) ([]Record, error) {
 	where(!q.Until.IsZero(), `d.created_at < ?`, q.Until)
 
 	var records []Record
-	err := l.Select(ctx, &records, `
+	err := s.Select(ctx, &records, `
 		SELECT workspace_id, key, d.subscription_id, d.event_key, d.weight, or_zero(d.due_at) AS due_at, d.generation, d.status, d.attempts, d.replays, d.over_quota,
 			d.http_status, d.error_code, d.created_at, or_zero(d.started_at) AS started_at, or_zero(d.finished_at) AS finished_at,
 			array_to_json(d.history) AS history, e.event_id, e.event_type, e.occurred_at, e.subject, `+superseded+` AS superseded, or_zero(e.expires_at) AS expires_at

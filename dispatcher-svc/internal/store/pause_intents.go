@@ -1,4 +1,4 @@
-package ledger
+package store
 
 import (
 	"context"
@@ -13,8 +13,8 @@ type PauseIntent struct {
 }
 
 // AddPauseIntents stores intents, and keeps the first reason of any that is repeated.
-func (l Ledger) AddPauseIntents(ctx context.Context, intents []PauseIntent) error {
-	_, err := l.Exec(ctx, `INSERT INTO pause_intents SELECT * FROM unnest($1::text[], $2::bigint[], $3::text[]) ON CONFLICT DO NOTHING`,
+func (s Store) AddPauseIntents(ctx context.Context, intents []PauseIntent) error {
+	_, err := s.Exec(ctx, `INSERT INTO pause_intents SELECT * FROM unnest($1::text[], $2::bigint[], $3::text[]) ON CONFLICT DO NOTHING`,
 		texts(intents, func(i PauseIntent) string { return i.SubscriptionID }),
 		numbers(intents, func(i PauseIntent) int64 { return i.Epoch }),
 		texts(intents, func(i PauseIntent) string { return i.Reason }))
@@ -25,16 +25,16 @@ func (l Ledger) AddPauseIntents(ctx context.Context, intents []PauseIntent) erro
 }
 
 // PauseIntents returns some of the intents that are yet to be carried out.
-func (l Ledger) PauseIntents(ctx context.Context) (intents []PauseIntent, err error) {
-	if err := l.Select(ctx, &intents, `SELECT subscription_id, epoch, reason FROM pause_intents LIMIT 100`); err != nil {
+func (s Store) PauseIntents(ctx context.Context) (intents []PauseIntent, err error) {
+	if err := s.Select(ctx, &intents, `SELECT subscription_id, epoch, reason FROM pause_intents LIMIT 100`); err != nil {
 		return nil, fmt.Errorf("read pause intents: %w", err)
 	}
 	return intents, nil
 }
 
 // DropPauseIntent forgets an intent that has been carried out.
-func (l Ledger) DropPauseIntent(ctx context.Context, intent PauseIntent) error {
-	if _, err := l.Exec(ctx, `DELETE FROM pause_intents WHERE subscription_id = $1 AND epoch = $2`, intent.SubscriptionID, intent.Epoch); err != nil {
+func (s Store) DropPauseIntent(ctx context.Context, intent PauseIntent) error {
+	if _, err := s.Exec(ctx, `DELETE FROM pause_intents WHERE subscription_id = $1 AND epoch = $2`, intent.SubscriptionID, intent.Epoch); err != nil {
 		return fmt.Errorf("drop a pause intent: %w", err)
 	}
 	return nil

@@ -1,4 +1,4 @@
-package ledger
+package store
 
 import (
 	"context"
@@ -25,12 +25,12 @@ type Match struct {
 
 // Insert stores events and their deliveries, skipping any that are stored already. It counts
 // each event that is new to a workspace against its day, and returns how many deliveries were new.
-func (l Ledger) Insert(ctx context.Context, now time.Time, events []*delivery.Event, matches []Match) (int64, error) {
+func (s Store) Insert(ctx context.Context, now time.Time, events []*delivery.Event, matches []Match) (int64, error) {
 	var data postgres.Packed
 	for _, event := range events {
 		data.Add(event.Data)
 	}
-	inserted, err := l.Exec(ctx, `
+	inserted, err := s.Exec(ctx, `
 		WITH stored AS (
 			INSERT INTO events (key, occurred_at, id, type, audience, subject, source, revision, expires_at, trace_parent, data)
 			SELECT key, occurred_at, id, type, audience, subject, source, revision, nullif(expires_at, or_zero(NULL)), trace_parent,

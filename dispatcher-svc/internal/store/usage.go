@@ -1,4 +1,4 @@
-package ledger
+package store
 
 import (
 	"context"
@@ -14,12 +14,12 @@ const addToUsage = `ON CONFLICT (workspace_id) DO UPDATE
 
 // AddUsage counts more events for each workspace, and returns how many each then has today.
 // The rows stay locked until the transaction ends.
-func (l Ledger) AddUsage(ctx context.Context, now time.Time, events int64, workspaceIDs ...string) (map[string]int64, error) {
+func (s Store) AddUsage(ctx context.Context, now time.Time, events int64, workspaceIDs ...string) (map[string]int64, error) {
 	var rows []struct {
 		WorkspaceID string `db:"workspace_id"`
 		Events      int64  `db:"events"`
 	}
-	err := l.Select(ctx, &rows, `
+	err := s.Select(ctx, &rows, `
 		INSERT INTO usage AS u SELECT DISTINCT id COLLATE "C", $2::timestamptz::date, $3::bigint FROM unnest($1::text[]) AS id ORDER BY 1
 		`+addToUsage+` RETURNING workspace_id, events`, pq.Array(workspaceIDs), now, events)
 	if err != nil {
@@ -33,8 +33,8 @@ func (l Ledger) AddUsage(ctx context.Context, now time.Time, events int64, works
 }
 
 // Usage returns how many events a workspace has been counted for today.
-func (l Ledger) Usage(ctx context.Context, now time.Time, workspaceID string) (events int64, err error) {
-	err = l.Get(ctx, &events, `SELECT coalesce(max(events), 0) FROM usage WHERE workspace_id = $1 AND day >= $2::timestamptz::date`, workspaceID, now)
+func (s Store) Usage(ctx context.Context, now time.Time, workspaceID string) (events int64, err error) {
+	err = s.Get(ctx, &events, `SELECT coalesce(max(events), 0) FROM usage WHERE workspace_id = $1 AND day >= $2::timestamptz::date`, workspaceID, now)
 	if err != nil {
 		return 0, fmt.Errorf("read the day's usage: %w", err)
 	}
@@ -47,13 +47,13 @@ type Share struct {
 	EventKey    int64  `db:"event_key"`
 }
 
-// Standings says of each share that the quota has judged whether it was counted (true) or refused (false).
-func (l Ledger) Standings(ctx context.Context, shares []Share) (map[Share]bool, error) {
+// QuotaDecisions says of each share that the quota has judged whether it was counted (true) or refused (false).
+func (s Store) QuotaDecisions(ctx context.Context, shares []Share) (map[Share]bool, error) {
 	var rows []struct {
 		Share
 		Counted bool `db:"counted"`
 	}
-	err := l.Select(ctx, &rows, `
+	err := s.Select(ctx, &rows, `
 		SELECT workspace_id, event_key, bool_or(admitted) AS counted
 		FROM (SELECT DISTINCT * FROM unnest($1::text[], $2::bigint[]) AS s (workspace_id, event_key)) s JOIN deliveries USING (workspace_id, event_key)
 		WHERE admitted OR over_quota
@@ -63,9 +63,9 @@ func (l Ledger) Standings(ctx context.Context, shares []Share) (map[Share]bool, 
 	if err != nil {
 		return nil, fmt.Errorf("read which events are counted: %w", err)
 	}
-	standings := make(map[Share]bool, len(rows))
+	decisions := make(map[Share]bool, len(rows))
 	for _, row := range rows {
-		standings[row.Share] = row.Counted
+		decisions[row.Share] = row.Counted
 	}
-	return standings, nil
+	return decisions, nil
 }

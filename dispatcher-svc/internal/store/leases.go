@@ -1,4 +1,4 @@
-package ledger
+package store
 
 import (
 	"context"
@@ -21,16 +21,16 @@ type Abandoned struct {
 }
 
 // CloseClaims forgets claims all of whose results are recorded.
-func (l Ledger) CloseClaims(ctx context.Context, claims []int64) error {
-	if _, err := l.Exec(ctx, `DELETE FROM claims WHERE id = ANY($1)`, pq.Array(claims)); err != nil {
+func (s Store) CloseClaims(ctx context.Context, claims []int64) error {
+	if _, err := s.Exec(ctx, `DELETE FROM claims WHERE id = ANY($1)`, pq.Array(claims)); err != nil {
 		return fmt.Errorf("close claims: %w", err)
 	}
 	return nil
 }
 
 // ExpiredClaims reports whether any claim has run out.
-func (l Ledger) ExpiredClaims(ctx context.Context, now time.Time) (expired bool, err error) {
-	if err := l.Get(ctx, &expired, `SELECT EXISTS (SELECT FROM claims WHERE expires_at <= $1)`, now); err != nil {
+func (s Store) ExpiredClaims(ctx context.Context, now time.Time) (expired bool, err error) {
+	if err := s.Get(ctx, &expired, `SELECT EXISTS (SELECT FROM claims WHERE expires_at <= $1)`, now); err != nil {
 		return false, fmt.Errorf("look for expired claims: %w", err)
 	}
 	return expired, nil
@@ -38,9 +38,9 @@ func (l Ledger) ExpiredClaims(ctx context.Context, now time.Time) (expired bool,
 
 // TakeAbandoned removes some expired claims, and returns their deliveries that
 // are still sending. Settle those in the same transaction.
-func (l Ledger) TakeAbandoned(ctx context.Context, now time.Time) ([]Abandoned, error) {
+func (s Store) TakeAbandoned(ctx context.Context, now time.Time) ([]Abandoned, error) {
 	var abandoned []Abandoned
-	err := l.Select(ctx, &abandoned, `
+	err := s.Select(ctx, &abandoned, `
 		WITH expired AS (
 			DELETE FROM claims WHERE ctid = ANY(ARRAY(SELECT ctid FROM claims WHERE expires_at <= $1 LIMIT 50 FOR UPDATE SKIP LOCKED))
 			RETURNING *

@@ -1,4 +1,4 @@
-package ledger
+package store
 
 import (
 	"testing"
@@ -19,7 +19,7 @@ func TestADeliveryCancelledBeforeItBeganDoesNotPayForItsEvent(t *testing.T) {
 	for i, step := range []struct {
 		status    delivery.Status
 		code      string
-		standings map[Share]bool
+		decisions map[Share]bool
 		used      int64
 	}{
 		{delivery.Cancelled, delivery.CodeSubscriptionRemoved, map[Share]bool{}, 0},
@@ -33,9 +33,9 @@ func TestADeliveryCancelledBeforeItBeganDoesNotPayForItsEvent(t *testing.T) {
 		_, err := r.Insert(t.Context(), r.now, []*delivery.Event{event}, []Match{match})
 		require.NoError(t, err)
 
-		standings, err := r.Standings(t.Context(), []Share{share})
+		decisions, err := r.QuotaDecisions(t.Context(), []Share{share})
 		require.NoError(t, err)
-		assert.Equal(t, step.standings, standings, "step %d", i)
+		assert.Equal(t, step.decisions, decisions, "step %d", i)
 		used, err := r.AddUsage(t.Context(), r.now.Add(time.Minute), 0, share.WorkspaceID)
 		require.NoError(t, err)
 		assert.Equal(t, step.used, used[share.WorkspaceID], "step %d", i)

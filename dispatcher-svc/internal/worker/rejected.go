@@ -9,8 +9,8 @@ import (
 
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/breaker"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/delivery"
-	"github.com/postrider-dev/postrider/dispatcher-svc/internal/ledger"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/schedule"
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/store"
 	"github.com/postrider-dev/postrider/internal/keyring"
 )
 
@@ -20,8 +20,8 @@ const (
 	recheckUnusable = 10 * time.Second
 )
 
-// sortOut finds why tickets were refused, and sets the schedule right so that they are not offered in vain again.
-func (w *Worker) sortOut(ctx context.Context, refused []job) error {
+// handleRejected finds why leases were refused, and sets the schedule right so that they are not offered in vain again.
+func (w *Worker) handleRejected(ctx context.Context, refused []job) error {
 	if len(refused) == 0 {
 		return nil
 	}
@@ -29,17 +29,17 @@ func (w *Worker) sortOut(ctx context.Context, refused []job) error {
 	for i, j := range refused {
 		refs[i], subscriptionIDs[i] = j.Ref, j.SubscriptionID
 	}
-	pending, pendingErr := w.Ledger.StillPending(ctx, refs)
-	health, healthErr := w.Ledger.Health(ctx, subscriptionIDs...)
+	pending, pendingErr := w.Store.StillPending(ctx, refs)
+	health, healthErr := w.Store.Health(ctx, subscriptionIDs...)
 	if err := errors.Join(pendingErr, healthErr); err != nil {
 		for _, j := range refused {
-			w.Schedule.Release(j.Ticket, schedule.Returned)
+			w.Schedule.Release(j.Lease, schedule.Returned)
 		}
 		return err
 	}
 
 	var updates []schedule.Update
-	var cancellations []ledger.Reason
+	var cancellations []store.Reason
 	var errs []error
 	now := w.Now()
 	for _, j := range refused {
@@ -49,10 +49,10 @@ func (w *Worker) sortOut(ctx context.Context, refused []job) error {
 
 		switch diagnose(j, row, isPending, state, now) {
 		case notPending:
-			w.Schedule.Release(j.Ticket, schedule.Unused)
+			w.Schedule.Release(j.Lease, schedule.Unused)
 			continue
 		case unwanted:
-			cancellations = append(cancellations, ledger.Reason{Ref: j.Ref, Code: cancellation(j, row)})
+			cancellations = append(cancellations, store.Reason{Ref: j.Ref, Code: cancellation(j, row)})
 			update, ending = update.Holding(time.Time{}), schedule.Unused
 		case waiting:
 			update, ending = schedule.Clear(j.WorkspaceID, j.to), schedule.Unused
@@ -74,10 +74,10 @@ func (w *Worker) sortOut(ctx context.Context, refused []job) error {
 		case outdated:
 		}
 		updates = append(updates, update)
-		w.Schedule.Release(j.Ticket, ending)
+		w.Schedule.Release(j.Lease, ending)
 	}
 	// Releases ride on the next Claim, so these updates reach Redis before them.
-	return errors.Join(append(errs, w.Ledger.Cancel(ctx, now, cancellations), w.Schedule.Apply(ctx, updates...))...)
+	return errors.Join(append(errs, w.Store.Cancel(ctx, now, cancellations), w.Schedule.Apply(ctx, updates...))...)
 }
 
 func nextLook(health breaker.Health, now time.Time) time.Time {
@@ -87,10 +87,10 @@ func nextLook(health breaker.Health, now time.Time) time.Time {
 	return now.Add(recheckProbe)
 }
 
-// probe tries to make the job the one attempt after a cooldown. It reports whether it has taken over the ticket.
+// probe tries to make the job the one attempt after a cooldown. It reports whether it has taken over the lease.
 func (w *Worker) probe(ctx context.Context, j job) (bool, error) {
 	c := newClaim(true, newWave())
-	claimed, err := w.Ledger.ClaimProbe(ctx, c.id, w.Now(), j.SubscriptionID, j.candidate())
+	claimed, err := w.Store.ClaimProbe(ctx, c.id, w.Now(), j.SubscriptionID, j.candidate())
 	if err != nil {
 		w.giveBack(c, j)
 		return true, err
@@ -102,7 +102,7 @@ func (w *Worker) explainUnusable(ctx context.Context, j job) error {
 	w.Log.Error("a subscription cannot be sent to, and its deliveries wait",
 		zap.String("subscription", j.SubscriptionID), zap.Error(j.to.Unusable))
 	if errors.Is(j.to.Unusable, keyring.ErrUnreadable) {
-		return w.Ledger.Explain(ctx, ledger.Reason{Ref: j.Ref, Code: delivery.CodeEncryption})
+		return w.Store.Explain(ctx, store.Reason{Ref: j.Ref, Code: delivery.CodeEncryption})
 	}
 	return nil
 }

@@ -1,4 +1,4 @@
-package ledger
+package store
 
 import (
 	"context"
@@ -34,9 +34,9 @@ type Claimed struct {
 const claimedColumns = `d.key, d.generation, d.attempts AS attempt, d.attempts - d.earlier_attempts AS nth, d.created_at`
 
 // Claim starts an attempt for each candidate that is pending, due, current and not behind an open breaker.
-func (l Ledger) Claim(ctx context.Context, claim int64, now time.Time, candidates []Candidate) ([]Claimed, error) {
+func (s Store) Claim(ctx context.Context, claim int64, now time.Time, candidates []Candidate) ([]Claimed, error) {
 	var claimed []Claimed
-	err := l.Select(ctx, &claimed, `
+	err := s.Select(ctx, &claimed, `
 		WITH claimed AS (
 			UPDATE deliveries d
 			SET status = 'sending', claim = $1, started_at = $2, attempts = d.attempts + (d.status = 'pending')::int
@@ -71,10 +71,10 @@ func (l Ledger) Claim(ctx context.Context, claim int64, now time.Time, candidate
 
 // ClaimProbe claims one delivery past an open breaker, if its cooldown is over
 // and no other replica holds the probe. It returns one delivery or none.
-func (l Ledger) ClaimProbe(ctx context.Context, claim int64, now time.Time, subscriptionID string, candidate Candidate) (claimed []Claimed, err error) {
+func (s Store) ClaimProbe(ctx context.Context, claim int64, now time.Time, subscriptionID string, candidate Candidate) (claimed []Claimed, err error) {
 	errNoProbe := errors.New("no probe")
-	err = l.InTx(ctx, func(ctx context.Context) error {
-		won, err := l.Exec(ctx, `
+	err = s.InTx(ctx, func(ctx context.Context) error {
+		won, err := s.Exec(ctx, `
 			UPDATE health SET probe_until = $3
 			WHERE subscription_id = $1 AND cooldown_until <= $2 AND or_zero(probe_until) <= $2`,
 			subscriptionID, now, candidate.LeaseUntil)
@@ -82,7 +82,7 @@ func (l Ledger) ClaimProbe(ctx context.Context, claim int64, now time.Time, subs
 			return err
 		}
 		candidate.Epoch = math.MaxInt64 // later than the breaker's, so it does not apply
-		if claimed, err = l.Claim(ctx, claim, now, []Candidate{candidate}); err == nil && len(claimed) == 0 {
+		if claimed, err = s.Claim(ctx, claim, now, []Candidate{candidate}); err == nil && len(claimed) == 0 {
 			return errNoProbe // roll back, and leave the probe to another delivery
 		}
 		return err
@@ -94,8 +94,8 @@ func (l Ledger) ClaimProbe(ctx context.Context, claim int64, now time.Time, subs
 }
 
 // Unclaim gives back deliveries that a claim took and never sent. They spend no attempt.
-func (l Ledger) Unclaim(ctx context.Context, outcomes []Outcome) error {
-	_, err := l.Exec(ctx, `
+func (s Store) Unclaim(ctx context.Context, outcomes []Outcome) error {
+	_, err := s.Exec(ctx, `
 		UPDATE deliveries d SET status = 'pending', claim = NULL, attempts = d.attempts - 1, due_at = coalesce(d.due_at, d.started_at),
 			error_code = CASE WHEN d.status = 'held' THEN '' ELSE d.error_code END,
 			history = d.history[:cardinality(d.history) - (d.status = 'held')::int]
@@ -111,8 +111,8 @@ func (l Ledger) Unclaim(ctx context.Context, outcomes []Outcome) error {
 }
 
 // ReleaseProbe lets another probe go, in place of the one with this lease, which was never sent.
-func (l Ledger) ReleaseProbe(ctx context.Context, subscriptionID string, leaseUntil time.Time) error {
-	if _, err := l.Exec(ctx, `UPDATE health SET probe_until = NULL WHERE subscription_id = $1 AND probe_until = $2`, subscriptionID, leaseUntil); err != nil {
+func (s Store) ReleaseProbe(ctx context.Context, subscriptionID string, leaseUntil time.Time) error {
+	if _, err := s.Exec(ctx, `UPDATE health SET probe_until = NULL WHERE subscription_id = $1 AND probe_until = $2`, subscriptionID, leaseUntil); err != nil {
 		return fmt.Errorf("give back a probe: %w", err)
 	}
 	return nil

@@ -1,7 +1,7 @@
-// Package ledger owns the dispatcher's tables, which are the truth about every
+// Package store owns the dispatcher's tables, which are the truth about every
 // delivery. Each change is one statement over a set, and is conditional on the
 // state that it expects, so it is safe to repeat and safe to race.
-package ledger
+package store
 
 import (
 	"embed"
@@ -15,13 +15,13 @@ import (
 //go:embed migrations
 var migrations embed.FS
 
-// Migrations creates the ledger's tables. The outbox's must have run first.
+// Migrations creates the store's tables. The outbox's must have run first.
 func Migrations() postgres.Migrations {
 	return postgres.Migrations{Owner: "dispatcher", Files: migrations}
 }
 
-// Ledger reads and changes deliveries.
-type Ledger struct{ *postgres.DB }
+// Store reads and changes deliveries.
+type Store struct{ *postgres.DB }
 
 // The functions below turn one field of many rows into an array for unnest.
 

@@ -1,4 +1,4 @@
-package ledger
+package store
 
 import (
 	"testing"
@@ -17,9 +17,9 @@ func TestMain(m *testing.M) { storetest.Main(m) }
 
 const lease = 30 * time.Second
 
-// rig is a Ledger over its own database, with a time that moves only when it is set.
+// rig is a Store over its own database, with a time that moves only when it is set.
 type rig struct {
-	Ledger
+	Store
 
 	t       *testing.T
 	now     time.Time
@@ -33,7 +33,7 @@ func newRig(t *testing.T) *rig {
 	t.Cleanup(func() { require.NoError(t, db.Close()) })
 	require.NoError(t, db.Migrate(t.Context(), outbox.Migrations(), Migrations()))
 	now := time.Date(2026, 3, 1, 12, 0, 0, 123456e3, time.UTC)
-	return &rig{Ledger: Ledger{DB: db}, t: t, now: now, lastKey: now.UnixMicro()}
+	return &rig{Store: Store{DB: db}, t: t, now: now, lastKey: now.UnixMicro()}
 }
 
 // match makes an event and its match, without storing them.
@@ -81,7 +81,7 @@ func (r *rig) outcome(q delivery.Queued, claim int64, status delivery.Status) Ou
 }
 
 func presumed(o Outcome) Outcome {
-	o.Presumed = true
+	o.LeaseExpired = true
 	return o
 }
 

@@ -1,0 +1,22 @@
+package store
+
+import (
+	"context"
+	"fmt"
+)
+
+// FeedPosition returns how far the change feed has been applied to queued deliveries.
+func (s Store) FeedPosition(ctx context.Context) (position int64, err error) {
+	if err := s.Get(ctx, &position, `SELECT position FROM feed_position`); err != nil {
+		return 0, fmt.Errorf("read the feed position: %w", err)
+	}
+	return position, nil
+}
+
+// AdvanceFeedPosition never moves the position back, so replicas may call it in any order.
+func (s Store) AdvanceFeedPosition(ctx context.Context, position int64) error {
+	if _, err := s.Exec(ctx, `UPDATE feed_position SET position = $1 WHERE position < $1`, position); err != nil {
+		return fmt.Errorf("save the feed position: %w", err)
+	}
+	return nil
+}

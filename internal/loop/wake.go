@@ -1,0 +1,64 @@
+package loop
+
+import (
+	"context"
+	"sync"
+	"time"
+)
+
+// Notifier wakes one loop. Notifications made while the loop is busy count as one.
+type Notifier chan struct{}
+
+// NewNotifier returns a Notifier with no notification pending.
+func NewNotifier() Notifier { return make(Notifier, 1) }
+
+// Notify never blocks.
+func (n Notifier) Notify() {
+	select {
+	case n <- struct{}{}:
+	default:
+	}
+}
+
+// Wait returns after a notification or after poll. It reports false if ctx has ended.
+func (n Notifier) Wait(ctx context.Context, poll time.Duration) bool {
+	select {
+	case <-n:
+	case <-time.After(poll):
+	case <-ctx.Done():
+	}
+	return ctx.Err() == nil
+}
+
+// Signal wakes every goroutine that is waiting for it. The zero value is ready to use.
+type Signal struct {
+	mu   sync.Mutex
+	next chan struct{}
+}
+
+// Next returns a channel that the next Broadcast closes.
+func (s *Signal) Next() <-chan struct{} {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.next == nil {
+		s.next = make(chan struct{})
+	}
+	return s.next
+}
+
+// Awaited reports whether Next has been called since the last Broadcast.
+func (s *Signal) Awaited() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.next != nil
+}
+
+// Broadcast wakes those who have called Next.
+func (s *Signal) Broadcast() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.next != nil {
+		close(s.next)
+		s.next = nil
+	}
+}
