@@ -10,6 +10,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/postrider-dev/postrider/internal/cause"
 	"github.com/postrider-dev/postrider/internal/request"
 	peerv1 "github.com/postrider-dev/postrider/proto/postrider/peer/v1"
 )
@@ -51,9 +52,10 @@ func (d *Desk) open(ctx context.Context, change *peerv1.IncidentChange) error {
 		VALUES ($1, $2, $3, $4, nullif($5, ''), nullif($6, 0), $7, $8)
 		ON CONFLICT (id) DO UPDATE SET (cause, error_code, http_status, opened_at, acknowledged_at) =
 			(excluded.cause, excluded.error_code, excluded.http_status, coalesce(i.opened_at, excluded.opened_at), NULL)
-		WHERE i.opened_at IS NULL OR excluded.cause IN ('gone', 'failing') AND i.ended_at IS NULL AND (i.cause <> excluded.cause OR i.acknowledged_at < $7)
+		WHERE i.opened_at IS NULL OR excluded.cause = ANY($9) AND i.ended_at IS NULL AND (i.cause <> excluded.cause OR i.acknowledged_at < $7)
 		RETURNING resolved_at`,
-		id, change.GetWorkspaceId(), change.GetSubscriptionId(), change.GetCause(), change.GetErrorCode(), change.GetHttpStatus(), at, at.Add(day))
+		id, change.GetWorkspaceId(), change.GetSubscriptionId(), change.GetCause(), change.GetErrorCode(), change.GetHttpStatus(), at, at.Add(day),
+		cause.Pausing())
 	if err != nil {
 		return err
 	}

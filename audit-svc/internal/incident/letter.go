@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/postrider-dev/postrider/audit-svc/internal/mail"
+	"github.com/postrider-dev/postrider/internal/cause"
 	peerv1 "github.com/postrider-dev/postrider/proto/postrider/peer/v1"
 )
 
@@ -20,11 +21,11 @@ func letter(n notice, to *peerv1.Contact) mail.Message {
 	switch n.Kind {
 	case opened:
 		subject = "Webhooks to " + origin + " are failing"
-		paragraphs = []string{subject + ".", whatHappened(n.Cause), facts(n, to), whatToDo(n.incident)}
+		paragraphs = []string{subject + ".", whatHappened(n.incident), facts(n, to), whatToDo(n.incident)}
 	case reminder:
 		subject = "Webhooks to " + origin + " are still failing"
 		lead := fmt.Sprintf("This webhook has had no successful delivery to %s since %s.", origin, n.OpenedAt.UTC().Format(timeLayout))
-		paragraphs = []string{lead, whatHappened(n.Cause), facts(n, to), whatToDo(n.incident)}
+		paragraphs = []string{lead, whatHappened(n.incident), facts(n, to), whatToDo(n.incident)}
 	case resolved:
 		subject = "Webhooks to " + origin + " are working again"
 		paragraphs = []string{
@@ -42,15 +43,15 @@ func letter(n notice, to *peerv1.Contact) mail.Message {
 	}
 }
 
-func whatHappened(cause string) string {
-	switch cause {
-	case "held":
+func whatHappened(i incident) string {
+	switch i.Cause {
+	case cause.Held:
 		return "We could not tell whether a delivery arrived, so we held it rather than risk sending it twice."
-	case "cooldown":
+	case cause.Cooldown:
 		return "Several attempts failed, so we began to leave time between them. Waiting deliveries are kept."
-	case "gone":
+	case cause.Gone:
 		return "Your receiver answered that it is gone, so we paused the webhook."
-	case "failing":
+	case cause.Failing:
 		return "Every attempt had failed for a long time, so we paused the webhook."
 	default:
 		return "A delivery failed, and we will not try it again unless you ask."
@@ -105,9 +106,9 @@ func whatToDo(i incident) string {
 	webhook := "/v1/webhooks/" + i.SubscriptionID
 	steps := []string{"Repair the receiver, or change the webhook's URL."}
 	switch i.Cause {
-	case "gone", "failing":
+	case cause.Gone, cause.Failing:
 		steps = append(steps, "Resume the webhook:\n   PATCH "+webhook+` {"enabled": true}`)
-	case "held":
+	case cause.Held:
 		steps = append(steps, "Find the held deliveries, check whether they arrived, and settle each:\n"+
 			"   GET /v1/webhook-deliveries?subscription_id="+i.SubscriptionID+"&status=held\n"+
 			`   POST /v1/webhook-deliveries/<id>/resolve {"outcome": "delivered"} (or "retry", or "failed")`)

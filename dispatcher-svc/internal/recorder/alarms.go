@@ -9,6 +9,7 @@ import (
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/breaker"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/delivery"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/store"
+	"github.com/postrider-dev/postrider/internal/cause"
 	"github.com/postrider-dev/postrider/internal/ident"
 	"github.com/postrider-dev/postrider/internal/outbox"
 	peerv1 "github.com/postrider-dev/postrider/proto/postrider/peer/v1"
@@ -16,11 +17,11 @@ import (
 
 // Why an incident opens. The first two also pause the subscription.
 const (
-	causeGone     = "gone"
-	causeFailing  = "failing"
-	causeFailed   = "failed"
-	causeHeld     = "held"
-	causeCooldown = "cooldown"
+	causeGone     = cause.Gone
+	causeFailing  = cause.Failing
+	causeFailed   = cause.Failed
+	causeHeld     = cause.Held
+	causeCooldown = cause.Cooldown
 )
 
 // alarms are what a batch of reports means for people: incidents, and subscriptions to pause.

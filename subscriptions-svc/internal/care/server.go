@@ -4,7 +4,10 @@ package care
 
 import (
 	"context"
+	"slices"
+	"strings"
 
+	"github.com/postrider-dev/postrider/internal/cause"
 	"github.com/postrider-dev/postrider/internal/fault"
 	"github.com/postrider-dev/postrider/internal/postgres"
 	peerv1 "github.com/postrider-dev/postrider/proto/postrider/peer/v1"
@@ -26,8 +29,8 @@ func NewServer(db *postgres.DB, registry *subscription.Registry) *Server {
 
 // Pause implements peerv1.CareServiceServer.
 func (s *Server) Pause(ctx context.Context, req *peerv1.PauseRequest) (*peerv1.PauseResponse, error) {
-	if reason := req.GetReason(); reason != subscription.ReasonGone && reason != subscription.ReasonFailing {
-		return nil, fault.Invalid("reason: must be one of %s, %s", subscription.ReasonGone, subscription.ReasonFailing)
+	if !slices.Contains(cause.Pausing(), req.GetReason()) {
+		return nil, fault.Invalid("reason: must be one of %s", strings.Join(cause.Pausing(), ", "))
 	}
 	if err := s.registry.PauseFailing(ctx, req.GetSubscriptionId(), req.GetEpoch(), req.GetReason()); err != nil {
 		return nil, err

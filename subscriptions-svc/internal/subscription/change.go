@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/postrider-dev/postrider/internal/cause"
 	"github.com/postrider-dev/postrider/internal/filter"
 	"github.com/postrider-dev/postrider/internal/profile"
 	"github.com/postrider-dev/postrider/subscriptions-svc/internal/patch"
@@ -62,7 +63,7 @@ func (c Change) apply(old record, terms workspace.Terms, position int64, now tim
 		s.resume(position, now)
 		actions = append(actions, "webhook.resumed")
 	case c.pauses() && old.Enabled:
-		s.pause(ReasonUser, now)
+		s.pause(cause.User, now)
 		actions = append(actions, "webhook.paused")
 	}
 	return s, actions

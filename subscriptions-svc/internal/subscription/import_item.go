@@ -8,6 +8,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/postrider-dev/postrider/internal/cause"
 	"github.com/postrider-dev/postrider/internal/egress"
 	"github.com/postrider-dev/postrider/internal/fault"
 	"github.com/postrider-dev/postrider/internal/ident"
@@ -112,7 +113,7 @@ func (d *Draft) moveCredentials() error {
 func (it *Item) applyState(s *record, position int64, now time.Time) {
 	switch {
 	case it.DisabledReason != "", it.Enabled != nil && !*it.Enabled && s.Enabled:
-		s.pause(cmp.Or(it.DisabledReason, ReasonUser), now)
+		s.pause(cmp.Or(it.DisabledReason, cause.User), now)
 	case it.Enabled != nil && *it.Enabled && !s.Enabled:
 		s.resume(position, now)
 	}

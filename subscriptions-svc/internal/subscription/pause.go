@@ -13,13 +13,6 @@ import (
 	"github.com/postrider-dev/postrider/subscriptions-svc/internal/feed"
 )
 
-// The reasons for which a subscription is paused.
-const (
-	ReasonUser    = "user"
-	ReasonGone    = "gone"
-	ReasonFailing = "failing"
-)
-
 func (s *record) pause(reason string, now time.Time) {
 	if s.Enabled {
 		s.DisabledAt = &now

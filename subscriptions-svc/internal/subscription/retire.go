@@ -5,6 +5,7 @@ import (
 
 	"github.com/postrider-dev/postrider/internal/audittrail"
 	"github.com/postrider-dev/postrider/internal/auth"
+	"github.com/postrider-dev/postrider/internal/cause"
 	"github.com/postrider-dev/postrider/internal/fault"
 	"github.com/postrider-dev/postrider/subscriptions-svc/internal/feed"
 )
@@ -18,7 +19,7 @@ func (r *Registry) Retire(ctx context.Context, caller auth.Caller, id string) er
 			return err
 		}
 		now := r.now()
-		s.pause(ReasonUser, now)
+		s.pause(cause.User, now)
 		s.Retired, s.DisabledAt = true, &now
 		s.BackfillPosition, s.BackfillAt = nil, nil
 		if err := r.save(ctx, s, position); err != nil {

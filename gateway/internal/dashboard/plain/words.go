@@ -6,6 +6,7 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
+	"github.com/postrider-dev/postrider/internal/cause"
 	postriderv1 "github.com/postrider-dev/postrider/proto/postrider/v1"
 )
 
@@ -21,11 +22,11 @@ func Endpoint(w *postriderv1.Webhook, hasIncident bool) State {
 		return State{Name: "failing"}
 	case w.GetEnabled():
 		return State{Name: "active"}
-	case reason == "gone":
+	case reason == cause.Gone:
 		return State{"paused", "We paused it because your server answered that it is gone."}
-	case reason == "failing":
+	case reason == cause.Failing:
 		return State{"paused", "We paused it because it had done nothing but fail for a long time."}
-	case reason == "user", reason == "":
+	case reason == cause.User, reason == "":
 		return State{"paused", "It was paused by hand."}
 	default:
 		return State{"paused", "It was paused with this note: " + reason}
@@ -33,11 +34,11 @@ func Endpoint(w *postriderv1.Webhook, hasIncident bool) State {
 }
 
 var causes = map[string]string{
-	"failed":   "A delivery failed for good",
-	"held":     "A delivery got no answer, and is held",
-	"cooldown": "Failures slowed sending down",
-	"gone":     "The endpoint was paused as gone",
-	"failing":  "The endpoint was paused after failing for a long time",
+	cause.Failed:   "A delivery failed for good",
+	cause.Held:     "A delivery got no answer, and is held",
+	cause.Cooldown: "Failures slowed sending down",
+	cause.Gone:     "The endpoint was paused as gone",
+	cause.Failing:  "The endpoint was paused after failing for a long time",
 }
 
 // Incident says what opened one.
