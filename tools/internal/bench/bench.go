@@ -64,7 +64,7 @@ func (o Options) check() error {
 
 // Run measures each scenario on a new Postrider with the default settings.
 func Run(ctx context.Context, o Options) (Report, error) {
-	chosen, err := choose(o.Scenarios)
+	chosen, err := selectScenarios(o.Scenarios)
 	if err != nil {
 		return Report{}, err
 	}

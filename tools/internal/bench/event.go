@@ -12,22 +12,22 @@ import (
 
 const (
 	eventType = "bench.measured"
-	// numberKey comes before an event's number, which is how the receiver knows it.
+	// numberKey precedes the number by which the receiver identifies an event.
 	numberKey = `{"number":`
 	fillerKey = `,"filler":"`
 	dataEnd   = `"}`
 )
 
-// renderer writes requests by hand, so that the load takes little from the cores that it shares.
+// renderer builds request bodies without a JSON encoder, since the load shares its cores with Postrider.
 type renderer struct {
-	path, opening     string
+	path, prefix      string
 	batch, eventBytes int
 	// filler is random, and each event takes another stretch of it, so that
 	// nothing on the way gains much by compressing.
 	filler []byte
 }
 
-func newRenderer(workspaceID string, w work) renderer {
+func newRenderer(workspaceID string, w workload) renderer {
 	noise := make([]byte, 1<<20)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(noise) // never fails
 	path := client.EventsPath
@@ -36,22 +36,22 @@ func newRenderer(workspaceID string, w work) renderer {
 	}
 	return renderer{
 		path:       path,
-		opening:    fmt.Sprintf(`{"type":%q,"workspace_id":%q,"data":`, eventType, workspaceID),
+		prefix:     fmt.Sprintf(`{"type":%q,"workspace_id":%q,"data":`, eventType, workspaceID),
 		batch:      w.batch,
 		eventBytes: w.eventBytes,
 		filler:     base64.RawURLEncoding.AppendEncode(nil, noise),
 	}
 }
 
-func newBroadcastRenderer(w work) renderer {
+func newBroadcastRenderer(w workload) renderer {
 	r := newRenderer("", w)
-	r.opening = fmt.Sprintf(`{"type":%q,"broadcast":true,"data":`, broadcastType)
+	r.prefix = fmt.Sprintf(`{"type":%q,"broadcast":true,"data":`, broadcastType)
 	return r
 }
 
 // request returns the body that publishes the events numbered from first.
 func (r renderer) request(first int) []byte {
-	body := make([]byte, 0, r.batch*(len(r.opening)+r.eventBytes+16))
+	body := make([]byte, 0, r.batch*(len(r.prefix)+r.eventBytes+16))
 	if r.batch == 1 {
 		return r.appendEvent(body, first)
 	}
@@ -64,7 +64,7 @@ func (r renderer) request(first int) []byte {
 
 // appendEvent adds an event whose data is exactly eventBytes long.
 func (r renderer) appendEvent(body []byte, number int) []byte {
-	body = append(body, r.opening...)
+	body = append(body, r.prefix...)
 	end := len(body) + r.eventBytes - len(dataEnd)
 	body = append(body, numberKey...)
 	body = strconv.AppendInt(body, int64(number), 10)
@@ -74,8 +74,8 @@ func (r renderer) appendEvent(body []byte, number int) []byte {
 	return append(body, dataEnd+"}"...)
 }
 
-// numberIn finds an event's number in a body with any envelope.
-func numberIn(body []byte) (int, bool) {
+// eventNumber finds an event's number in a body with any envelope.
+func eventNumber(body []byte) (int, bool) {
 	_, rest, _ := bytes.Cut(body, []byte(numberKey))
 	digits, _, _ := bytes.Cut(rest, []byte(fillerKey))
 	number, err := strconv.Atoi(string(digits))

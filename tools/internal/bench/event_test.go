@@ -18,7 +18,7 @@ func TestEveryEventOfABatchHasItsNumberAndTheStatedSize(t *testing.T) {
 		require.Len(t, request.GetEvents(), 100)
 		for i, event := range request.GetEvents() {
 			assert.Len(t, event.GetData(), eventBytes)
-			number, ok := numberIn(event.GetData())
+			number, ok := eventNumber(event.GetData())
 			assert.True(t, ok)
 			assert.Equal(t, first+i, number)
 		}

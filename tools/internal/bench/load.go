@@ -12,29 +12,29 @@ import (
 	"github.com/postrider-dev/postrider/tools/internal/client"
 )
 
-// patience is how long deliveries may stop arriving before the rest count as missing.
-const patience = 30 * time.Second
+// stallTimeout is how long deliveries may stop arriving before the rest count as missing.
+const stallTimeout = 30 * time.Second
 
-// load is the generator. Every scenario and the baseline use it alike.
+// load publishes events and tracks their deliveries, for every scenario and for the baseline.
 type load struct {
 	client   *client.Client
 	renderer renderer
-	tally    *tally
+	tracker  *tracker
 }
 
 // run publishes for the duration, then waits until the receiver has everything.
 func (l load) run(ctx context.Context, duration time.Duration) (counts, error) {
 	group, sending := errgroup.WithContext(ctx)
 	// A request under way at the end is finished, so that its events are known to be accepted.
-	admitting, cancel := context.WithTimeout(sending, duration)
+	running, cancel := context.WithTimeout(sending, duration)
 	defer cancel()
 	for range publishers {
 		group.Go(func() error {
 			for {
-				if l.tally.awaitRoom(admitting) != nil {
+				if l.tracker.awaitCapacity(running) != nil {
 					return sending.Err()
 				}
-				if err := l.publish(sending, l.tally.expect(l.renderer.batch)); err != nil {
+				if err := l.publish(sending, l.tracker.expect(l.renderer.batch)); err != nil {
 					return err
 				}
 			}
@@ -43,15 +43,15 @@ func (l load) run(ctx context.Context, duration time.Duration) (counts, error) {
 	if err := group.Wait(); err != nil {
 		return counts{}, err
 	}
-	return l.tally.drain(ctx, patience)
+	return l.tracker.drain(ctx, stallTimeout)
 }
 
-// flood publishes at least that many events as fast as they are accepted, however few have arrived.
-func (l load) flood(ctx context.Context, events int) error {
+// publishAll publishes at least that many events as fast as they are accepted, however few have arrived.
+func (l load) publishAll(ctx context.Context, events int) error {
 	group, sending := errgroup.WithContext(ctx)
 	group.SetLimit(publishers)
 	for ; events > 0 && sending.Err() == nil; events -= l.renderer.batch {
-		first := l.tally.expect(l.renderer.batch)
+		first := l.tracker.expect(l.renderer.batch)
 		group.Go(func() error { return l.publish(sending, first) })
 	}
 	return cmp.Or(group.Wait(), ctx.Err())
@@ -60,10 +60,10 @@ func (l load) flood(ctx context.Context, events int) error {
 // timeOne makes one request, and returns the time until its last delivery arrived.
 func (l load) timeOne(ctx context.Context) (time.Duration, error) {
 	started := time.Now()
-	if err := l.publish(ctx, l.tally.expect(l.renderer.batch)); err != nil {
+	if err := l.publish(ctx, l.tracker.expect(l.renderer.batch)); err != nil {
 		return 0, err
 	}
-	total, err := l.tally.drain(ctx, patience)
+	total, err := l.tracker.drain(ctx, stallTimeout)
 	return total.lastArrival.Sub(started), err
 }
 

@@ -8,8 +8,8 @@ import (
 	"strings"
 )
 
-// work is a kind of load.
-type work struct {
+// workload describes what is published, and to how many subscriptions.
+type workload struct {
 	name, description string
 	// subscriptions all match every event.
 	subscriptions int
@@ -22,16 +22,16 @@ type work struct {
 }
 
 var (
-	single = work{name: "single", description: "one event per request, one subscription", subscriptions: 1, batch: 1, eventBytes: eventBytes, target: 0.12}
-	fanOut = work{name: "fanout", description: "one event per request, ten subscriptions", subscriptions: 10, batch: 1, eventBytes: eventBytes, target: 0.30}
-	batch  = work{name: "batch", description: "batches of 100, one subscription", subscriptions: 1, batch: 100, eventBytes: eventBytes, target: 0.25}
-	secure = work{name: "https", description: "ten subscriptions over HTTPS", subscriptions: 10, batch: 1, eventBytes: eventBytes, secure: true}
-	large  = work{name: "large", description: "100 KiB events, one subscription", subscriptions: 1, batch: 1, eventBytes: 100 << 10}
+	single = workload{name: "single", description: "one event per request, one subscription", subscriptions: 1, batch: 1, eventBytes: eventBytes, target: 0.12}
+	fanOut = workload{name: "fanout", description: "one event per request, ten subscriptions", subscriptions: 10, batch: 1, eventBytes: eventBytes, target: 0.30}
+	batch  = workload{name: "batch", description: "batches of 100, one subscription", subscriptions: 1, batch: 100, eventBytes: eventBytes, target: 0.25}
+	secure = workload{name: "https", description: "ten subscriptions over HTTPS", subscriptions: 10, batch: 1, eventBytes: eventBytes, secure: true}
+	large  = workload{name: "large", description: "100 KiB events, one subscription", subscriptions: 1, batch: 1, eventBytes: 100 << 10}
 	// direct is the baseline. It has the load of single, sent straight to the receiver.
-	direct = work{name: "direct", description: "POSTs straight to the receiver", subscriptions: 1, batch: 1, eventBytes: eventBytes}
+	direct = workload{name: "direct", description: "POSTs straight to the receiver", subscriptions: 1, batch: 1, eventBytes: eventBytes}
 )
 
-func (w work) apart() work {
+func (w workload) separate() workload {
 	w.name, w.description, w.target = "separate-"+w.name, "five processes: "+w.description, 0
 	return w
 }
@@ -39,8 +39,8 @@ func (w work) apart() work {
 // scenario is what is measured on one Postrider: either rates, or other figures.
 type scenario struct {
 	name    string
-	rates   []work
-	figures func(*rig, context.Context) ([]Figure, error)
+	rates   []workload
+	figures func(*harness, context.Context) ([]Figure, error)
 	// separate runs each service as a process of its own.
 	separate bool
 	// A long scenario runs only when it is named.
@@ -48,25 +48,25 @@ type scenario struct {
 }
 
 var scenarios = []scenario{
-	{name: single.name, rates: []work{single}},
-	{name: fanOut.name, rates: []work{fanOut}},
-	{name: batch.name, rates: []work{batch}},
-	{name: secure.name, rates: []work{secure}},
-	{name: large.name, rates: []work{large}},
-	{name: "separate", rates: []work{single.apart(), fanOut.apart(), batch.apart()}, separate: true},
-	{name: "latency", figures: (*rig).measureLatency},
-	{name: "slow", figures: (*rig).measureSlowReceivers},
-	{name: "idle", figures: (*rig).measureIdle},
-	{name: "stored", figures: (*rig).measureStored, long: true},
-	{name: "waiting", figures: (*rig).measureWaiting, long: true},
-	{name: "import", figures: (*rig).measureImport, long: true},
-	{name: "broadcast", figures: (*rig).measureBroadcast, long: true},
+	{name: single.name, rates: []workload{single}},
+	{name: fanOut.name, rates: []workload{fanOut}},
+	{name: batch.name, rates: []workload{batch}},
+	{name: secure.name, rates: []workload{secure}},
+	{name: large.name, rates: []workload{large}},
+	{name: "separate", rates: []workload{single.separate(), fanOut.separate(), batch.separate()}, separate: true},
+	{name: "latency", figures: (*harness).measureLatency},
+	{name: "slow", figures: (*harness).measureSlowReceivers},
+	{name: "idle", figures: (*harness).measureIdle},
+	{name: "stored", figures: (*harness).measureStored, long: true},
+	{name: "waiting", figures: (*harness).measureWaiting, long: true},
+	{name: "import", figures: (*harness).measureImport, long: true},
+	{name: "broadcast", figures: (*harness).measureBroadcast, long: true},
 }
 
 func (s scenario) measureInto(ctx context.Context, report *Report, o Options) (err error) {
-	r := &rig{Options: o, separate: s.separate}
-	defer func() { err = errors.Join(err, r.close()) }()
-	if err := r.open(ctx); err != nil {
+	h := &harness{Options: o, separate: s.separate}
+	defer func() { err = errors.Join(err, h.close()) }()
+	if err := h.open(ctx); err != nil {
 		return err
 	}
 	for _, w := range s.rates {
@@ -75,7 +75,7 @@ func (s scenario) measureInto(ctx context.Context, report *Report, o Options) (e
 		if err != nil {
 			return fmt.Errorf("the baseline: %w", err)
 		}
-		result, err := r.measure(ctx, w)
+		result, err := h.measure(ctx, w)
 		if err != nil {
 			return err
 		}
@@ -85,7 +85,7 @@ func (s scenario) measureInto(ctx context.Context, report *Report, o Options) (e
 	if s.figures == nil {
 		return nil
 	}
-	figures, err := s.figures(r, ctx)
+	figures, err := s.figures(h, ctx)
 	for _, figure := range figures {
 		figure.Scenario = s.name
 		report.Figures = append(report.Figures, figure)
@@ -102,8 +102,8 @@ func scenarioNames() []string {
 	return names
 }
 
-// choose returns the named scenarios in the order given.
-func choose(names []string) ([]scenario, error) {
+// selectScenarios returns the named scenarios in the order given.
+func selectScenarios(names []string) ([]scenario, error) {
 	if len(names) == 0 {
 		return slices.DeleteFunc(slices.Clone(scenarios), func(s scenario) bool { return s.long }), nil
 	}

@@ -10,15 +10,15 @@ import (
 )
 
 const (
-	// fewShare is the part of the deliveries at which reads are first timed: ten thousand of a million.
-	fewShare = 100
+	// Reads are first timed with Deliveries/earlyReadDivisor stored.
+	earlyReadDivisor = 100
 	// Each figure for a read is the median of this many.
 	readSamples = 51
 	metricsPoll = 200 * time.Millisecond
-	// leastKept is the share of the usual rate that a full database should keep.
-	leastKept   = 80
-	mostMemory  = 300
-	mostSlowing = 3
+	// minRatePercent is the share of the usual rate that a full database should keep.
+	minRatePercent  = 80
+	maxMemoryMB     = 300
+	maxReadSlowdown = 3
 )
 
 var reads = []struct{ name, path string }{
@@ -27,56 +27,56 @@ var reads = []struct{ name, path string }{
 }
 
 // measureStored shows what a long run and a long history cost.
-func (r *rig) measureStored(ctx context.Context) ([]Figure, error) {
-	c, err := r.subscribeHealthy(ctx, fanOut)
+func (h *harness) measureStored(ctx context.Context) ([]Figure, error) {
+	c, err := h.subscribeHealthy(ctx, fanOut)
 	if err != nil {
 		return nil, err
 	}
-	early, err := r.timeReadsAt(ctx, c, r.Deliveries/fewShare)
+	early, err := h.timeReadsAt(ctx, c, h.Deliveries/earlyReadDivisor)
 	if err != nil {
 		return nil, err
 	}
-	usual, err := r.rate(ctx, c.load, r.Duration, "the usual rate")
+	usual, err := h.rate(ctx, c.load, h.Duration, "the usual rate")
 	if err != nil {
 		return nil, err
 	}
-	long, err := r.rate(ctx, c.load, 10*r.Duration, "ten times as long")
+	long, err := h.rate(ctx, c.load, 10*h.Duration, "ten times as long")
 	if err != nil {
 		return nil, err
 	}
-	late, err := r.timeReadsAt(ctx, c, r.Deliveries)
+	late, err := h.timeReadsAt(ctx, c, h.Deliveries)
 	if err != nil {
 		return nil, err
 	}
-	stored := fmt.Sprintf("with %d deliveries stored", c.tally.read().received)
-	full, err := r.rate(ctx, c.load, r.Duration, stored)
+	stored := fmt.Sprintf("with %d deliveries stored", c.tracker.read().received)
+	full, err := h.rate(ctx, c.load, h.Duration, stored)
 	if err != nil {
 		return nil, err
 	}
 
 	figures := []Figure{
-		inPercent("of the usual rate, over ten times the run's length", long.PerSecond/usual.PerSecond).atLeast(leastKept),
-		inPercent("of the usual rate, "+stored, full.PerSecond/usual.PerSecond).atLeast(leastKept),
-		inMegabytes("the services' peak memory", max(long.Processes.services().PeakMB, full.Processes.services().PeakMB)).atMost(mostMemory),
+		inPercent("of the usual rate, over ten times the run's length", long.PerSecond/usual.PerSecond).atLeast(minRatePercent),
+		inPercent("of the usual rate, "+stored, full.PerSecond/usual.PerSecond).atLeast(minRatePercent),
+		inMegabytes("the services' peak memory", max(long.Processes.services().PeakMB, full.Processes.services().PeakMB)).atMost(maxMemoryMB),
 	}
 	for i, read := range reads {
-		few := inMilliseconds(fmt.Sprintf("%s with %d deliveries stored", read.name, r.Deliveries/fewShare), early[i])
-		figures = append(figures, few, inMilliseconds(read.name+" "+stored, late[i]).atMost(mostSlowing*few.Value))
+		few := inMilliseconds(fmt.Sprintf("%s with %d deliveries stored", read.name, h.Deliveries/earlyReadDivisor), early[i])
+		figures = append(figures, few, inMilliseconds(read.name+" "+stored, late[i]).atMost(maxReadSlowdown*few.Value))
 	}
 	return figures, nil
 }
 
 // timeReadsAt brings a customer up to a number of finished deliveries, and times each of reads.
-func (r *rig) timeReadsAt(ctx context.Context, c *customer, deliveries int) ([]time.Duration, error) {
-	fmt.Fprintf(r.Progress, "  storing %d deliveries\n", deliveries)
-	if err := c.flood(ctx, (deliveries-c.tally.read().expected)/c.tally.subscriptions); err != nil {
+func (h *harness) timeReadsAt(ctx context.Context, c *customer, deliveries int) ([]time.Duration, error) {
+	fmt.Fprintf(h.Progress, "  storing %d deliveries\n", deliveries)
+	if err := c.publishAll(ctx, (deliveries-c.tracker.read().expected)/c.tracker.subscriptions); err != nil {
 		return nil, err
 	}
-	total, err := c.tally.drain(ctx, patience)
+	total, err := c.tracker.drain(ctx, stallTimeout)
 	if err != nil {
 		return nil, err
 	}
-	if err := c.awaitCounted(ctx, total.received); err != nil {
+	if err := c.awaitMetricsTotal(ctx, total.received); err != nil {
 		return nil, err
 	}
 	medians := make([]time.Duration, len(reads))
@@ -94,10 +94,10 @@ func (r *rig) timeReadsAt(ctx context.Context, c *customer, deliveries int) ([]t
 	return medians, nil
 }
 
-// awaitCounted waits until the customer's metrics show that many deliveries.
-func (c *customer) awaitCounted(ctx context.Context, deliveries int) error {
+// awaitMetricsTotal waits until the customer's metrics show that many deliveries.
+func (c *customer) awaitMetricsTotal(ctx context.Context, deliveries int) error {
 	var counted int64
-	for grewAt := time.Now(); time.Since(grewAt) < patience; {
+	for grewAt := time.Now(); time.Since(grewAt) < stallTimeout; {
 		metrics, err := c.api.GetMetrics(ctx, &postriderv1.GetMetricsRequest{})
 		if err != nil || metrics.GetTotal() >= int64(deliveries) {
 			return err
@@ -109,5 +109,5 @@ func (c *customer) awaitCounted(ctx context.Context, deliveries int) error {
 			return err
 		}
 	}
-	return fmt.Errorf("the metrics show %d of %d deliveries, and have not grown for %s", counted, deliveries, patience)
+	return fmt.Errorf("the metrics show %d of %d deliveries, and have not grown for %s", counted, deliveries, stallTimeout)
 }

@@ -46,7 +46,7 @@ func (u Usage) without(names ...string) (sum Used) {
 
 func (u Usage) services() Used { return u.without(loadProcess, postgresProcess, redisProcess) }
 
-// watchUsage reports what this process and the dev process's family use while work runs.
+// watchUsage reports what this process and the dev process and its descendants use while work runs.
 // It misses processes that end meanwhile, such as Postgres's vacuum workers.
 func watchUsage(devPID int, work func() error) (Usage, error) {
 	names, err := findProcesses(devPID)
@@ -55,7 +55,7 @@ func watchUsage(devPID int, work func() error) (Usage, error) {
 	}
 	before := map[int32]float64{}
 	for pid := range names {
-		before[pid] = secondsUsed(pid)
+		before[pid] = cpuSeconds(pid)
 	}
 
 	usage, done := Usage{}, make(chan error, 1)
@@ -67,14 +67,14 @@ func watchUsage(devPID int, work func() error) (Usage, error) {
 		case <-time.After(memoryPoll):
 		}
 		for pid, name := range names {
-			usage[name] = Used{PeakMB: max(usage[name].PeakMB, megabytesResident(pid))}
+			usage[name] = Used{PeakMB: max(usage[name].PeakMB, residentMB(pid))}
 		}
 	}
 
 	newer, findErr := findProcesses(devPID)
 	maps.Copy(names, newer)
 	for pid, name := range names {
-		usage[name] = Used{CPUSeconds: usage[name].CPUSeconds + max(secondsUsed(pid)-before[pid], 0), PeakMB: usage[name].PeakMB}
+		usage[name] = Used{CPUSeconds: usage[name].CPUSeconds + max(cpuSeconds(pid)-before[pid], 0), PeakMB: usage[name].PeakMB}
 	}
 	return usage, errors.Join(err, findErr)
 }
@@ -112,8 +112,8 @@ func findProcesses(devPID int) (map[int32]string, error) {
 	return names, nil
 }
 
-// secondsUsed is 0 for a process that has exited.
-func secondsUsed(pid int32) float64 {
+// cpuSeconds is 0 for a process that has exited.
+func cpuSeconds(pid int32) float64 {
 	times, err := (&process.Process{Pid: pid}).Times()
 	if err != nil {
 		return 0
@@ -121,8 +121,8 @@ func secondsUsed(pid int32) float64 {
 	return times.User + times.System
 }
 
-// megabytesResident is 0 for a process that has exited.
-func megabytesResident(pid int32) float64 {
+// residentMB is 0 for a process that has exited.
+func residentMB(pid int32) float64 {
 	memory, err := (&process.Process{Pid: pid}).MemoryInfo()
 	if err != nil {
 		return 0

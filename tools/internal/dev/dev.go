@@ -25,7 +25,7 @@ const (
 	DefaultListen = "127.0.0.1:8080"
 )
 
-// Options mean what their namesakes in stack.Options do. Dir, Listen and Log are required.
+// Options are passed on to the fields of stack.Options with the same names. Dir, Listen and Log are required.
 type Options struct {
 	// Dir is the data folder. It is created if need be.
 	Dir        string
@@ -58,15 +58,15 @@ func Run(ctx context.Context, o Options, use func(context.Context, Info) error) 
 	}
 
 	ctx, cancel := context.WithCancel(ctx)
-	died := make(chan error, 1)
+	failed := make(chan error, 1)
 	go func() {
 		defer cancel()
-		died <- s.supervise(ctx)
+		failed <- s.supervise(ctx)
 	}()
 	err = use(ctx, info)
 	cancel()
-	if death := <-died; death != nil {
-		return death
+	if failure := <-failed; failure != nil {
+		return failure
 	}
 	return err
 }

@@ -1,8 +1,12 @@
 package dev
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
+	"os"
 	"path/filepath"
+	"syscall"
 
 	"github.com/postrider-dev/postrider/tools/internal/stack"
 )
@@ -37,4 +41,31 @@ func (i Info) PublishCommand() string {
     -H 'Authorization: Bearer %s' \
     -d '{"workspace_id": "%s", "type": "greeting.sent", "data": {"hello": "world"}}'`,
 		i.URL, i.OperatorKey, i.WorkspaceID)
+}
+
+// ErrNotRunning means that Find found no running dev.
+var ErrNotRunning = errors.New("no running postrider dev was found")
+
+// Find returns the dev that runs in dir. Without one, it looks for DefaultDir here and in the folders above.
+func Find(dir string) (Info, error) {
+	if dir != "" {
+		return readIfRunning(dir)
+	}
+	here, err := os.Getwd()
+	if err != nil {
+		return Info{}, err
+	}
+	for ; ; here = filepath.Dir(here) {
+		if info, err := readIfRunning(filepath.Join(here, DefaultDir)); !errors.Is(err, ErrNotRunning) || here == filepath.Dir(here) {
+			return info, err
+		}
+	}
+}
+
+func readIfRunning(dir string) (Info, error) {
+	info, err := ReadInfo(dir)
+	if errors.Is(err, fs.ErrNotExist) || err == nil && errors.Is(syscall.Kill(info.PID, 0), syscall.ESRCH) {
+		return Info{}, ErrNotRunning
+	}
+	return info, err
 }

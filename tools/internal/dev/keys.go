@@ -1,11 +1,14 @@
 package dev
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"github.com/google/renameio/v2"
 
 	"github.com/postrider-dev/postrider/tools/internal/stack"
 )
@@ -26,7 +29,7 @@ func loadKeys(dir string) (keys, error) {
 	if !errors.Is(err, fs.ErrNotExist) {
 		return k, err
 	}
-	if _, used := os.Stat(InfoPath(dir)); used == nil {
+	if _, statErr := os.Stat(InfoPath(dir)); statErr == nil {
 		return keys{}, fmt.Errorf("the keys to the data are lost; restore the file, or delete the folder to start afresh: %w", err)
 	}
 	k.Secrets = stack.NewSecrets()
@@ -34,3 +37,31 @@ func loadKeys(dir string) (keys, error) {
 }
 
 func (k keys) save(dir string) error { return writePrivate(filepath.Join(dir, keysFile), k) }
+
+// writePrivate replaces a JSON file atomically, readable only by its owner.
+func writePrivate(path string, value any) error {
+	text, err := json.MarshalIndent(value, "", "  ")
+	if err != nil {
+		return err
+	}
+	file, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)), renameio.WithStaticPermissions(0o600))
+	if err != nil {
+		return err
+	}
+	defer func() { _ = file.Cleanup() }() // does nothing after the rename
+	if _, err := file.Write(append(text, '\n')); err != nil {
+		return err
+	}
+	return file.CloseAtomicallyReplace()
+}
+
+func readPrivate(path string, value any) error {
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	if err := json.Unmarshal(text, value); err != nil {
+		return fmt.Errorf("read %s: %w", path, err)
+	}
+	return nil
+}

@@ -22,7 +22,7 @@ type server struct {
 
 func (s *server) start(ctx context.Context) (info Info, err error) {
 	o := s.options
-	// Redis goes first: it starts at once, and its lock shows that the folder is ours.
+	// Redis goes first: it starts at once, and its lock keeps a second dev out of the folder.
 	if s.redis, err = localstore.StartRedis(ctx, o.Dir); err != nil {
 		return Info{}, err
 	}
@@ -69,8 +69,8 @@ func (s *server) start(ctx context.Context) (info Info, err error) {
 	return info, writePrivate(InfoPath(o.Dir), info)
 }
 
-// supervise returns nil when ctx ends, and an error when a part has died for
-// good. The part's own reason comes from stop.
+// supervise returns nil when ctx ends, and an error when a service or a store has exited
+// and cannot be restarted. stop returns the reason for that exit.
 func (s *server) supervise(ctx context.Context) error {
 	for {
 		select {

@@ -1,5 +1,5 @@
-// Package stack runs the five services in one process. They still talk to each
-// other over gRPC, on loopback.
+// Package stack runs the five services in this process or as child processes. Either
+// way they talk to each other over gRPC, on loopback.
 package stack
 
 import (
@@ -24,18 +24,18 @@ type Stack struct {
 	// URL is the gateway's, without a trailing slash.
 	URL   string
 	Addrs Addrs
-	// Telemetry is all the services', unless they run as processes.
+	// Telemetry is shared by the services, unless they run as processes.
 	Telemetry *service.Telemetry
 
 	options   Options
 	variables map[string]string
-	members   []*member
+	instances []*instance
 
 	// healthy ends with the first failure of a service as its cause.
 	healthy context.Context
 	fail    context.CancelCauseFunc
 
-	mu      sync.Mutex // guards stopped and the members' runs
+	mu      sync.Mutex // guards stopped and the instances' runs
 	stopped bool
 }
 
@@ -54,29 +54,29 @@ func Start(ctx context.Context, options Options) (_ *Stack, err error) {
 	if s.Telemetry, err = service.StartTelemetry(ctx, s.options.environment(Addrs{}), s.options.Log); err != nil {
 		return nil, err
 	}
-	s.members = members(s.options)
+	s.instances = newInstances(s.options)
 	s.healthy, s.fail = context.WithCancelCause(context.Background())
 	if err := s.start(ctx); err != nil {
-		return nil, errors.Join(err, s.stopMembers())
+		return nil, errors.Join(err, s.stopInstances())
 	}
 	return s, nil
 }
 
 func (s *Stack) start(ctx context.Context) error {
-	serving, err := service.ParseSettings[service.TLS](s.options.environment(Addrs{}))
+	tls, err := service.ParseSettings[service.TLS](s.options.environment(Addrs{}))
 	if err != nil {
 		return err
 	}
 	addresses := map[string]string{}
-	for _, m := range s.members {
-		m.serving = serving
-		if err := m.bind(); err != nil {
+	for _, inst := range s.instances {
+		inst.tls = tls
+		if err := inst.bind(); err != nil {
 			return err
 		}
-		addresses[m.name] = m.address
+		addresses[inst.name] = inst.address
 	}
 	s.URL = "http://" + addresses[Gateway]
-	if serving.CertFile != "" {
+	if tls.CertFile != "" {
 		s.URL = "https://" + addresses[Gateway]
 	}
 	s.Addrs = Addrs{
@@ -87,22 +87,22 @@ func (s *Stack) start(ctx context.Context) error {
 	}
 	s.variables = s.options.environment(s.Addrs)
 
-	for _, m := range s.members {
-		if err := s.bringUp(ctx, m); err != nil {
+	for _, inst := range s.instances {
+		if err := s.launchAndWait(ctx, inst); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// bringUp launches a bound member and waits until it serves or any service fails.
-func (s *Stack) bringUp(ctx context.Context, m *member) error {
+// launchAndWait launches a bound instance and waits until it serves or any service fails.
+func (s *Stack) launchAndWait(ctx context.Context, inst *instance) error {
 	ctx, cancel := context.WithTimeout(ctx, readyTimeout)
 	defer cancel()
 	defer context.AfterFunc(s.healthy, cancel)()
 
-	m.launch(s.options, s.variablesOf(m.service()), s.Telemetry, s.fail)
-	err := m.awaitReady(ctx)
+	inst.launch(s.options, s.variablesOf(inst.service()), s.Telemetry, s.fail)
+	err := inst.awaitReady(ctx)
 	if failure := context.Cause(s.healthy); failure != nil {
 		return failure
 	}
@@ -131,19 +131,19 @@ func (s *Stack) Set(name, value string) {
 // Done is closed when a service fails. Stop then returns the reason.
 func (s *Stack) Done() <-chan struct{} { return s.healthy.Done() }
 
-// Stop stops the services from right to left, and waits for each. It may be called more than once.
+// Stop stops the services in reverse starting order, and waits for each. It may be called more than once.
 func (s *Stack) Stop() error {
-	err := s.stopMembers()
+	err := s.stopInstances()
 	return errors.Join(context.Cause(s.healthy), err)
 }
 
-func (s *Stack) stopMembers() error {
+func (s *Stack) stopInstances() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.stopped = true
 	var errs []error
-	for _, m := range slices.Backward(s.members) {
-		errs = append(errs, m.stop())
+	for _, inst := range slices.Backward(s.instances) {
+		errs = append(errs, inst.stop())
 	}
 	s.Telemetry.Stop()
 	return errors.Join(errs...)
@@ -153,12 +153,12 @@ func (s *Stack) stopMembers() error {
 // service again on the same address. It returns once the gateway is ready, or,
 // while another service is down, once this one serves.
 func (s *Stack) Restart(name string, between func()) error {
-	i := slices.IndexFunc(s.members, func(m *member) bool { return m.name == name })
+	i := slices.IndexFunc(s.instances, func(inst *instance) bool { return inst.name == name })
 	if i < 0 {
 		return fmt.Errorf("no service is named %q", name)
 	}
 	s.mu.Lock()
-	err := s.members[i].stop()
+	err := s.instances[i].stop()
 	s.mu.Unlock()
 	if err != nil {
 		return err
@@ -166,26 +166,26 @@ func (s *Stack) Restart(name string, between func()) error {
 	if between != nil {
 		between()
 	}
-	return s.resume(s.members[i])
+	return s.startAgain(s.instances[i])
 }
 
-func (s *Stack) resume(m *member) error {
+func (s *Stack) startAgain(inst *instance) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.stopped {
 		return errStopped
 	}
-	if err := m.bind(); err != nil {
+	if err := inst.bind(); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(s.healthy, readyTimeout)
 	defer cancel()
-	if err := s.bringUp(ctx, m); err != nil {
+	if err := s.launchAndWait(ctx, inst); err != nil {
 		return err
 	}
-	if slices.ContainsFunc(s.members, func(other *member) bool { return other.halt == nil }) {
+	if slices.ContainsFunc(s.instances, func(other *instance) bool { return other.stopRun == nil }) {
 		return nil
 	}
 	// The gateway's connections take a moment to find the service again.
-	return s.members[len(s.members)-1].awaitReady(ctx)
+	return s.instances[len(s.instances)-1].awaitReady(ctx)
 }

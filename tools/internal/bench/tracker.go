@@ -19,19 +19,20 @@ const (
 	// maxBacklogBytes holds publishers back once this much is on its way: 20,000 deliveries
 	// of 1 KiB. Publishing can outrun delivery, and a run would then take long to drain.
 	maxBacklogBytes = 20_000 << 10
-	// verifyEvery is the share of events whose signatures are checked.
+	// The signatures of one event in verifyEvery are checked.
 	verifyEvery = 64
 	drainPoll   = 10 * time.Millisecond
 )
 
-// tally numbers the events, and counts each delivery once, when the receiver has it.
-type tally struct {
+// tracker numbers the events, and counts each delivery once, when the receiver has it.
+type tracker struct {
 	// verifiers has one for each subscription, or is nil where nothing is signed.
 	verifiers     []*standardwebhooks.Webhook
 	subscriptions int
 	maxBacklog    int
-	// room is given when the backlog has fallen by a quarter, so that publishers go on together as they began.
-	room loop.Signal
+	// backlogFell wakes the publishers once the backlog has fallen by a quarter. Waking one
+	// for each delivery would lower their concurrency.
+	backlogFell loop.Signal
 
 	mu      sync.Mutex
 	arrived []bool // by event number, then by subscription
@@ -41,26 +42,26 @@ type tally struct {
 type counts struct {
 	expected, received, repeated, verified int
 	lastArrival                            time.Time
-	// err is the first request that was not a sound delivery.
+	// err is the first request that was not a valid delivery.
 	err error
 }
 
-func newTally(w work, verifiers []*standardwebhooks.Webhook) *tally {
-	return &tally{verifiers: verifiers, subscriptions: w.subscriptions, maxBacklog: maxBacklogBytes / w.eventBytes}
+func newTracker(w workload, verifiers []*standardwebhooks.Webhook) *tracker {
+	return &tracker{verifiers: verifiers, subscriptions: w.subscriptions, maxBacklog: maxBacklogBytes / w.eventBytes}
 }
 
 // subscriptionPath is where the receiver takes the deliveries of a subscription.
 func subscriptionPath(subscription int) string { return "/" + strconv.Itoa(subscription) }
 
-// awaitRoom returns at once unless the backlog is full.
-func (t *tally) awaitRoom(ctx context.Context) error {
+// awaitCapacity returns at once unless the backlog is full.
+func (t *tracker) awaitCapacity(ctx context.Context) error {
 	for ctx.Err() == nil {
-		room := t.room.Next()
+		backlogFell := t.backlogFell.Next()
 		if c := t.read(); c.expected-c.received < t.maxBacklog {
 			return nil
 		}
 		select {
-		case <-room:
+		case <-backlogFell:
 		case <-ctx.Done():
 		}
 	}
@@ -68,7 +69,7 @@ func (t *tally) awaitRoom(ctx context.Context) error {
 }
 
 // expect returns the first number of that many new events.
-func (t *tally) expect(events int) (first int) {
+func (t *tracker) expect(events int) (first int) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	first = len(t.arrived) / t.subscriptions
@@ -78,7 +79,7 @@ func (t *tally) expect(events int) (first int) {
 }
 
 // receive is the receiver's handler.
-func (t *tally) receive(r *http.Request, body []byte) int {
+func (t *tracker) receive(r *http.Request, body []byte) int {
 	err := t.record(r, body)
 	if err == nil {
 		return http.StatusNoContent
@@ -91,9 +92,9 @@ func (t *tally) receive(r *http.Request, body []byte) int {
 	return http.StatusBadRequest
 }
 
-func (t *tally) record(r *http.Request, body []byte) error {
+func (t *tracker) record(r *http.Request, body []byte) error {
 	subscription, err := strconv.Atoi(strings.TrimPrefix(r.URL.Path, "/"))
-	number, numbered := numberIn(body)
+	number, numbered := eventNumber(body)
 	if err != nil || subscription < 0 || subscription >= t.subscriptions || !numbered {
 		return errors.New("the receiver got a request that is not one of the benchmark's deliveries")
 	}
@@ -121,26 +122,26 @@ func (t *tally) record(r *http.Request, body []byte) error {
 		t.counts.verified++
 	}
 	if t.counts.expected-t.counts.received == t.maxBacklog*3/4 {
-		t.room.Broadcast()
+		t.backlogFell.Broadcast()
 	}
 	return nil
 }
 
-func (t *tally) read() counts {
+func (t *tracker) read() counts {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.counts
 }
 
-// drain waits for every expected delivery, and fails when none arrives for as long as patience.
-func (t *tally) drain(ctx context.Context, patience time.Duration) (counts, error) {
+// drain waits for every expected delivery, and fails when none arrives for stallTimeout.
+func (t *tracker) drain(ctx context.Context, stallTimeout time.Duration) (counts, error) {
 	for started := time.Now(); ; {
 		c := t.read()
 		if c.err != nil || c.received == c.expected {
 			return c, c.err
 		}
-		if min(time.Since(started), time.Since(c.lastArrival)) >= patience {
-			return c, fmt.Errorf("%d of %d deliveries are missing, and none arrived for %s", c.expected-c.received, c.expected, patience)
+		if min(time.Since(started), time.Since(c.lastArrival)) >= stallTimeout {
+			return c, fmt.Errorf("%d of %d deliveries are missing, and none arrived for %s", c.expected-c.received, c.expected, stallTimeout)
 		}
 		if !loop.Sleep(ctx, drainPoll) {
 			return c, ctx.Err()

@@ -20,31 +20,31 @@ func measureDirect(ctx context.Context, duration time.Duration) (Result, error) 
 		return Result{}, err
 	}
 	defer endpoint.Close()
-	l := load{client: client.New(endpoint.URL, "none"), renderer: newRenderer("default", direct), tally: newTally(direct, nil)}
+	l := load{client: client.New(endpoint.URL, "none"), renderer: newRenderer("default", direct), tracker: newTracker(direct, nil)}
 	l.renderer.path = subscriptionPath(0)
 	defer l.client.Close()
-	endpoint.Serve(l.tally.receive)
+	endpoint.Serve(l.tracker.receive)
 	result, err := l.rate(ctx, duration, 0)
 	result.Name, result.Work = direct.name, direct.description
 	return result, err
 }
 
 // measure publishes through the public JSON routes.
-func (r *rig) measure(ctx context.Context, w work) (Result, error) {
-	c, err := r.subscribeHealthy(ctx, w)
+func (h *harness) measure(ctx context.Context, w workload) (Result, error) {
+	c, err := h.subscribeHealthy(ctx, w)
 	if err != nil {
 		return Result{}, err
 	}
-	result, err := r.rate(ctx, c.load, r.Duration, w.description)
+	result, err := h.rate(ctx, c.load, h.Duration, w.description)
 	result.Name, result.Work, result.Target = w.name, w.description, w.target
 	return result, err
 }
 
 // rate is load.rate with progress.
-func (r *rig) rate(ctx context.Context, l load, duration time.Duration, what string) (Result, error) {
-	result, err := l.rate(ctx, duration, r.dev.PID)
+func (h *harness) rate(ctx context.Context, l load, duration time.Duration, what string) (Result, error) {
+	result, err := l.rate(ctx, duration, h.dev.PID)
 	if err == nil {
-		fmt.Fprintf(r.Progress, "  %s: %.0f a second\n", what, result.PerSecond)
+		fmt.Fprintf(h.Progress, "  %s: %.0f a second\n", what, result.PerSecond)
 	}
 	return result, err
 }

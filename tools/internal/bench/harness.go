@@ -1,0 +1,79 @@
+package bench
+
+import (
+	"context"
+	"encoding/pem"
+	"errors"
+	"os"
+	"path/filepath"
+
+	"github.com/postrider-dev/postrider/tools/internal/client"
+	"github.com/postrider-dev/postrider/tools/internal/dev"
+	"github.com/postrider-dev/postrider/tools/internal/receiver"
+)
+
+// harness is the Postrider under measurement, with the receivers that one scenario has started.
+type harness struct {
+	Options
+	separate  bool
+	dir       string
+	dev       *dev.Child
+	operator  *client.Client
+	receivers []*receiver.Receiver
+}
+
+// open starts Postrider on new data. Call close even if it fails.
+func (h *harness) open(ctx context.Context) (err error) {
+	if h.dir, err = os.MkdirTemp("", "postrider-bench-"); err != nil {
+		return err
+	}
+	root := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: receiver.Certificate().Certificate[0]})
+	if err := os.WriteFile(h.rootFile(), root, 0o600); err != nil {
+		return err
+	}
+	return h.start(ctx)
+}
+
+func (h *harness) rootFile() string { return filepath.Join(h.dir, "receivers.pem") }
+
+// start runs Postrider on the harness's data. Its address is new each time.
+func (h *harness) start(ctx context.Context) error {
+	child, err := dev.Spawn(ctx, dev.Launch{
+		Binary: h.Binary, Dir: h.dir, Separate: h.separate, Environ: []string{"POSTRIDER_RECEIVER_CA_FILE=" + h.rootFile(), "POSTRIDER_LOG_LEVEL=warn"}, Log: h.Progress,
+	})
+	if err != nil {
+		return err
+	}
+	h.dev, h.operator = child, client.New(child.URL, child.OperatorKey)
+	return nil
+}
+
+func (h *harness) stop() error {
+	if h.dev == nil {
+		return nil
+	}
+	h.operator.Close()
+	return h.dev.Stop()
+}
+
+// close ends the receivers first, or stopping would wait for those that hang.
+func (h *harness) close() error {
+	var errs []error
+	for _, endpoint := range h.receivers {
+		errs = append(errs, endpoint.Close())
+	}
+	return errors.Join(append(errs, h.stop(), os.RemoveAll(h.dir))...)
+}
+
+// listen starts a receiver that lasts as long as the harness.
+func (h *harness) listen(secure bool) (*receiver.Receiver, error) {
+	listen := receiver.Listen
+	if secure {
+		listen = receiver.ListenTLS
+	}
+	endpoint, err := listen()
+	if err == nil {
+		h.receivers = append(h.receivers, endpoint)
+	}
+	return endpoint, err
+}

@@ -1,0 +1,127 @@
+package bench
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+	"time"
+
+	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
+
+	postriderv1 "github.com/postrider-dev/postrider/proto/postrider/v1"
+	"github.com/postrider-dev/postrider/tools/internal/client"
+	"github.com/postrider-dev/postrider/tools/internal/receiver"
+)
+
+// customer is a workspace with subscriptions, and the load that publishes to it.
+type customer struct {
+	load
+	workspaceID string
+	// api has the workspace's key.
+	api *client.Client
+	// endpoint is the receiver of all its subscriptions. It does not serve yet.
+	endpoint *receiver.Receiver
+}
+
+// subscribe creates a workspace with the workload's subscriptions.
+func (h *harness) subscribe(ctx context.Context, w workload) (*customer, error) {
+	endpoint, err := h.listen(w.secure)
+	if err != nil {
+		return nil, err
+	}
+	workspace, err := h.operator.CreateWorkspace(ctx, &postriderv1.CreateWorkspaceRequest{Name: w.name})
+	if err != nil {
+		return nil, err
+	}
+	key, err := h.operator.CreateWorkspaceKey(ctx, &postriderv1.CreateWorkspaceKeyRequest{WorkspaceId: workspace.GetId()})
+	if err != nil {
+		return nil, err
+	}
+	publisher, err := h.operator.CreatePublisherKey(ctx, &postriderv1.CreatePublisherKeyRequest{})
+	if err != nil {
+		return nil, err
+	}
+	c := &customer{workspaceID: workspace.GetId(), api: h.operator.WithKey(key.GetKey()), endpoint: endpoint}
+	verifiers := make([]*standardwebhooks.Webhook, w.subscriptions)
+	for i := range verifiers {
+		webhook, err := c.api.CreateWebhook(ctx, &postriderv1.CreateWebhookRequest{Url: endpoint.URL + subscriptionPath(i), Events: []string{eventType}})
+		if err != nil {
+			return nil, err
+		}
+		if verifiers[i], err = standardwebhooks.NewWebhook(webhook.GetSecret()); err != nil {
+			return nil, err
+		}
+	}
+	c.load = load{client: h.operator.WithKey(publisher.GetKey()), renderer: newRenderer(c.workspaceID, w), tracker: newTracker(w, verifiers)}
+	return c, nil
+}
+
+// subscribeHealthy is subscribe with a receiver that answers at once.
+func (h *harness) subscribeHealthy(ctx context.Context, w workload) (*customer, error) {
+	c, err := h.subscribe(ctx, w)
+	if err == nil {
+		c.endpoint.Serve(c.tracker.receive)
+	}
+	return c, err
+}
+
+// hang is a receiver's handler that never answers.
+func hang(r *http.Request, _ []byte) int {
+	<-r.Context().Done()
+	return http.StatusGatewayTimeout
+}
+
+const (
+	importBatch   = 1000
+	progressEvery = 100 * importBatch
+	// importedSecret signs for every imported subscription. Only the benchmark's own receiver trusts it.
+	importedSecret = "whsec_cG9zdHJpZGVyLWJlbmNobWFyay1zZWNyZXQ="
+)
+
+// importSubscriptions imports subscriptions, one batch after another, spread evenly over new
+// workspaces. It returns the time that the import alone took.
+func (h *harness) importSubscriptions(ctx context.Context, count int, describe func(n int) *postriderv1.ImportedSubscription) (time.Duration, error) {
+	workspaceIDs := make([]string, min(h.Workspaces, count))
+	for i := range workspaceIDs {
+		workspace, err := h.operator.CreateWorkspace(ctx, &postriderv1.CreateWorkspaceRequest{Name: fmt.Sprint("Customer ", i)})
+		if err != nil {
+			return 0, fmt.Errorf("create a workspace: %w", err)
+		}
+		workspaceIDs[i] = workspace.GetId()
+	}
+
+	started := time.Now()
+	for first := 0; first < count; first += importBatch {
+		end := min(first+importBatch, count)
+		batch := &postriderv1.ImportSubscriptionsRequest{}
+		for n := first; n < end; n++ {
+			item := describe(n)
+			item.WorkspaceId, item.Secret = workspaceIDs[n%len(workspaceIDs)], new(importedSecret)
+			batch.Subscriptions = append(batch.Subscriptions, item)
+		}
+		if _, err := h.operator.ImportSubscriptions(ctx, batch); err != nil {
+			return 0, fmt.Errorf("import subscriptions %d to %d: %w", first+1, end, err)
+		}
+		if end%progressEvery == 0 || end == count {
+			fmt.Fprintf(h.Progress, "  imported %d of %d in %.1fs\n", end, count, time.Since(started).Seconds())
+		}
+	}
+	return time.Since(started), nil
+}
+
+// broadcastType differs from eventType, so that the single events' subscription stays out of it.
+const broadcastType = "bench.announced"
+
+// importAudience imports subscriptions, and returns the load that broadcasts to them all.
+func (h *harness) importAudience(ctx context.Context, size int, receiverURL func(n int) string) (load, error) {
+	verifier, err := standardwebhooks.NewWebhook(importedSecret)
+	if err != nil {
+		return load{}, err
+	}
+	_, err = h.importSubscriptions(ctx, size, func(n int) *postriderv1.ImportedSubscription {
+		return &postriderv1.ImportedSubscription{Url: new(receiverURL(n) + subscriptionPath(n)), Events: []string{broadcastType}}
+	})
+	w := workload{subscriptions: size, batch: 1, eventBytes: eventBytes}
+	return load{client: h.operator, renderer: newBroadcastRenderer(w), tracker: newTracker(w, slices.Repeat([]*standardwebhooks.Webhook{verifier}, size))}, err
+}
