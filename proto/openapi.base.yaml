@@ -337,6 +337,7 @@ components:
         status: {type: integer}
         detail: {type: string, description: "The cause and the cure, for people."}
         code: {type: string, description: "The kind of refusal, for programs. It never changes."}
+        reason: {type: string, description: "Tells apart some refusals that share a code, for programs. Most have none."}
       required: [type, title, status, detail, code]
 
     StandardBody:

@@ -90,3 +90,10 @@ func (r *refusal) detail(whole string) string {
 }
 
 func (r *refusal) fault() *fault.Error { return fault.New(r.code, "%s", r.detail("the body")) }
+
+func (r *refusal) itemFault() *fault.Error {
+	if r.path == "" {
+		return fault.New(r.code, "%s", r.reason)
+	}
+	return r.fault()
+}

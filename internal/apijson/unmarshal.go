@@ -23,13 +23,18 @@ var verbatim = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.All
 // to data. Null means unset, no text at all means {}, and an update_mask is
 // filled with the members that were sent. Its errors are *fault.Error.
 func Unmarshal(data []byte, message proto.Message) error {
-	return unmarshal(data, message, true)
+	return unmarshal(data, message, true, (*refusal).fault)
+}
+
+// UnmarshalItem is Unmarshal for one item of a file: an error about the whole item does not call it "the body".
+func UnmarshalItem(data []byte, message proto.Message) error {
+	return unmarshal(data, message, true, (*refusal).itemFault)
 }
 
 // UnmarshalReply is Unmarshal for a client: it skips the fields that a newer
 // server added, and takes lists of any length.
 func UnmarshalReply(data []byte, message proto.Message) error {
-	return unmarshal(data, message, false)
+	return unmarshal(data, message, false, (*refusal).fault)
 }
 
 type decoder struct {
@@ -41,7 +46,7 @@ type decoder struct {
 
 var decoders = sync.Pool{New: func() any { return new(decoder) }}
 
-func unmarshal(data []byte, message proto.Message, strict bool) error {
+func unmarshal(data []byte, message proto.Message, strict bool, report func(*refusal) *fault.Error) error {
 	data, err := asUTF8(data)
 	if err != nil {
 		return err
@@ -54,7 +59,7 @@ func unmarshal(data []byte, message proto.Message, strict bool) error {
 
 	proto.Reset(message)
 	if refused := d.document(message.ProtoReflect()); refused != nil {
-		return refused.fault()
+		return report(refused)
 	}
 	return nil
 }

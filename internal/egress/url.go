@@ -16,34 +16,45 @@ import (
 // ErrInvalidURL marks text that is not a usable HTTP or HTTPS URL.
 var ErrInvalidURL = errors.New("invalid URL")
 
+// URLError is an ErrInvalidURL that says what is wrong.
+type URLError struct{ Problem string }
+
+func (e *URLError) Error() string { return ErrInvalidURL.Error() + ": " + e.Problem }
+
+func (e *URLError) Unwrap() error { return ErrInvalidURL }
+
+func invalidURL(format string, args ...any) error {
+	return &URLError{Problem: fmt.Sprintf(format, args...)}
+}
+
 const (
 	maxURLBytes   = 2048
 	maxHostBytes  = 253
 	maxLabelBytes = 63
 )
 
-// ParseURL checks the form of a destination; every error wraps ErrInvalidURL.
+// ParseURL checks the form of a destination; every error is a *URLError.
 // No error repeats the URL, which may hold a password or a token.
 func ParseURL(raw string) (*url.URL, error) {
 	if len(raw) > maxURLBytes {
-		return nil, fmt.Errorf("%w: it has %d bytes, and the limit is %d", ErrInvalidURL, len(raw), maxURLBytes)
+		return nil, invalidURL("it has %d bytes, and the limit is %d", len(raw), maxURLBytes)
 	}
 	// url.Parse lets a space through in the query, where it would break the request line.
 	if !utf8.ValidString(raw) || strings.ContainsFunc(raw, func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) }) {
-		return nil, fmt.Errorf("%w: it holds a space, a control character or bytes that are not UTF-8; remove or percent-encode them", ErrInvalidURL)
+		return nil, invalidURL("it holds a space, a control character or bytes that are not UTF-8; remove or percent-encode them")
 	}
 	u, err := url.Parse(raw)
 	switch {
 	case err != nil:
-		return nil, fmt.Errorf("%w: its host, port or percent-encoding is malformed; write it like https://example.com/webhooks", ErrInvalidURL)
+		return nil, invalidURL("its host, port or percent-encoding is malformed; write it like https://example.com/webhooks")
 	case u.Scheme != "https" && u.Scheme != "http":
-		return nil, fmt.Errorf("%w: it must start with https://", ErrInvalidURL)
+		return nil, invalidURL("it must start with https://")
 	case u.Hostname() == "":
-		return nil, fmt.Errorf("%w: it has no host; write it like https://example.com/webhooks", ErrInvalidURL)
+		return nil, invalidURL("it has no host; write it like https://example.com/webhooks")
 	case !validHost(u):
-		return nil, fmt.Errorf("%w: its host is neither a DNS name nor an IP address", ErrInvalidURL)
+		return nil, invalidURL("its host is neither a DNS name nor an IP address")
 	case portOf(u) == 0:
-		return nil, fmt.Errorf("%w: its port must be from 1 to 65535", ErrInvalidURL)
+		return nil, invalidURL("its port must be from 1 to 65535")
 	}
 	return u, nil
 }

@@ -3,6 +3,7 @@
 package fault
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/http"
@@ -77,6 +78,8 @@ func (c Code) Statuses() (int, codes.Code) {
 // Error is a refusal that is safe to show to the caller.
 type Error struct {
 	Code Code
+	// Reason is set on the few refusals that a program must tell from others with the same code.
+	Reason Reason
 	// Detail names the field and the cure. It never holds a secret.
 	Detail string
 	// RetryAfter is set where waiting helps.
@@ -102,14 +105,20 @@ func Outage() *Error {
 
 // After returns a copy that tells the caller how long to wait.
 func (e *Error) After(wait time.Duration) *Error {
-	return &Error{Code: e.Code, Detail: e.Detail, RetryAfter: wait}
+	delayed := *e
+	delayed.RetryAfter = wait
+	return &delayed
 }
 
 func (e *Error) Error() string { return e.Detail }
 
-// GRPCStatus carries the code in an ErrorInfo, and the wait in a RetryInfo.
+// GRPCStatus carries the code and the reason in an ErrorInfo, and the wait in a RetryInfo.
 func (e *Error) GRPCStatus() *status.Status {
-	details := []protoadapt.MessageV1{&errdetails.ErrorInfo{Reason: string(e.Code), Domain: Domain}}
+	info := &errdetails.ErrorInfo{Reason: string(e.Code), Domain: Domain}
+	if e.Reason != "" {
+		info.Metadata = map[string]string{reasonKey: string(e.Reason)}
+	}
+	details := []protoadapt.MessageV1{info}
 	if e.RetryAfter > 0 {
 		details = append(details, &errdetails.RetryInfo{RetryDelay: durationpb.New(e.RetryAfter)})
 	}
@@ -144,6 +153,7 @@ func From(err error) (*Error, bool) {
 		case *errdetails.ErrorInfo:
 			if detail.GetDomain() == Domain {
 				remote.Code = Code(detail.GetReason())
+				remote.Reason = cmp.Or(Reason(detail.GetMetadata()[reasonKey]), releasedReasons[remote.Detail])
 			}
 		case *errdetails.RetryInfo:
 			remote.RetryAfter = detail.GetRetryDelay().AsDuration()

@@ -28,6 +28,22 @@ func TestARefusalIsFoundWholeThroughWrappingAndGRPC(t *testing.T) {
 	}
 }
 
+func TestAReasonCrossesGRPCWhateverTheDetail(t *testing.T) {
+	t.Parallel()
+	refusal := fault.SubscriptionPaused(fault.Conflict).After(time.Second)
+	refusal.Detail = "reworded"
+	got, _ := fault.From(refusal.GRPCStatus().Err())
+	assert.Equal(t, &fault.Error{Code: fault.Conflict, Reason: "subscription_paused", Detail: "reworded", RetryAfter: time.Second}, got)
+}
+
+func TestARefusalFromAReleasedReplicaGetsItsReason(t *testing.T) {
+	t.Parallel()
+	for _, want := range []*fault.Error{fault.WorkspaceRequired(), fault.SubscriptionPaused(fault.NotRetryable)} {
+		got, _ := fault.From(fault.New(want.Code, "%s", want.Detail).GRPCStatus().Err())
+		assert.Equal(t, want, got)
+	}
+}
+
 func TestOtherErrorsAreNotRefusals(t *testing.T) {
 	t.Parallel()
 	foreign, err := status.New(codes.NotFound, "gone").WithDetails(&errdetails.ErrorInfo{Domain: "example.com", Reason: "not_found"})

@@ -1,8 +1,8 @@
 package request
 
 import (
+	"errors"
 	"net/url"
-	"strings"
 
 	"github.com/postrider-dev/postrider/internal/egress"
 	"github.com/postrider-dev/postrider/internal/fault"
@@ -11,8 +11,8 @@ import (
 // ParseURL reads the destination in a request's field, or refuses it in that field's name.
 func ParseURL(field, raw string) (*url.URL, error) {
 	destination, err := egress.ParseURL(raw)
-	if err != nil {
-		return nil, fault.Invalid("%s: %s", field, strings.TrimPrefix(err.Error(), egress.ErrInvalidURL.Error()+": "))
+	if invalid, ok := errors.AsType[*egress.URLError](err); ok {
+		return nil, fault.Invalid("%s: %s", field, invalid.Problem)
 	}
-	return destination, nil
+	return destination, err
 }

@@ -102,5 +102,8 @@ func (v *visit) word(refusal *fault.Error) string {
 	if refusal.Code == fault.ScopeMissing && refusal != errForged {
 		return "Your sign-in does not allow this. Ask for a link or a key with more rights."
 	}
-	return sentence(strings.Replace(refusal.Detail, " with enabled: true", "", 1))
+	if refusal.Reason == fault.ReasonSubscriptionPaused {
+		return "The subscription is paused; resume it first."
+	}
+	return sentence(refusal.Detail)
 }

@@ -13,11 +13,12 @@ import (
 )
 
 type document struct {
-	Type   string     `json:"type"`
-	Title  string     `json:"title"`
-	Status int        `json:"status"`
-	Detail string     `json:"detail"`
-	Code   fault.Code `json:"code"`
+	Type   string       `json:"type"`
+	Title  string       `json:"title"`
+	Status int          `json:"status"`
+	Detail string       `json:"detail"`
+	Code   fault.Code   `json:"code"`
+	Reason fault.Reason `json:"reason,omitempty"`
 }
 
 // Write answers with a refusal, under the status of its code.
@@ -30,7 +31,8 @@ func Write(w http.ResponseWriter, refusal *fault.Error) {
 func WriteStatus(w http.ResponseWriter, status int, refusal *fault.Error) {
 	// Only broken UTF-8 could fail here, and the option replaces it.
 	body, _ := json.Marshal(document{
-		Type: "about:blank", Title: http.StatusText(status), Status: status, Detail: refusal.Detail, Code: refusal.Code,
+		Type: "about:blank", Title: http.StatusText(status), Status: status,
+		Detail: refusal.Detail, Code: refusal.Code, Reason: refusal.Reason,
 	}, jsontext.AllowInvalidUTF8(true))
 	body = append(body, '\n')
 

@@ -26,12 +26,15 @@ signature is wrong.
   single, fanout, batch  deliveries a second for three kinds of publishing
   https, large           the same with HTTPS receivers, and with 100 KiB events
   separate               the first three with each service in its own process
+  distant                five processes, with Postgres and Redis 2 ms away
   latency                publish to receipt, alone and beside bad neighbours
   slow                   many receivers that each take 200 ms
   idle                   CPU time with nothing to do
 
 These take minutes, and run only when named or with --scenarios all:
 
+  bytes                  Postgres's disk and WAL for one delivered event
+  lone                   round trips and commits for one event on its own
   stored                 a long run, then rates and reads with a long history
   waiting                rate and memory beside a dead receiver's backlog
   import                 importing filtered subscriptions, then a restart
@@ -41,11 +44,14 @@ Postgres keeps its data under TMPDIR. Point that at a real disk: in memory,
 commits cost too little.`,
 		Example: `  postrider bench
   postrider bench --scenarios single,batch --duration 30s --json
-  postrider bench --scenarios import --subscriptions 100000`,
+  postrider bench --scenarios import --subscriptions 100000
+  postrider bench --scenarios bytes,lone --binary ./postrider-previous`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
-			if options.Binary, err = os.Executable(); err != nil {
-				return err
+			if options.Binary == "" {
+				if options.Binary, err = os.Executable(); err != nil {
+					return err
+				}
 			}
 			options.Progress = cmd.ErrOrStderr()
 			report, err := bench.Run(cmd.Context(), options)
@@ -63,6 +69,7 @@ commits cost too little.`,
 	flags := cmd.Flags()
 	flags.DurationVar(&options.Duration, "duration", 10*time.Second, "how long each measurement lasts")
 	flags.StringSliceVar(&options.Scenarios, "scenarios", nil, "run only these `NAMES`, or all")
+	flags.StringVar(&options.Binary, "binary", "", "measure the postrider command at `PATH` in place of this one")
 	sizes := bench.DefaultSizes()
 	flags.IntVar(&options.Subscriptions, "subscriptions", sizes.Subscriptions, "subscriptions in import")
 	flags.IntVar(&options.Audience, "audience", sizes.Audience, "subscriptions in broadcast")
@@ -70,6 +77,7 @@ commits cost too little.`,
 	flags.IntVar(&options.Workspaces, "workspaces", sizes.Workspaces, "workspaces that own the subscriptions in each of those three")
 	flags.IntVar(&options.Backlog, "backlog", sizes.Backlog, "the other workspace's events in latency")
 	flags.IntVar(&options.Deliveries, "deliveries", sizes.Deliveries, "deliveries in stored and waiting")
+	flags.IntVar(&options.Events, "events", sizes.Events, "events of each kind in bytes")
 	flags.BoolVar(&asJSON, "json", false, "print JSON in place of the table")
 	return cmd
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"encoding/json"
+	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -13,7 +14,7 @@ import (
 // Not parallel: the load would starve the other tests.
 func TestBenchReportsRatesBesideTheBaseline(t *testing.T) {
 	scratch := t.TempDir()
-	got := run(t, []string{"TMPDIR=" + scratch}, "bench", "--scenarios", "https,separate", "--duration", "100ms", "--json")
+	got := run(t, []string{"TMPDIR=" + scratch}, "bench", "--scenarios", "https,separate,distant", "--duration", "100ms", "--json")
 	require.Zero(t, got.code, got.stderr)
 
 	var report bench.Report
@@ -25,11 +26,16 @@ func TestBenchReportsRatesBesideTheBaseline(t *testing.T) {
 		assert.Positive(t, result.Verified, result.Name)
 		assert.InEpsilon(t, result.PerSecond/result.Direct.PerSecond, result.OfDirect, 1e-9, result.Name)
 	}
-	assert.Equal(t, []string{"https", "separate-single", "separate-fanout", "separate-batch"}, names)
+	assert.Equal(t, []string{"https", "separate-single", "separate-fanout", "separate-batch", "distant-single", "distant-fanout"}, names)
 	for _, name := range []string{"load", "postgres", "redis", "subscriptions", "matcher", "dispatcher", "audit", "gateway"} {
 		assert.Positive(t, report.Scenarios[1].Processes[name].PeakMB, name)
+		assert.Positive(t, report.Scenarios[4].Processes[name].CPUSeconds, name)
 	}
-	assert.Empty(t, report.Figures)
+	require.Len(t, report.Figures, 2)
+	for _, latency := range report.Figures {
+		assert.Equal(t, "distant", latency.Scenario)
+		assert.Greater(t, latency.Value, 2.0, "an event needs at least one delayed round trip")
+	}
 	assertEmptyDir(t, scratch)
 }
 
@@ -49,6 +55,36 @@ func TestBenchGivesTheFiguresOfTheScenariosThatAreNamed(t *testing.T) {
 	assert.Equal(t, []string{"broadcast s", "broadcast ms", "broadcast ms", "import s", "import s", "import MB"}, measured)
 	assert.Empty(t, report.Scenarios)
 	assertEmptyDir(t, scratch)
+}
+
+func TestBenchCountsWhatAnEventCostsTheStores(t *testing.T) {
+	scratch := t.TempDir()
+	got := run(t, []string{"TMPDIR=" + scratch}, "bench", "--scenarios", "bytes,lone,idle", "--duration", "100ms",
+		"--events", "200", "--binary", binary(t), "--json")
+	require.Zero(t, got.code, got.stderr)
+
+	var report bench.Report
+	require.NoError(t, json.Unmarshal([]byte(got.stdout), &report))
+	values, rows := map[string]float64{}, map[string]int{}
+	for _, figure := range report.Figures {
+		values[figure.Name] = figure.Value
+		rows[figure.Scenario]++
+		if figure.Scenario == "bytes" {
+			assert.Greater(t, figure.Value, 0.5, "%s: the payload is stored, and does not compress away", figure.Name)
+		}
+	}
+	assert.Equal(t, map[string]int{"bytes": 4, "lone": 9, "idle": 1}, rows)
+	for _, name := range []string{"round trips to Postgres, until receipt", "commits that wrote, until receipt", "of one core, for the services, Postgres and Redis"} {
+		assert.Positive(t, values[name], name)
+	}
+	assertEmptyDir(t, scratch)
+}
+
+func TestBenchRefusesABinaryThatIsMissing(t *testing.T) {
+	t.Parallel()
+	got := run(t, nil, "bench", "--binary", filepath.Join(t.TempDir(), "postrider"))
+	assert.Equal(t, exitFailure, got.code)
+	assert.Contains(t, got.stderr, "--binary: ")
 }
 
 func TestBenchListsTheScenariosWhenOneIsUnknown(t *testing.T) {

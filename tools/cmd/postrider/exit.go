@@ -60,7 +60,7 @@ func diagnose(cmd *cobra.Command, err error) (code int, next string) {
 		return exitUnavailable, "Check that Postrider is running, and that POSTRIDER_URL is its address."
 	case client.Refused(err, fault.Unauthenticated), client.Refused(err, fault.ScopeMissing):
 		return exitDenied, "Set POSTRIDER_KEY to a key that may do this."
-	case answered && strings.Contains(problem.Detail, "needs the header Postrider-Workspace"):
+	case answered && problem.Reason == fault.ReasonWorkspaceRequired:
 		return exitUsage, "Add --workspace ID. 'postrider workspaces' lists the ids."
 	default:
 		return exitFailure, ""

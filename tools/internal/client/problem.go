@@ -16,9 +16,10 @@ import (
 
 // Problem is a refusal. Code is empty if it came from something other than Postrider, such as a proxy.
 type Problem struct {
-	Status int        `json:"-"`
-	Code   fault.Code `json:"code"`
-	Detail string     `json:"detail"`
+	Status int          `json:"-"`
+	Code   fault.Code   `json:"code"`
+	Reason fault.Reason `json:"reason"`
+	Detail string       `json:"detail"`
 	// RetryAfter is zero if the server named no wait.
 	RetryAfter time.Duration `json:"-"`
 }

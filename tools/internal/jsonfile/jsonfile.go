@@ -10,7 +10,6 @@ import (
 	"io"
 	"iter"
 	"regexp"
-	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 	charset "golang.org/x/text/encoding/unicode"
@@ -141,8 +140,5 @@ func (r *reader) explain(err error) error {
 
 // Decode fills a request from an item. Its error names the field and the cure.
 func (i Item) Decode(request proto.Message) error {
-	if err := apijson.Unmarshal(i.JSON, request); err != nil {
-		return errors.New(strings.TrimPrefix(err.Error(), "the body: "))
-	}
-	return nil
+	return apijson.UnmarshalItem(i.JSON, request)
 }
