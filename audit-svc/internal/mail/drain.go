@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/cenkalti/backoff/v7"
 	"go.uber.org/zap"
 
 	"github.com/postrider-dev/postrider/internal/loop"
@@ -95,7 +96,11 @@ func (q *Queue) record(ctx context.Context, m queued, result outcome, cause erro
 	return err
 }
 
-// waitAfter doubles from a second.
-func waitAfter(tries int) time.Duration {
-	return min(time.Second<<min(tries-1, 16), longestWait)
+// waitAfter doubles from a second. It replays the sequence, since only the number of tries is stored.
+func waitAfter(tries int) (wait time.Duration) {
+	waits := backoff.ExponentialBackOff{InitialInterval: time.Second, MaxInterval: longestWait, Multiplier: 2}
+	for ; tries > 0 && wait < longestWait; tries-- {
+		wait = waits.NextBackOff()
+	}
+	return wait
 }

@@ -9,6 +9,8 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/cenkalti/backoff/v7"
+
 	"github.com/postrider-dev/postrider/internal/loop"
 	"github.com/postrider-dev/postrider/tools/internal/client"
 )
@@ -16,6 +18,7 @@ import (
 const (
 	firstWait   = 200 * time.Millisecond
 	longestWait = 15 * time.Second
+	jitter      = 0.2
 )
 
 // Retry repeats a request for as long as Postrider is busy or away.
@@ -29,14 +32,16 @@ type Retry struct {
 // do also reports whether a try that failed may have taken effect.
 func (r Retry) do(ctx context.Context, c *client.Client, request func() error) (uncertain bool, err error) {
 	deadline := time.Now().Add(r.Patience)
-	for backoff := firstWait; ; backoff = min(2*backoff, longestWait) {
+	waits := backoff.ExponentialBackOff{InitialInterval: firstWait, MaxInterval: longestWait, Multiplier: 2, RandomizationFactor: jitter}
+	// Not backoff.Retry: Retry-After is a lower bound here, and must not restart the sequence.
+	for {
 		if err = request(); !client.Transient(err) && ctx.Err() == nil || err == nil {
 			return uncertain, err
 		}
 		if !c.HasAnswered() && !uncertain && neverSent(err) { // more likely a wrong address than an outage
 			return false, err
 		}
-		wait, turnedAway := backoff, neverSent(err)
+		wait, turnedAway := waits.NextBackOff().Round(time.Millisecond), neverSent(err)
 		if problem, answered := errors.AsType[*client.Problem](err); answered {
 			wait, turnedAway = max(wait, problem.RetryAfter), problem.Status == http.StatusTooManyRequests
 		}
