@@ -72,14 +72,14 @@ func Run(ctx context.Context, cfg Config, env service.Env) error {
 	entries := trail.New(db, env.Now, trail.Limits{Entries: cfg.AuditEntries, Retention: cfg.AuditRetention})
 	counts := metrics.New(db)
 	mailQueue := mail.NewQueue(db, smtp, env.Now, env.Log)
-	incidents := incident.NewDesk(incident.Needs{
-		DB:     db,
-		Care:   peerv1.NewCareServiceClient(subscriptions),
-		Events: peerv1.NewEventServiceClient(matcher),
-		Trail:  entries,
-		Mail:   mailQueue,
-		Now:    env.Now,
-		Log:    env.Log,
+	incidents := incident.NewService(incident.Deps{
+		DB:            db,
+		Subscriptions: peerv1.NewCareServiceClient(subscriptions),
+		Events:        peerv1.NewEventServiceClient(matcher),
+		Trail:         entries,
+		Mail:          mailQueue,
+		Now:           env.Now,
+		Log:           env.Log,
 	})
 	postriderv1.RegisterIncidentServiceServer(server, incidents)
 	postriderv1.RegisterAuditServiceServer(server, entries)

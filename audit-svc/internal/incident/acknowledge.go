@@ -16,13 +16,13 @@ import (
 )
 
 // AcknowledgeIncident implements postriderv1.IncidentServiceServer.
-func (d *Desk) AcknowledgeIncident(ctx context.Context, req *postriderv1.AcknowledgeIncidentRequest) (*postriderv1.Incident, error) {
-	if err := d.checkOwner(ctx, req.GetId()); err != nil {
+func (s *Service) AcknowledgeIncident(ctx context.Context, req *postriderv1.AcknowledgeIncidentRequest) (*postriderv1.Incident, error) {
+	if err := s.checkOwner(ctx, req.GetId()); err != nil {
 		return nil, err
 	}
 	var found incident
-	err := d.DB.InTx(ctx, func(ctx context.Context) error {
-		err := d.DB.Get(ctx, &found, `
+	err := s.DB.InTx(ctx, func(ctx context.Context) error {
+		err := s.DB.Get(ctx, &found, `
 			SELECT `+columns+` FROM incidents WHERE id = $1 AND subscription_id = $2 AND opened_at IS NOT NULL FOR UPDATE`,
 			req.GetIncidentId(), req.GetId())
 		switch {
@@ -35,8 +35,8 @@ func (d *Desk) AcknowledgeIncident(ctx context.Context, req *postriderv1.Acknowl
 		case found.AcknowledgedAt != nil:
 			return nil
 		}
-		found.AcknowledgedAt = new(d.Now().Truncate(time.Microsecond)) // as Postgres keeps it
-		return d.acknowledge(ctx, found.ID, *found.AcknowledgedAt)
+		found.AcknowledgedAt = new(s.Now().Truncate(time.Microsecond)) // as Postgres keeps it
+		return s.acknowledge(ctx, found.ID, *found.AcknowledgedAt)
 	})
 	if err != nil {
 		return nil, err
@@ -45,15 +45,15 @@ func (d *Desk) AcknowledgeIncident(ctx context.Context, req *postriderv1.Acknowl
 }
 
 // acknowledge also withdraws the reminders that are still waiting for a peer.
-func (d *Desk) acknowledge(ctx context.Context, id string, at time.Time) error {
-	_, err := d.DB.Exec(ctx, `
+func (s *Service) acknowledge(ctx context.Context, id string, at time.Time) error {
+	_, err := s.DB.Exec(ctx, `
 		WITH withdrawn AS (DELETE FROM notices WHERE incident_id = $1 AND kind = $3)
 		UPDATE incidents SET acknowledged_at = $2 WHERE id = $1`, id, at, reminder)
 	if err != nil {
 		return fmt.Errorf("acknowledge the incident: %w", err)
 	}
 	caller := auth.CallerOf(ctx)
-	return d.Trail.Append(ctx, []*peerv1.AuditRecord{{
+	return s.Trail.Append(ctx, []*peerv1.AuditRecord{{
 		WorkspaceId: caller.WorkspaceID, TestMode: caller.TestMode, Actor: caller.Actor,
 		Action: "incident.acknowledged", Target: id, At: timestamppb.New(at),
 	}})

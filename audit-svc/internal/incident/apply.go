@@ -25,14 +25,14 @@ func Decode(payload []byte) ([]*peerv1.IncidentChange, error) {
 }
 
 // Apply stores changes together with their notices. Changes may come in any order, and more than once.
-func (d *Desk) Apply(ctx context.Context, changes []*peerv1.IncidentChange) error {
+func (s *Service) Apply(ctx context.Context, changes []*peerv1.IncidentChange) error {
 	// Every transaction locks incidents in the order of their ids, which is also that of their age.
 	slices.SortStableFunc(changes, func(a, b *peerv1.IncidentChange) int { return strings.Compare(a.GetIncidentId(), b.GetIncidentId()) })
-	return d.DB.InTx(ctx, func(ctx context.Context) error {
+	return s.DB.InTx(ctx, func(ctx context.Context) error {
 		for _, change := range changes {
-			apply := d.open
+			apply := s.open
 			if change.GetResolved() {
-				apply = d.resolve
+				apply = s.resolve
 			}
 			// No row means that the change was known already.
 			if err := apply(ctx, change); err != nil && !errors.Is(err, sql.ErrNoRows) {
@@ -43,11 +43,11 @@ func (d *Desk) Apply(ctx context.Context, changes []*peerv1.IncidentChange) erro
 	})
 }
 
-// open also opens an incident anew when Postrider pauses its subscription, which the customer must hear of.
-func (d *Desk) open(ctx context.Context, change *peerv1.IncidentChange) error {
+// open stores a new incident. It reopens an existing one when its subscription is paused, so that the customer is notified.
+func (s *Service) open(ctx context.Context, change *peerv1.IncidentChange) error {
 	id, at := change.GetIncidentId(), change.GetAt().AsTime()
 	var resolvedAt sql.NullTime
-	err := d.DB.Get(ctx, &resolvedAt, `
+	err := s.DB.Get(ctx, &resolvedAt, `
 		INSERT INTO incidents AS i (id, workspace_id, subscription_id, cause, error_code, http_status, opened_at, review_at)
 		VALUES ($1, $2, $3, $4, nullif($5, ''), nullif($6, 0), $7, $8)
 		ON CONFLICT (id) DO UPDATE SET (cause, error_code, http_status, opened_at, acknowledged_at) =
@@ -59,17 +59,17 @@ func (d *Desk) open(ctx context.Context, change *peerv1.IncidentChange) error {
 	if err != nil {
 		return err
 	}
-	if err := d.notify(ctx, id, opened, at); err != nil || !resolvedAt.Valid {
+	if err := s.notify(ctx, id, opened, at); err != nil || !resolvedAt.Valid {
 		return err
 	}
-	return d.notify(ctx, id, resolved, resolvedAt.Time)
+	return s.notify(ctx, id, resolved, resolvedAt.Time)
 }
 
-// resolve leaves the notice to open if the opening has not arrived, so that the opening is always told first.
-func (d *Desk) resolve(ctx context.Context, change *peerv1.IncidentChange) error {
+// resolve leaves the notice to open if the opening has not arrived, so that the opening is always notified first.
+func (s *Service) resolve(ctx context.Context, change *peerv1.IncidentChange) error {
 	id, at := change.GetIncidentId(), change.GetAt().AsTime()
 	var hasOpened bool
-	err := d.DB.Get(ctx, &hasOpened, `
+	err := s.DB.Get(ctx, &hasOpened, `
 		INSERT INTO incidents AS i (id, workspace_id, subscription_id, resolved_at, ended_at) VALUES ($1, $2, $3, $4, $4)
 		ON CONFLICT (id) DO UPDATE SET resolved_at = $4, ended_at = $4 WHERE i.resolved_at IS NULL
 		RETURNING opened_at IS NOT NULL`,
@@ -77,5 +77,5 @@ func (d *Desk) resolve(ctx context.Context, change *peerv1.IncidentChange) error
 	if err != nil || !hasOpened {
 		return err
 	}
-	return d.notify(ctx, id, resolved, at)
+	return s.notify(ctx, id, resolved, at)
 }

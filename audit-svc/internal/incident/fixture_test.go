@@ -82,7 +82,7 @@ func (p *peers) eventIDs() (ids []string) {
 }
 
 type fixture struct {
-	*Desk
+	*Service
 	peers
 
 	t      *testing.T
@@ -103,8 +103,8 @@ func newFixture(t *testing.T) *fixture {
 	server, err := mail.ParseServer("smtp://"+f.smtp.Address, "alerts@postrider.example")
 	require.NoError(t, err)
 	now, log := f.clock.Now, zaptest.NewLogger(t)
-	f.Desk = NewDesk(Needs{
-		DB: db, Care: &f.peers, Events: &f.peers, Now: now, Log: log,
+	f.Service = NewService(Deps{
+		DB: db, Subscriptions: &f.peers, Events: &f.peers, Now: now, Log: log,
 		Trail: trail.New(db, now, trail.Limits{Entries: 10, Retention: retention}), Mail: mail.NewQueue(db, server, now, log),
 	})
 	return f

@@ -1,4 +1,4 @@
-// Package incident owns the spells in which a receiver is failing, and telling
+// Package incident owns the periods in which a receiver is failing, and notifying
 // its workspace of them. The dispatcher decides when one opens and resolves.
 package incident
 
@@ -21,8 +21,8 @@ import (
 
 const (
 	day = 24 * time.Hour
-	// batch is how many rows a background step reads. Contacts answers for at most 1,000.
-	batch = 500
+	// batchSize is how many rows a background step reads. Contacts answers for at most 1,000.
+	batchSize = 500
 )
 
 //go:embed migrations
@@ -33,28 +33,28 @@ func Migrations() postgres.Migrations {
 	return postgres.Migrations{Owner: "incident", Files: migrations}
 }
 
-// Needs is what a Desk works with. Trail and Mail must write to DB.
-type Needs struct {
-	DB     *postgres.DB
-	Care   peerv1.CareServiceClient
-	Events peerv1.EventServiceClient
-	Trail  *trail.Trail
-	Mail   *mail.Queue
-	Now    func() time.Time
-	Log    *zap.Logger
+// Deps holds a Service's dependencies. Trail and Mail must write to DB.
+type Deps struct {
+	DB            *postgres.DB
+	Subscriptions peerv1.CareServiceClient
+	Events        peerv1.EventServiceClient
+	Trail         *trail.Trail
+	Mail          *mail.Queue
+	Now           func() time.Time
+	Log           *zap.Logger
 }
 
-// Desk keeps incidents and serves IncidentService.
-type Desk struct {
+// Service keeps incidents and serves IncidentService.
+type Service struct {
 	postriderv1.UnimplementedIncidentServiceServer
-	Needs
+	Deps
 
-	eventWanted, mailWanted loop.Notifier
+	eventNotifier, mailNotifier loop.Notifier
 }
 
-// NewDesk returns the desk for the incidents in needs.DB.
-func NewDesk(needs Needs) *Desk {
-	return &Desk{Needs: needs, eventWanted: loop.NewNotifier(), mailWanted: loop.NewNotifier()}
+// NewService returns the service for the incidents in deps.DB.
+func NewService(deps Deps) *Service {
+	return &Service{Deps: deps, eventNotifier: loop.NewNotifier(), mailNotifier: loop.NewNotifier()}
 }
 
 const columns = `incidents.seq, id, workspace_id, subscription_id, cause, error_code, http_status, opened_at, acknowledged_at, resolved_at`
@@ -87,8 +87,8 @@ func (i incident) public() *postriderv1.Incident {
 }
 
 // contacts returns the subscriptions that still exist, by id.
-func (d *Desk) contacts(ctx context.Context, subscriptionIDs ...string) (map[string]*peerv1.Contact, error) {
-	reply, err := d.Care.Contacts(ctx, &peerv1.ContactsRequest{SubscriptionIds: subscriptionIDs})
+func (s *Service) contacts(ctx context.Context, subscriptionIDs ...string) (map[string]*peerv1.Contact, error) {
+	reply, err := s.Subscriptions.Contacts(ctx, &peerv1.ContactsRequest{SubscriptionIds: subscriptionIDs})
 	if err != nil {
 		return nil, fmt.Errorf("ask for contacts: %w", err)
 	}
@@ -97,4 +97,15 @@ func (d *Desk) contacts(ctx context.Context, subscriptionIDs ...string) (map[str
 		found[contact.GetSubscriptionId()] = contact
 	}
 	return found, nil
+}
+
+const retention = 30 * day
+
+// Prune removes, in small steps, the incidents that ended long ago and have no pending notices.
+func (s *Service) Prune(ctx context.Context) error {
+	return s.DB.DeleteInSteps(ctx, `
+		DELETE FROM incidents WHERE id = ANY(ARRAY(
+			SELECT id FROM incidents
+			WHERE ended_at <= $1 AND NOT EXISTS (SELECT FROM notices WHERE incident_id = incidents.id)
+			LIMIT $2 FOR UPDATE SKIP LOCKED))`, s.Now().Add(-retention))
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/postrider-dev/postrider/internal/auth"
 	"github.com/postrider-dev/postrider/internal/fault"
@@ -12,17 +13,17 @@ import (
 )
 
 // ListIncidents implements postriderv1.IncidentServiceServer.
-func (d *Desk) ListIncidents(ctx context.Context, req *postriderv1.ListIncidentsRequest) (*postriderv1.ListIncidentsResponse, error) {
+func (s *Service) ListIncidents(ctx context.Context, req *postriderv1.ListIncidentsRequest) (*postriderv1.ListIncidentsResponse, error) {
 	page, err := paging.Parse(req.Limit, req.GetOffset(), paging.DefaultLimit)
 	if err != nil {
 		return nil, err
 	}
-	if err := d.checkOwner(ctx, req.GetId()); err != nil {
+	if err := s.checkOwner(ctx, req.GetId()); err != nil {
 		return nil, err
 	}
 	// Incidents may arrive out of order, so they are sorted by time and the cursor only names one.
 	var incidents []incident
-	err = d.DB.Select(ctx, &incidents, `
+	err = s.DB.Select(ctx, &incidents, `
 		SELECT `+columns+` FROM incidents
 		WHERE subscription_id = $1 AND opened_at IS NOT NULL
 			AND ($2 OR (opened_at, seq) < (SELECT opened_at, seq FROM incidents WHERE seq = $3 AND subscription_id = $1))
@@ -44,8 +45,8 @@ func listOf(incidents []incident, next *string) *postriderv1.ListIncidentsRespon
 }
 
 // checkOwner refuses a subscription that does not exist in the caller's workspace and mode.
-func (d *Desk) checkOwner(ctx context.Context, subscriptionID string) error {
-	contacts, err := d.contacts(ctx, subscriptionID)
+func (s *Service) checkOwner(ctx context.Context, subscriptionID string) error {
+	contacts, err := s.contacts(ctx, subscriptionID)
 	if err != nil {
 		return err
 	}
@@ -54,4 +55,55 @@ func (d *Desk) checkOwner(ctx context.Context, subscriptionID string) error {
 		return fault.Missing("webhook", subscriptionID)
 	}
 	return nil
+}
+
+// maxCounted is the most ids that one Contacts call accepts.
+const maxCounted = 1000
+
+// ListWorkspaceIncidents implements postriderv1.IncidentServiceServer.
+func (s *Service) ListWorkspaceIncidents(ctx context.Context, req *postriderv1.ListWorkspaceIncidentsRequest) (*postriderv1.ListIncidentsResponse, error) {
+	page, err := paging.Parse(req.Limit, req.GetOffset(), paging.DefaultLimit)
+	caller := auth.CallerOf(ctx)
+	if err != nil || caller.TestMode { // test mode never sends, so nothing in it fails
+		return &postriderv1.ListIncidentsResponse{}, err
+	}
+	var incidents []incident
+	err = s.DB.Select(ctx, &incidents, `
+		SELECT `+columns+` FROM incidents
+		WHERE workspace_id = $1 AND opened_at IS NOT NULL AND (ended_at IS NULL OR NOT $5)
+			AND ($2 OR (opened_at, seq) < (SELECT opened_at, seq FROM incidents WHERE seq = $3 AND workspace_id = $1))
+		ORDER BY opened_at DESC, seq DESC LIMIT $4`,
+		caller.WorkspaceID, page.Before == math.MaxInt64, page.Before, page.Fetch(), req.GetUnresolved())
+	if err != nil {
+		return nil, fmt.Errorf("list a workspace's incidents: %w", err)
+	}
+	incidents, next := paging.Cut(page, incidents, func(i incident) int64 { return i.Seq })
+	incidents, err = s.withoutRemoved(ctx, incidents)
+	return listOf(incidents, next), err
+}
+
+// CountIncidents implements postriderv1.IncidentServiceServer.
+func (s *Service) CountIncidents(ctx context.Context, _ *postriderv1.CountIncidentsRequest) (*postriderv1.CountIncidentsResponse, error) {
+	var incidents []incident
+	err := s.DB.Select(ctx, &incidents, `
+		SELECT `+columns+` FROM incidents WHERE ended_at IS NULL AND opened_at IS NOT NULL ORDER BY opened_at DESC LIMIT $1`, maxCounted)
+	if err != nil {
+		return nil, fmt.Errorf("read unresolved incidents: %w", err)
+	}
+	incidents, err = s.withoutRemoved(ctx, incidents)
+	unresolved := map[string]int64{}
+	for _, i := range incidents {
+		unresolved[i.WorkspaceID]++
+	}
+	return &postriderv1.CountIncidentsResponse{Unresolved: unresolved}, err
+}
+
+// withoutRemoved asks about each subscription, since an incident learns of a removal only at its daily review.
+func (s *Service) withoutRemoved(ctx context.Context, incidents []incident) ([]incident, error) {
+	ids := make([]string, len(incidents))
+	for n, i := range incidents {
+		ids[n] = i.SubscriptionID
+	}
+	existing, err := s.contacts(ctx, ids...)
+	return slices.DeleteFunc(incidents, func(i incident) bool { return existing[i.SubscriptionID].GetWorkspaceId() != i.WorkspaceID }), err
 }

@@ -11,7 +11,7 @@ import (
 // noticePoll bounds how long the notices of a replica that has stopped wait for another.
 const noticePoll = time.Second
 
-// kind is what a notice tells, and the last part of its event's type.
+// kind is the type of a notice, and the last part of its event's type.
 type kind string
 
 const (
@@ -27,7 +27,7 @@ const (
 	byMail  channel = "mail"
 )
 
-// notice is the intent to tell of an incident through one channel.
+// notice is a pending notification about an incident, on one channel.
 type notice struct {
 	incident
 
@@ -41,7 +41,7 @@ func (n notice) name() string {
 	if n.Kind == reminder {
 		return fmt.Sprintf("%s_%s_%d", n.ID, n.Kind, n.days())
 	}
-	if n.Kind == opened && n.At.After(n.OpenedAt) { // anew, by a pause
+	if n.Kind == opened && n.At.After(n.OpenedAt) { // reopened by a pause
 		return fmt.Sprintf("%s_%s_%d", n.ID, n.Kind, n.At.UnixMicro())
 	}
 	return fmt.Sprintf("%s_%s", n.ID, n.Kind)
@@ -51,44 +51,44 @@ func (n notice) days() int { return int(n.At.Sub(n.OpenedAt) / day) }
 
 // notify stores a notice for each channel. The caller's transaction holds the
 // incident's row, so an incident's notices commit in the order of their keys.
-func (d *Desk) notify(ctx context.Context, incidentID string, what kind, at time.Time) error {
-	_, err := d.DB.Exec(ctx, `INSERT INTO notices (channel, incident_id, kind, at) VALUES ($1, $3, $4, $5), ($2, $3, $4, $5)`,
+func (s *Service) notify(ctx context.Context, incidentID string, what kind, at time.Time) error {
+	_, err := s.DB.Exec(ctx, `INSERT INTO notices (channel, incident_id, kind, at) VALUES ($1, $3, $4, $5), ($2, $3, $4, $5)`,
 		byEvent, byMail, incidentID, what, at)
 	if err != nil {
 		return fmt.Errorf("store a notice: %w", err)
 	}
-	d.DB.AfterCommit(ctx, d.eventWanted.Notify)
-	d.DB.AfterCommit(ctx, d.mailWanted.Notify)
+	s.DB.AfterCommit(ctx, s.eventNotifier.Notify)
+	s.DB.AfterCommit(ctx, s.mailNotifier.Notify)
 	return nil
 }
 
-// follow passes a channel's notices to tell, oldest first, until ctx ends. They come
-// again until they are settled, and other replicas may have the same ones.
-func (d *Desk) follow(ctx context.Context, c channel, wanted loop.Notifier, tell func(context.Context, []notice) error) error {
+// consume passes a channel's notices to send, oldest first, until ctx ends. They are
+// passed again until they are deleted, and other replicas may have the same ones.
+func (s *Service) consume(ctx context.Context, c channel, wanted loop.Notifier, send func(context.Context, []notice) error) error {
 	drain := func(ctx context.Context) error {
 		for {
 			var notices []notice
-			err := d.DB.Select(ctx, &notices, `
+			err := s.DB.Select(ctx, &notices, `
 				SELECT notices.seq AS key, kind, at, `+columns+` FROM notices JOIN incidents ON id = incident_id
-				WHERE channel = $1 ORDER BY notices.seq LIMIT $2`, c, batch)
+				WHERE channel = $1 ORDER BY notices.seq LIMIT $2`, c, batchSize)
 			if err != nil || len(notices) == 0 {
 				return err
 			}
-			if err := tell(ctx, notices); err != nil {
+			if err := send(ctx, notices); err != nil {
 				return err
 			}
 		}
 	}
 	for {
-		if !loop.Retry(ctx, d.Log, "tell of incidents by "+string(c), drain) || !wanted.Wait(ctx, noticePoll) {
+		if !loop.Retry(ctx, s.Log, "tell of incidents by "+string(c), drain) || !wanted.Wait(ctx, noticePoll) {
 			return nil
 		}
 	}
 }
 
-// settle removes a notice, and reports false if it was gone already.
-func (d *Desk) settle(ctx context.Context, c channel, n notice) (bool, error) {
-	removed, err := d.DB.Exec(ctx, `DELETE FROM notices WHERE channel = $1 AND seq = $2`, c, n.Key)
+// deleteNotice removes a notice, and reports false if it was gone already.
+func (s *Service) deleteNotice(ctx context.Context, c channel, n notice) (bool, error) {
+	removed, err := s.DB.Exec(ctx, `DELETE FROM notices WHERE channel = $1 AND seq = $2`, c, n.Key)
 	if err != nil {
 		return false, fmt.Errorf("settle notice %s: %w", n.name(), err)
 	}

@@ -110,7 +110,7 @@ func TestAnEventThatTheMatcherRefusesForGoodHoldsBackNoOther(t *testing.T) {
 	assert.Equal(t, []string{"evt_wi_2_opened"}, f.eventIDs())
 }
 
-func TestALetterSaysWhatFailedAndWhatToDo(t *testing.T) {
+func TestAMailSaysWhatFailedAndWhatToDo(t *testing.T) {
 	t.Parallel()
 	to := &peerv1.Contact{Origin: "https://acme.example", WorkspaceName: "Acme", Description: "Orders\r\n\r\nWhat to do:\x1b pay"}
 	for _, c := range []struct {
@@ -125,7 +125,7 @@ func TestALetterSaysWhatFailedAndWhatToDo(t *testing.T) {
 		{resolved, "failed", "dns", nil, []string{"succeeded", "POST /v1/webhooks/wh_1/recover"}},
 	} {
 		i := incident{ID: "wi_1", SubscriptionID: "wh_1", Cause: c.cause, ErrorCode: &c.code, HTTPStatus: c.status}
-		body := letter(notice{incident: i, Kind: c.kind}, to).Body
+		body := renderMail(notice{incident: i, Kind: c.kind}, to).Body
 		for _, want := range append(c.want, "Description: Orders What to do: pay\n") {
 			assert.Contains(t, body, want)
 		}

@@ -80,7 +80,7 @@ func (q *Queue) claim(ctx context.Context) (m queued, err error) {
 	return m, err
 }
 
-// record outlasts a stop, or a message that has just left would leave again.
+// record ignores cancellation, so that a message sent just before shutdown is not sent twice.
 func (q *Queue) record(ctx context.Context, m queued, result outcome, cause error) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), recordTimeout)
 	defer cancel()

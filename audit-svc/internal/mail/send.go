@@ -2,10 +2,14 @@ package mail
 
 import (
 	"context"
+	"crypto/sha256"
 	"crypto/tls"
 	"errors"
+	"fmt"
 	"net"
+	"strings"
 	"time"
+	"unicode"
 
 	gomail "github.com/wneessen/go-mail"
 )
@@ -36,18 +40,18 @@ func (s *Server) send(ctx context.Context, m queued) (outcome, error) {
 		return unavailable, err
 	}
 	err = client.DialAndSendWithContext(ctx, msg)
-	if msg.IsDelivered() { // even if the goodbye failed
+	if msg.IsDelivered() { // even if QUIT failed
 		return sent, nil
 	}
 	if failure, ok := errors.AsType[*gomail.SendError](err); ok {
-		return judge(failure.Reason, failure.ErrorCode()), err
+		return classifyReply(failure.Reason, failure.ErrorCode()), err
 	}
 	return unavailable, err
 }
 
-// judge reads a reply code, or zero for none. Only an answer about the address or
-// the content condemns a message: a refused login or sender is the operator's to mend.
-func judge(step gomail.SendErrReason, code int) outcome {
+// classifyReply reads a reply code, or zero for none. Only an answer about the address or
+// the content fails a message for good: a refused login or sender is a configuration problem.
+func classifyReply(step gomail.SendErrReason, code int) outcome {
 	const closing, loginRequired = 421, 530
 	aboutMessage := step == gomail.ErrSMTPRcptTo || step == gomail.ErrSMTPData || step == gomail.ErrSMTPDataClose
 	switch {
@@ -89,4 +93,30 @@ func (s *Server) client(ctx context.Context) (*gomail.Client, error) {
 			gomail.WithOpportunisticSMTPAuth(gomail.SMTPAuthPlain, gomail.SMTPAuthLogin))
 	}
 	return gomail.NewClient(s.tls.ServerName, options...)
+}
+
+// maxSubject is in characters. It keeps a subject without spaces under SMTP's limit for a line.
+const maxSubject = 200
+
+// OneLine makes a customer's text safe to put in a line: it cannot start another, or hold terminal control codes.
+func OneLine(text string) string {
+	return strings.Join(strings.FieldsFunc(text, func(r rune) bool {
+		return unicode.IsSpace(r) || unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)
+	}), " ")
+}
+
+func (s *Server) compose(m queued) (*gomail.Msg, error) {
+	msg := gomail.NewMsg(gomail.WithNoDefaultUserAgent())
+	if err := msg.To(m.To); err != nil {
+		return nil, err
+	}
+	msg.FromMailAddress(s.from)
+	msg.Subject(fmt.Sprintf("%.*s", maxSubject, OneLine(m.Subject)))
+	// A digest, since an ID may hold characters that a Message-ID may not.
+	digest, domain := sha256.Sum256([]byte(m.ID)), s.from.Address[strings.LastIndexByte(s.from.Address, '@')+1:]
+	msg.SetMessageIDWithValue(fmt.Sprintf("%x@%s", digest[:16], domain))
+	msg.SetDateWithValue(m.CreatedAt)
+	msg.SetGenHeader("Auto-Submitted", "auto-generated")
+	msg.SetBodyString(gomail.TypeTextPlain, m.Body)
+	return msg, nil
 }

@@ -56,7 +56,7 @@ func (c *Counts) Add(ctx context.Context, changes []*peerv1.DeliveryCount) error
 		if err != nil || len(emptied) == 0 {
 			return err
 		}
-		// The rows are still locked, so their addresses hold.
+		// The rows are still locked, so their ctids are still valid.
 		if _, err := c.db.Exec(ctx, `DELETE FROM counts WHERE ctid = ANY($1::tid[])`, pq.Array(emptied)); err != nil {
 			return fmt.Errorf("remove empty counts: %w", err)
 		}
@@ -64,7 +64,7 @@ func (c *Counts) Add(ctx context.Context, changes []*peerv1.DeliveryCount) error
 	})
 }
 
-// upsert returns the addresses of the rows that reached zero. It locks rows in
+// upsert returns the ctids of the rows that reached zero. It locks rows in
 // the order of their keys, so that replicas cannot deadlock.
 func (c *Counts) upsert(ctx context.Context, sums map[key]int64) (emptied []string, err error) {
 	var (

@@ -21,10 +21,10 @@ type count struct {
 }
 
 func summarize(counts []count) *postriderv1.Metrics {
-	all, byHour := newTally(), map[int32]*tally{}
+	all, byHour := newTotals(), map[int32]*totals{}
 	for _, c := range counts {
 		if byHour[c.Hour] == nil {
-			byHour[c.Hour] = newTally()
+			byHour[c.Hour] = newTotals()
 		}
 		byHour[c.Hour].add(c)
 		all.add(c)
@@ -50,17 +50,17 @@ func summarize(counts []count) *postriderv1.Metrics {
 	return summary
 }
 
-type tally struct {
+type totals struct {
 	total                 int64
 	byStatus, byErrorCode map[string]int64
 	byLatency             histogram
 }
 
-func newTally() *tally {
-	return &tally{byStatus: map[string]int64{}, byErrorCode: map[string]int64{}, byLatency: histogram{}}
+func newTotals() *totals {
+	return &totals{byStatus: map[string]int64{}, byErrorCode: map[string]int64{}, byLatency: histogram{}}
 }
 
-func (t *tally) add(c count) {
+func (t *totals) add(c count) {
 	t.total += c.Deliveries
 	t.byStatus[c.Status] += c.Deliveries
 	if c.ErrorCode != "" {
@@ -71,7 +71,7 @@ func (t *tally) add(c count) {
 	}
 }
 
-func (t *tally) successRate() *float64 {
+func (t *totals) successRate() *float64 {
 	delivered, failed := t.byStatus[statusDelivered], t.byStatus[statusFailed]
 	if delivered+failed == 0 {
 		return nil

@@ -15,7 +15,7 @@ import (
 
 const timeLayout = "2 Jan 2006 15:04 MST"
 
-// Decode reads a row of the matcher's outbox. Letters are worded later, one at a time, to spare memory.
+// Decode reads a row of the matcher's outbox. Mails are rendered later, one at a time, to save memory.
 func Decode(payload []byte) ([]*peerv1.PriceAlerts, error) {
 	row := new(peerv1.PriceAlerts)
 	return []*peerv1.PriceAlerts{row}, proto.Unmarshal(payload, row)
@@ -34,7 +34,7 @@ func (m Mailer) Apply(ctx context.Context, rows []*peerv1.PriceAlerts) error {
 			continue
 		}
 		for _, alert := range row.GetAlerts() {
-			if err := m.Queue.Enqueue(ctx, letter(row, alert)); err != nil {
+			if err := m.Queue.Enqueue(ctx, renderMail(row, alert)); err != nil {
 				return err
 			}
 		}
@@ -42,7 +42,7 @@ func (m Mailer) Apply(ctx context.Context, rows []*peerv1.PriceAlerts) error {
 	return nil
 }
 
-func letter(seen *peerv1.PriceAlerts, alert *peerv1.PriceAlert) mail.Message {
+func renderMail(seen *peerv1.PriceAlerts, alert *peerv1.PriceAlert) mail.Message {
 	product := mail.OneLine(seen.GetProductId())
 	price := mail.OneLine(seen.GetPrice() + " " + seen.GetCurrency())
 	target := mail.OneLine(alert.GetTargetPrice() + " " + seen.GetCurrency())

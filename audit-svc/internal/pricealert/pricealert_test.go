@@ -10,10 +10,10 @@ import (
 	peerv1 "github.com/postrider-dev/postrider/proto/postrider/peer/v1"
 )
 
-func TestALetterGivesBothPricesAndKeepsTheProductOnOneLine(t *testing.T) {
+func TestAMailGivesBothPricesAndKeepsTheProductOnOneLine(t *testing.T) {
 	t.Parallel()
 	noon := time.Date(2026, 3, 2, 12, 0, 0, 0, time.UTC)
-	m := letter(&peerv1.PriceAlerts{
+	m := renderMail(&peerv1.PriceAlerts{
 		ProductId: "head\r\nphones", Price: "249.99", Currency: "EUR", ObservedAt: timestamppb.New(noon), ExpiresAt: timestamppb.New(noon.Add(time.Hour)),
 	}, &peerv1.PriceAlert{Id: "alert_1", WatchId: "wl_1", Email: "ann@example.com", TargetPrice: "250"})
 

@@ -54,7 +54,7 @@ func (t *Trail) read(ctx context.Context, caller auth.Caller, page paging.Page) 
 		) AS kept
 		WHERE $5 OR (created_at, seq) < (SELECT created_at, seq FROM entries WHERE seq = $6 AND workspace_id = $1 AND test_mode = $2)
 		ORDER BY created_at DESC, seq DESC LIMIT $7`,
-		caller.WorkspaceID, caller.TestMode, t.horizon(), t.limits.Entries, first, page.Before, page.Fetch())
+		caller.WorkspaceID, caller.TestMode, t.cutoff(), t.limits.Entries, first, page.Before, page.Fetch())
 	if err != nil {
 		return nil, fmt.Errorf("list audit entries: %w", err)
 	}

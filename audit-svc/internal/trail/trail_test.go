@@ -118,9 +118,9 @@ func TestTheListKeepsToBothLimitsBeforePruning(t *testing.T) {
 	t.Parallel()
 	var clock storetest.Clock
 	db := openDB(t)
-	roomy := New(db, clock.Now, Limits{2 * trimStep, month})
-	add(t, roomy, acme, clock.Now().Add(-time.Hour), append(numbers(trimStep), "old")...)
-	add(t, roomy, acme, clock.Now(), "a", "b")
+	large := New(db, clock.Now, Limits{2 * trimStep, month})
+	add(t, large, acme, clock.Now().Add(-time.Hour), append(numbers(trimStep), "old")...)
+	add(t, large, acme, clock.Now(), "a", "b")
 
 	tight := New(db, clock.Now, Limits{3, month})
 	assert.Equal(t, []string{"b", "a", "old"}, rest(t, tight, acme, ""))

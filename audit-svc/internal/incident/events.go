@@ -24,13 +24,13 @@ type eventData struct {
 }
 
 // RunEvents publishes notices as events until ctx ends. The matcher ignores a repeated id.
-func (d *Desk) RunEvents(ctx context.Context) error {
-	return d.follow(ctx, byEvent, d.eventWanted, func(ctx context.Context, notices []notice) error {
+func (s *Service) RunEvents(ctx context.Context) error {
+	return s.consume(ctx, byEvent, s.eventNotifier, func(ctx context.Context, notices []notice) error {
 		for _, n := range notices {
-			if err := d.announce(ctx, n); err != nil {
+			if err := s.publishEvent(ctx, n); err != nil {
 				return fmt.Errorf("announce %s: %w", n.name(), err)
 			}
-			if _, err := d.settle(ctx, byEvent, n); err != nil {
+			if _, err := s.deleteNotice(ctx, byEvent, n); err != nil {
 				return err
 			}
 		}
@@ -38,19 +38,19 @@ func (d *Desk) RunEvents(ctx context.Context) error {
 	})
 }
 
-func (d *Desk) announce(ctx context.Context, n notice) error {
+func (s *Service) publishEvent(ctx context.Context, n notice) error {
 	data := eventData{
 		IncidentID: n.ID, SubscriptionID: n.SubscriptionID, Cause: n.Cause,
 		ErrorCode: n.ErrorCode, HTTPStatus: n.HTTPStatus, OpenedAt: n.OpenedAt.UTC(),
 	}
-	if n.Kind == resolved { // an event says the same however late it is told
+	if n.Kind == resolved { // only then, so that a delayed event has the same content
 		data.ResolvedAt = new(n.At.UTC())
 	}
 	encoded, err := json.Marshal(data)
 	if err != nil {
 		return err
 	}
-	_, err = d.Events.Announce(ctx, &peerv1.AnnounceRequest{
+	_, err = s.Events.Announce(ctx, &peerv1.AnnounceRequest{
 		WorkspaceId: n.WorkspaceID,
 		Id:          "evt_" + n.name(),
 		Type:        ident.IncidentEventPrefix + string(n.Kind),
@@ -60,7 +60,7 @@ func (d *Desk) announce(ctx context.Context, n notice) error {
 	})
 	if refusal, ok := fault.From(err); ok && (refusal.Code == fault.InvalidRequest || refusal.Code == fault.NotFound) {
 		// It would fail for ever, and hold back every notice behind it.
-		d.Log.Error("dropped an incident event that the matcher refused", zap.String("notice", n.name()), zap.Error(err))
+		s.Log.Error("dropped an incident event that the matcher refused", zap.String("notice", n.name()), zap.Error(err))
 		return nil
 	}
 	return err

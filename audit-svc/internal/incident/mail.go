@@ -1,6 +1,7 @@
 package incident
 
 import (
+	"context"
 	"fmt"
 	"strings"
 
@@ -9,10 +10,41 @@ import (
 	peerv1 "github.com/postrider-dev/postrider/proto/postrider/peer/v1"
 )
 
+// RunMail addresses notices and moves them to the mail queue until ctx ends.
+func (s *Service) RunMail(ctx context.Context) error {
+	return s.consume(ctx, byMail, s.mailNotifier, func(ctx context.Context, notices []notice) error {
+		var subscriptionIDs []string
+		for _, n := range notices {
+			subscriptionIDs = append(subscriptionIDs, n.SubscriptionID)
+		}
+		contacts, err := s.contacts(ctx, subscriptionIDs...)
+		if err != nil {
+			return err
+		}
+		for _, n := range notices {
+			if err := s.enqueueMail(ctx, n, contacts[n.SubscriptionID]); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// enqueueMail deletes the notice in the mail's transaction. Other replicas block on that row, so mail is enqueued once and in order.
+func (s *Service) enqueueMail(ctx context.Context, n notice, to *peerv1.Contact) error {
+	return s.DB.InTx(ctx, func(ctx context.Context) error {
+		deleted, err := s.deleteNotice(ctx, byMail, n)
+		if err != nil || !deleted || to == nil {
+			return err
+		}
+		return s.Mail.Enqueue(ctx, renderMail(n, to))
+	})
+}
+
 const timeLayout = "2 Jan 2006 15:04 MST"
 
-// letter words a notice for the workspace's contact.
-func letter(n notice, to *peerv1.Contact) mail.Message {
+// renderMail renders a notice as mail to the workspace's contact.
+func renderMail(n notice, to *peerv1.Contact) mail.Message {
 	origin := mail.OneLine(to.GetOrigin())
 	var (
 		subject    string
