@@ -4,14 +4,14 @@ import postriderv1 "github.com/postrider-dev/postrider/proto/postrider/v1"
 
 const auditPage = 50
 
-func (v *visit) showAudit() error {
-	names, err := v.names()
+func (rc *requestContext) showAudit() error {
+	names, err := rc.names()
 	if err != nil {
 		return err
 	}
-	listed, err := v.audit.ListAuditEntries(v.ctx, &postriderv1.ListAuditEntriesRequest{Offset: v.Form.Get("offset"), Limit: new(int32(auditPage))})
+	listed, err := rc.audit.ListAuditEntries(rc.ctx, &postriderv1.ListAuditEntriesRequest{Offset: rc.Form.Get("offset"), Limit: new(int32(auditPage))})
 	if err != nil {
 		return err
 	}
-	return v.render("audit", content{"Entries": listed.GetEntries(), "Next": listed.GetNextOffset(), "Names": names})
+	return rc.render("audit", content{"Entries": listed.GetEntries(), "Next": listed.GetNextOffset(), "Names": names})
 }

@@ -71,7 +71,7 @@ func New(services *backend.Services, public origin.Public, now func() time.Time,
 	}
 
 	sameOrigin := http.NewCrossOriginProtection()
-	sameOrigin.SetDenyHandler(d.open(func(*visit) error { return errForged }))
+	sameOrigin.SetDenyHandler(d.anonymous(func(*requestContext) error { return errCSRF }))
 	if public != "" {
 		if err := sameOrigin.AddTrustedOrigin(string(public)); err != nil {
 			return nil, err
@@ -88,54 +88,54 @@ func New(services *backend.Services, public origin.Public, now func() time.Time,
 func (d *dashboard) routes() http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET "+Root+"/assets/{name}", serveAsset)
-	mux.Handle("GET "+Root+"/enter", d.open((*visit).enter))
-	mux.Handle("GET "+Root+"/sign-in", d.open((*visit).showSignIn))
-	mux.Handle("POST "+Root+"/sign-in", d.open((*visit).signIn))
-	mux.Handle("/", d.open(func(*visit) error { return errNoPage }))
+	mux.Handle("GET "+Root+"/enter", d.anonymous((*requestContext).redeemLink))
+	mux.Handle("GET "+Root+"/sign-in", d.anonymous((*requestContext).showSignIn))
+	mux.Handle("POST "+Root+"/sign-in", d.anonymous((*requestContext).signIn))
+	mux.Handle("/", d.anonymous(func(*requestContext) error { return errNoPage }))
 
 	const get, post, workspace = "GET " + Root, "POST " + Root, "/w/{workspace}"
 	for route, handle := range map[string]handler{
-		get:                 (*visit).goHome,
-		get + "/{$}":        (*visit).goHome,
-		get + workspace:     (*visit).goHome,
-		post + "/sign-out":  (*visit).signOut,
-		get + "/workspaces": (*visit).showWorkspaces,
+		get:                 (*requestContext).goHome,
+		get + "/{$}":        (*requestContext).goHome,
+		get + workspace:     (*requestContext).goHome,
+		post + "/sign-out":  (*requestContext).signOut,
+		get + "/workspaces": (*requestContext).showWorkspaces,
 
-		get + workspace + "/endpoints":               (*visit).showEndpoints,
-		get + workspace + "/new-endpoint":            (*visit).showNewEndpoint,
-		post + workspace + "/new-endpoint":           (*visit).createEndpoint,
-		get + workspace + "/endpoints/{id}":          (*visit).showEndpoint,
-		get + workspace + "/endpoints/{id}/edit":     (*visit).showEditEndpoint,
-		post + workspace + "/endpoints/{id}/edit":    (*visit).editEndpoint,
-		post + workspace + "/endpoints/{id}/pause":   (*visit).pauseEndpoint,
-		post + workspace + "/endpoints/{id}/resume":  (*visit).resumeEndpoint,
-		post + workspace + "/endpoints/{id}/delete":  (*visit).deleteEndpoint,
-		post + workspace + "/endpoints/{id}/test":    (*visit).sendTest,
-		post + workspace + "/endpoints/{id}/recover": (*visit).recoverEndpoint,
+		get + workspace + "/endpoints":               (*requestContext).showEndpoints,
+		get + workspace + "/new-endpoint":            (*requestContext).showNewEndpoint,
+		post + workspace + "/new-endpoint":           (*requestContext).createEndpoint,
+		get + workspace + "/endpoints/{id}":          (*requestContext).showEndpoint,
+		get + workspace + "/endpoints/{id}/edit":     (*requestContext).showEditEndpoint,
+		post + workspace + "/endpoints/{id}/edit":    (*requestContext).editEndpoint,
+		post + workspace + "/endpoints/{id}/pause":   (*requestContext).pauseEndpoint,
+		post + workspace + "/endpoints/{id}/resume":  (*requestContext).resumeEndpoint,
+		post + workspace + "/endpoints/{id}/delete":  (*requestContext).deleteEndpoint,
+		post + workspace + "/endpoints/{id}/test":    (*requestContext).sendTest,
+		post + workspace + "/endpoints/{id}/recover": (*requestContext).recoverEndpoint,
 
-		get + workspace + "/endpoints/{id}/rotation":           (*visit).showRotation,
-		post + workspace + "/endpoints/{id}/rotation":          (*visit).prepareRotation,
-		post + workspace + "/endpoints/{id}/rotation/activate": (*visit).activateRotation,
-		post + workspace + "/endpoints/{id}/rotation/cancel":   (*visit).cancelRotation,
+		get + workspace + "/endpoints/{id}/rotation":           (*requestContext).showRotation,
+		post + workspace + "/endpoints/{id}/rotation":          (*requestContext).prepareRotation,
+		post + workspace + "/endpoints/{id}/rotation/activate": (*requestContext).activateRotation,
+		post + workspace + "/endpoints/{id}/rotation/cancel":   (*requestContext).cancelRotation,
 
-		get + workspace + "/deliveries":               (*visit).showDeliveries,
-		get + workspace + "/deliveries/{id}":          (*visit).showDelivery,
-		post + workspace + "/deliveries/{id}/retry":   (*visit).retryDelivery,
-		post + workspace + "/deliveries/{id}/hurry":   (*visit).hurryDelivery,
-		post + workspace + "/deliveries/{id}/resolve": (*visit).resolveDelivery,
+		get + workspace + "/deliveries":               (*requestContext).showDeliveries,
+		get + workspace + "/deliveries/{id}":          (*requestContext).showDelivery,
+		post + workspace + "/deliveries/{id}/retry":   (*requestContext).retryDelivery,
+		post + workspace + "/deliveries/{id}/hurry":   (*requestContext).retryDeliveryNow,
+		post + workspace + "/deliveries/{id}/resolve": (*requestContext).resolveDelivery,
 
-		get + workspace + "/metrics":                     (*visit).showMetrics,
-		get + workspace + "/incidents":                   (*visit).showIncidents,
-		post + workspace + "/incidents/{id}/acknowledge": (*visit).acknowledgeIncident,
-		get + workspace + "/audit":                       (*visit).showAudit,
+		get + workspace + "/metrics":                     (*requestContext).showMetrics,
+		get + workspace + "/incidents":                   (*requestContext).showIncidents,
+		post + workspace + "/incidents/{id}/acknowledge": (*requestContext).acknowledgeIncident,
+		get + workspace + "/audit":                       (*requestContext).showAudit,
 
-		get + workspace + "/searches":              (*visit).showSearches,
-		post + workspace + "/searches":             (*visit).saveSearch,
-		post + workspace + "/searches/{id}/delete": (*visit).deleteSearch,
-		get + workspace + "/watches":               (*visit).showWatches,
-		post + workspace + "/watches":              (*visit).createWatch,
-		post + workspace + "/watches/{id}":         (*visit).changeWatch,
-		post + workspace + "/watches/{id}/delete":  (*visit).deleteWatch,
+		get + workspace + "/searches":              (*requestContext).showSearches,
+		post + workspace + "/searches":             (*requestContext).saveSearch,
+		post + workspace + "/searches/{id}/delete": (*requestContext).deleteSearch,
+		get + workspace + "/watches":               (*requestContext).showWatches,
+		post + workspace + "/watches":              (*requestContext).createWatch,
+		post + workspace + "/watches/{id}":         (*requestContext).changeWatch,
+		post + workspace + "/watches/{id}/delete":  (*requestContext).deleteWatch,
 	} {
 		mux.Handle(route, d.signedIn(handle))
 	}

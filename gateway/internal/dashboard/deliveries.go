@@ -9,57 +9,57 @@ import (
 
 var statuses = []string{"pending", "sending", "held", "delivered", "failed", "cancelled"}
 
-func (v *visit) showDeliveries() error {
-	names, err := v.names()
+func (rc *requestContext) showDeliveries() error {
+	names, err := rc.names()
 	if err != nil {
 		return err
 	}
-	listed, err := v.listDeliveries()
+	listed, err := rc.listDeliveries()
 	if isRefusal(err, fault.InvalidRequest) {
-		v.Form.refusal = v.explain(err)
+		rc.Form.refusal = rc.toFault(err)
 	} else if err != nil {
 		return err
 	}
-	f := &v.Form
-	narrowly := cmp.Or(f.Text("event_id"), f.Text("subject"), f.Text("since"), f.Text("until")) != ""
-	return v.render("deliveries", content{
+	f := &rc.Form
+	advanced := cmp.Or(f.Text("event_id"), f.Text("subject"), f.Text("since"), f.Text("until")) != ""
+	return rc.render("deliveries", content{
 		"Deliveries": listed.GetDeliveries(), "Next": listed.GetNextOffset(), "Names": names, "Statuses": statuses,
-		"Narrowly": narrowly, "Filtered": narrowly || cmp.Or(f.Text("subscription_id"), f.Text("status"), f.Text("event_type")) != "",
+		"Advanced": advanced, "Filtered": advanced || cmp.Or(f.Text("subscription_id"), f.Text("status"), f.Text("event_type")) != "",
 	})
 }
 
-func (v *visit) listDeliveries() (*postriderv1.ListDeliveriesResponse, error) {
-	f := &v.Form
+func (rc *requestContext) listDeliveries() (*postriderv1.ListDeliveriesResponse, error) {
+	f := &rc.Form
 	since, sinceErr := f.time("since")
 	until, untilErr := f.time("until")
 	if err := cmp.Or(sinceErr, untilErr); err != nil {
 		return nil, err
 	}
-	return v.deliveries.ListDeliveries(v.ctx, &postriderv1.ListDeliveriesRequest{
+	return rc.deliveries.ListDeliveries(rc.ctx, &postriderv1.ListDeliveriesRequest{
 		Offset: f.Get("offset"), SubscriptionId: f.Text("subscription_id"), Status: f.Text("status"),
 		EventType: f.Text("event_type"), EventId: f.Text("event_id"), Subject: f.Text("subject"), Since: since, Until: until,
 	})
 }
 
-func (v *visit) showDelivery() error {
-	delivery, err := v.deliveries.GetDelivery(v.ctx, &postriderv1.GetDeliveryRequest{Id: v.id()})
+func (rc *requestContext) showDelivery() error {
+	delivery, err := rc.deliveries.GetDelivery(rc.ctx, &postriderv1.GetDeliveryRequest{Id: rc.id()})
 	if err != nil {
 		return err
 	}
-	webhook, err := v.webhooks.GetWebhook(v.ctx, &postriderv1.GetWebhookRequest{Id: delivery.GetSubscriptionId()})
+	webhook, err := rc.webhooks.GetWebhook(rc.ctx, &postriderv1.GetWebhookRequest{Id: delivery.GetSubscriptionId()})
 	if err != nil && !isRefusal(err, fault.NotFound) { // a delivery outlives its endpoint
 		return err
 	}
-	moving := delivery.GetStatus() == "pending" || delivery.GetStatus() == "sending"
-	return v.render("delivery", content{"Delivery": delivery, "Endpoint": webhook, "Moving": moving})
+	inProgress := delivery.GetStatus() == "pending" || delivery.GetStatus() == "sending"
+	return rc.render("delivery", content{"Delivery": delivery, "Endpoint": webhook, "InProgress": inProgress})
 }
 
-func (v *visit) retryDelivery() error {
-	_, err := v.deliveries.RetryDelivery(v.ctx, &postriderv1.RetryDeliveryRequest{Id: v.id()})
-	return v.finish(err, deliveryPath(v.id()), (*visit).showDelivery)
+func (rc *requestContext) retryDelivery() error {
+	_, err := rc.deliveries.RetryDelivery(rc.ctx, &postriderv1.RetryDeliveryRequest{Id: rc.id()})
+	return rc.finish(err, deliveryPath(rc.id()), (*requestContext).showDelivery)
 }
 
-func (v *visit) resolveDelivery() error {
-	_, err := v.deliveries.ResolveDelivery(v.ctx, &postriderv1.ResolveDeliveryRequest{Id: v.id(), Outcome: v.Form.Get("outcome")})
-	return v.finish(err, deliveryPath(v.id())+"?done=resolved", (*visit).showDelivery)
+func (rc *requestContext) resolveDelivery() error {
+	_, err := rc.deliveries.ResolveDelivery(rc.ctx, &postriderv1.ResolveDeliveryRequest{Id: rc.id(), Outcome: rc.Form.Get("outcome")})
+	return rc.finish(err, deliveryPath(rc.id())+"?done=resolved", (*requestContext).showDelivery)
 }

@@ -14,13 +14,13 @@ import (
 	postriderv1 "github.com/postrider-dev/postrider/proto/postrider/v1"
 )
 
-// remember keeps in the form what it first showed, so that saving undoes nobody else's change.
-func (f *form) remember(shown *postriderv1.Webhook) {
+// setOriginal stores the displayed endpoint in the form, so that saving sends only the edited fields.
+func (f *form) setOriginal(shown *postriderv1.Webhook) {
 	encoded, _ := proto.Marshal(shown) // it has just been decoded
 	f.Set("shown", base64.RawURLEncoding.EncodeToString(encoded))
 }
 
-func (f *form) remembered() *postriderv1.Webhook {
+func (f *form) original() *postriderv1.Webhook {
 	shown := &postriderv1.Webhook{}
 	if encoded, err := base64.RawURLEncoding.DecodeString(f.Get("shown")); err != nil || len(encoded) == 0 || proto.Unmarshal(encoded, shown) != nil {
 		return nil

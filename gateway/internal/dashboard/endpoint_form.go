@@ -14,57 +14,57 @@ import (
 
 var errReadOnly = fault.New(fault.ScopeMissing, "this visitor may change nothing")
 
-func (v *visit) showNewEndpoint() error {
-	if !v.MayEdit() {
+func (rc *requestContext) showNewEndpoint() error {
+	if !rc.MayEdit() {
 		return errReadOnly
 	}
-	return v.showForm(nil)
+	return rc.showForm(nil)
 }
 
-func (v *visit) showEditEndpoint() error {
-	webhook, err := v.webhook()
+func (rc *requestContext) showEditEndpoint() error {
+	webhook, err := rc.webhook()
 	if err != nil {
 		return err
 	}
-	if !v.MayEdit() {
+	if !rc.MayEdit() {
 		return errReadOnly
 	}
-	v.Form.Values = url.Values{
+	rc.Form.Values = url.Values{
 		"url": {webhook.GetUrl()}, "description": {webhook.GetDescription()}, "events": webhook.GetEvents(),
 		"filter": {indent(webhook.GetFilter())}, "max_concurrency": {fmt.Sprint(webhook.GetMaxConcurrency())},
 	}
-	v.Form.remember(webhook)
+	rc.Form.setOriginal(webhook)
 	if webhook.RateLimit != nil {
-		v.Form.Set("rate_limit", fmt.Sprint(webhook.GetRateLimit()))
+		rc.Form.Set("rate_limit", fmt.Sprint(webhook.GetRateLimit()))
 	}
-	return v.showForm(webhook)
+	return rc.showForm(webhook)
 }
 
 // showForm draws the form for an endpoint, which is nil for a new one.
-func (v *visit) showForm(editing *postriderv1.Webhook) error {
-	rules, err := v.rules("filter")
+func (rc *requestContext) showForm(editing *postriderv1.Webhook) error {
+	rules, err := rc.rules("filter")
 	if err != nil {
 		return err
 	}
-	return v.render("endpoint-form", content{"Editing": editing, "Rules": rules})
+	return rc.render("endpoint-form", content{"Editing": editing, "Rules": rules})
 }
 
-func (v *visit) createEndpoint() error {
-	again := func(v *visit) error { return v.showForm(nil) }
-	if v.onlyChecking() {
-		return again(v)
+func (rc *requestContext) createEndpoint() error {
+	redisplay := func(rc *requestContext) error { return rc.showForm(nil) }
+	if rc.isDryRun() {
+		return redisplay(rc)
 	}
-	draft, err := v.Form.draft()
+	draft, err := rc.Form.draft()
 	if err != nil {
-		return v.refuse(err, again)
+		return rc.showRefusal(err, redisplay)
 	}
-	v.onlyOnce()
-	created, err := v.webhooks.CreateWebhook(v.ctx, draft)
+	rc.sendIdempotencyKey()
+	created, err := rc.webhooks.CreateWebhook(rc.ctx, draft)
 	if err != nil {
-		return v.refuse(err, again)
+		return rc.showRefusal(err, redisplay)
 	}
-	return v.render("secret", content{
-		"ID": created.GetId(), "URL": created.GetUrl(), "Search": false, "Signing": v.signing(created.GetSecret(), created.GetPublicKey()),
+	return rc.render("secret", content{
+		"ID": created.GetId(), "URL": created.GetUrl(), "Search": false, "Signing": rc.signing(created.GetSecret(), created.GetPublicKey()),
 	})
 }
 
@@ -74,31 +74,31 @@ type signing struct {
 	Snippets          []snippet.Snippet
 }
 
-func (v *visit) signing(secret, publicKey string) signing {
-	return signing{Secret: secret, PublicKey: publicKey, Snippets: snippet.For(v.Account.GetContract(), publicKey != "")}
+func (rc *requestContext) signing(secret, publicKey string) signing {
+	return signing{Secret: secret, PublicKey: publicKey, Snippets: snippet.For(rc.Account.GetContract(), publicKey != "")}
 }
 
-func (v *visit) editEndpoint() error {
-	current, err := v.webhook()
+func (rc *requestContext) editEndpoint() error {
+	current, err := rc.webhook()
 	if err != nil {
 		return err
 	}
-	again := func(v *visit) error { return v.showForm(current) }
-	if v.onlyChecking() {
-		return again(v)
+	redisplay := func(rc *requestContext) error { return rc.showForm(current) }
+	if rc.isDryRun() {
+		return redisplay(rc)
 	}
-	draft, err := v.Form.draft()
+	draft, err := rc.Form.draft()
 	if err != nil {
-		return v.refuse(err, again)
+		return rc.showRefusal(err, redisplay)
 	}
-	removeHeaders := v.Form.Has("remove_headers")
+	removeHeaders := rc.Form.Has("remove_headers")
 	if lost := headersLost(current, draft); len(lost) > 0 && !removeHeaders {
-		return v.refuse(fault.Invalid("headers: these replace all the old ones; write %s too, or tick the box below", strings.Join(lost, ", ")), again)
+		return rc.showRefusal(fault.Invalid("headers: these replace all the old ones; write %s too, or tick the box below", strings.Join(lost, ", ")), redisplay)
 	}
-	if change := changeOf(v.id(), cmp.Or(v.Form.remembered(), current), draft, removeHeaders); len(change.GetUpdateMask().GetPaths()) > 0 {
-		_, err = v.webhooks.UpdateWebhook(v.ctx, change)
+	if change := changeOf(rc.id(), cmp.Or(rc.Form.original(), current), draft, removeHeaders); len(change.GetUpdateMask().GetPaths()) > 0 {
+		_, err = rc.webhooks.UpdateWebhook(rc.ctx, change)
 	}
-	return v.finish(err, endpointPath(v.id())+"?done=saved", again)
+	return rc.finish(err, endpointPath(rc.id())+"?done=saved", redisplay)
 }
 
 func (f *form) draft() (*postriderv1.CreateWebhookRequest, error) {

@@ -24,30 +24,30 @@ const inputTime = "2006-01-02T15:04"
 type form struct {
 	url.Values
 	refusal *fault.Error
-	// placed is set once a template has shown the refusal beside its field.
-	placed bool
+	// refusalShown is set once a template has shown the refusal beside its field.
+	refusalShown bool
 }
 
-func (v *visit) readForm(limit int64) error {
-	v.r.Body = http.MaxBytesReader(v.w, v.r.Body, limit)
-	err := v.r.ParseForm()
+func (rc *requestContext) readForm(limit int64) error {
+	rc.r.Body = http.MaxBytesReader(rc.w, rc.r.Body, limit)
+	err := rc.r.ParseForm()
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 		return fault.New(fault.TooLarge, "the form is larger than %d KiB; go back and shorten it", limit>>10)
 	} else if err != nil {
 		return fault.Invalid("the form did not arrive whole; go back and send it again")
 	}
-	v.Form.Values = v.r.PostForm
+	rc.Form.Values = rc.r.PostForm
 	return nil
 }
 
-// onlyOnce makes a form that is sent twice take effect once.
-func (v *visit) onlyOnce() {
-	if nonce := v.Form.Get("nonce"); ident.Valid(nonce) {
-		v.send(auth.IdempotencyKeyHeader, nonce)
+// sendIdempotencyKey makes a form that is sent twice take effect once.
+func (rc *requestContext) sendIdempotencyKey() {
+	if nonce := rc.Form.Get("nonce"); ident.Valid(nonce) {
+		rc.addHeader(auth.IdempotencyKeyHeader, nonce)
 	}
 }
 
-// Nonce is a new value for onlyOnce.
+// Nonce is a new value for sendIdempotencyKey.
 func (*form) Nonce() string { return rand.Text() }
 
 // Text returns a field without the space around it.
@@ -105,11 +105,11 @@ func (f *form) Field(name, kind, label, hint string) field {
 var aboutField = regexp.MustCompile(`(?s)^([a-z_]+)([.\[].*?)?: (.*)`)
 
 // ErrorIn is ErrorOf for one row of a list, which is the one whose record was sent.
-func (v *visit) ErrorIn(id, name string) string {
-	if id != v.id() {
+func (rc *requestContext) ErrorIn(id, name string) string {
+	if id != rc.id() {
 		return ""
 	}
-	return v.Form.ErrorOf(name)
+	return rc.Form.ErrorOf(name)
 }
 
 // ErrorOf returns the refusal if it is about the field.
@@ -121,7 +121,7 @@ func (f *form) ErrorOf(name string) string {
 	if parts == nil || parts[1] != name {
 		return ""
 	}
-	f.placed = true
+	f.refusalShown = true
 	if parts[2] != "" {
 		return f.refusal.Detail // it says where in the field
 	}

@@ -16,7 +16,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/postrider-dev/postrider/gateway/internal/dashboard/plain"
+	"github.com/postrider-dev/postrider/gateway/internal/dashboard/wording"
 )
 
 // maxIndented keeps deep nesting from multiplying a large payload's size.
@@ -27,17 +27,17 @@ func functions(now func() time.Time) template.FuncMap {
 		"relative": func(at *timestamppb.Timestamp) string { return humanize.RelTime(at.AsTime(), now(), "ago", "from now") },
 		"exact":    func(at *timestamppb.Timestamp) string { return at.AsTime().Format("2 Jan 2006, 15:04:05 UTC") },
 		"rfc3339":  func(at *timestamppb.Timestamp) string { return at.AsTime().Format(time.RFC3339) },
-		"duration": func(d *durationpb.Duration) string { return plain.Duration(d.AsDuration()) },
+		"duration": func(d *durationpb.Duration) string { return wording.Duration(d.AsDuration()) },
 		"count":    count,
 		"percent":  percent,
 		"indent":   indent,
 		"text":     func(raw []byte) string { return string(raw) },
 		"segment":  url.PathEscape,
-		"outcome":  plain.Outcome,
-		"story":    plain.Delivery,
-		"cause":    plain.Incident,
-		"action":   plain.Action,
-		"actor":    plain.Actor,
+		"outcome":  wording.Outcome,
+		"explain":  wording.Delivery,
+		"cause":    wording.Incident,
+		"action":   wording.Action,
+		"actor":    wording.Actor,
 	}
 }
 

@@ -9,29 +9,29 @@ import (
 	postriderv1 "github.com/postrider-dev/postrider/proto/postrider/v1"
 )
 
-func (v *visit) showMetrics() error {
-	names, err := v.names()
+func (rc *requestContext) showMetrics() error {
+	names, err := rc.names()
 	if err != nil {
 		return err
 	}
-	metrics, err := v.metrics.GetMetrics(v.ctx, &postriderv1.GetMetricsRequest{SubscriptionId: v.Form.Text("subscription_id")})
+	metrics, err := rc.metrics.GetMetrics(rc.ctx, &postriderv1.GetMetricsRequest{SubscriptionId: rc.Form.Text("subscription_id")})
 	if err != nil {
 		return err
 	}
-	usage, err := v.deliveries.GetUsage(v.ctx, &postriderv1.GetUsageRequest{})
+	usage, err := rc.deliveries.GetUsage(rc.ctx, &postriderv1.GetUsageRequest{})
 	if err != nil {
 		return err
 	}
 	hours := 24
-	if v.Form.Get("days") == "7" {
+	if rc.Form.Get("days") == "7" {
 		hours *= 7
 	}
-	byCode, limits := metrics.GetByErrorCode(), v.Account.GetLimits()
+	byCode, limits := metrics.GetByErrorCode(), rc.Account.GetLimits()
 	codes := slices.SortedFunc(maps.Keys(byCode), func(a, b string) int { return cmp.Or(cmp.Compare(byCode[b], byCode[a]), cmp.Compare(a, b)) })
-	return v.render("metrics", content{
-		"Names": names, "Metrics": metrics, "Codes": codes, "Charts": chart.Of(metrics.GetSeries(), v.now(), hours),
+	return rc.render("metrics", content{
+		"Names": names, "Metrics": metrics, "Codes": codes, "Charts": chart.Of(metrics.GetSeries(), rc.now(), hours),
 		"Quotas": []quota{
-			quotaOf("Active endpoints", v.Account.GetActiveEndpoints(), limits.MaxEndpoints),
+			quotaOf("Active endpoints", rc.Account.GetActiveEndpoints(), limits.MaxEndpoints),
 			quotaOf("Events today (UTC)", usage.GetEventsToday(), limits.MaxEventsPerDay),
 		},
 	})

@@ -10,40 +10,40 @@ import (
 	postriderv1 "github.com/postrider-dev/postrider/proto/postrider/v1"
 )
 
-func (v *visit) suggestRecovery() {
-	if !v.Form.Has("since") {
-		v.Form.Set("since", v.now().UTC().Add(-24*time.Hour).Format(inputTime))
+func (rc *requestContext) suggestRecovery() {
+	if !rc.Form.Has("since") {
+		rc.Form.Set("since", rc.now().UTC().Add(-24*time.Hour).Format(inputTime))
 	}
 }
 
-func (v *visit) recoverEndpoint() error {
-	since, err := v.Form.time("since")
+func (rc *requestContext) recoverEndpoint() error {
+	since, err := rc.Form.time("since")
 	if err != nil {
-		return v.refuse(err, (*visit).showEndpoint)
+		return rc.showRefusal(err, (*requestContext).showEndpoint)
 	}
 	statuses := []string{"failed"}
 	for _, also := range []string{"pending", "held"} {
-		if v.Form.Has(also) {
+		if rc.Form.Has(also) {
 			statuses = append(statuses, also)
 		}
 	}
-	reply, err := v.receivers.Recover(v.ctx, &postriderv1.RecoverRequest{Id: v.id(), Since: since, Statuses: statuses, Missing: v.Form.Has("missing")})
+	reply, err := rc.receivers.Recover(rc.ctx, &postriderv1.RecoverRequest{Id: rc.id(), Since: since, Statuses: statuses, Missing: rc.Form.Has("missing")})
 	done := fmt.Sprint("recovered&queued=", reply.GetQueued())
 	if reply.GetContinuing() {
 		done = "recovering"
 	}
-	return v.finish(err, "/deliveries?subscription_id="+url.QueryEscape(v.id())+"&done="+done, (*visit).showEndpoint)
+	return rc.finish(err, "/deliveries?subscription_id="+url.QueryEscape(rc.id())+"&done="+done, (*requestContext).showEndpoint)
 }
 
-// hurryDelivery ends a wait for a retry, by recovering the instant in which the delivery was made.
-func (v *visit) hurryDelivery() error {
-	delivery, err := v.deliveries.GetDelivery(v.ctx, &postriderv1.GetDeliveryRequest{Id: v.id()})
+// retryDeliveryNow ends a wait for a retry, by calling Recover for the microsecond in which the delivery was created.
+func (rc *requestContext) retryDeliveryNow() error {
+	delivery, err := rc.deliveries.GetDelivery(rc.ctx, &postriderv1.GetDeliveryRequest{Id: rc.id()})
 	if err != nil {
 		return err
 	}
 	made := delivery.GetCreatedAt()
-	_, err = v.receivers.Recover(v.ctx, &postriderv1.RecoverRequest{
+	_, err = rc.receivers.Recover(rc.ctx, &postriderv1.RecoverRequest{
 		Id: delivery.GetSubscriptionId(), Since: made, Until: timestamppb.New(made.AsTime().Add(time.Microsecond)), Statuses: []string{"pending"},
 	})
-	return v.finish(err, deliveryPath(v.id()), (*visit).showDelivery)
+	return rc.finish(err, deliveryPath(rc.id()), (*requestContext).showDelivery)
 }

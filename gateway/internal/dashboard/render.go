@@ -43,7 +43,7 @@ func parsePages(now func() time.Time) (pages, error) {
 type content map[string]any
 
 type page struct {
-	*visit
+	*requestContext
 	Data content
 	Body template.HTML
 	// Notice reports a success, and Problem a refusal.
@@ -67,39 +67,39 @@ var notices = map[string]string{
 }
 
 // render draws the body first, to learn whether one of its fields has shown the refusal.
-func (v *visit) render(name string, data content) error {
-	p := page{visit: v, Data: data, Status: http.StatusOK, Notice: v.notice()}
-	refusal := v.Form.refusal
+func (rc *requestContext) render(name string, data content) error {
+	p := page{requestContext: rc, Data: data, Status: http.StatusOK, Notice: rc.notice()}
+	refusal := rc.Form.refusal
 	if refusal != nil {
 		p.Status, _ = refusal.Code.Statuses()
 	}
 	var body, whole bytes.Buffer
-	if err := v.pages[name].ExecuteTemplate(&body, "body", p); err != nil {
+	if err := rc.pages[name].ExecuteTemplate(&body, "body", p); err != nil {
 		return fmt.Errorf("draw %s: %w", name, err)
 	}
-	if p.Body = template.HTML(body.String()); refusal != nil && !v.Form.placed {
-		p.Problem = v.word(refusal)
+	if p.Body = template.HTML(body.String()); refusal != nil && !rc.Form.refusalShown {
+		p.Problem = rc.refusalText(refusal)
 	}
-	if err := v.pages[name].ExecuteTemplate(&whole, "layout", p); err != nil {
+	if err := rc.pages[name].ExecuteTemplate(&whole, "layout", p); err != nil {
 		return fmt.Errorf("draw %s: %w", name, err)
 	}
-	v.w.Header().Set("Content-Type", "text/html; charset=utf-8")
-	v.w.WriteHeader(p.Status)
-	_, _ = whole.WriteTo(v.w)
+	rc.w.Header().Set("Content-Type", "text/html; charset=utf-8")
+	rc.w.WriteHeader(p.Status)
+	_, _ = whole.WriteTo(rc.w)
 	return nil
 }
 
-func (v *visit) notice() string {
-	query := v.r.URL.Query()
+func (rc *requestContext) notice() string {
+	query := rc.r.URL.Query()
 	if queued, err := strconv.ParseInt(query.Get("queued"), 10, 64); err == nil && query.Get("done") == "recovered" {
 		return "Deliveries queued again: " + count(queued) + "."
 	}
 	return notices[query.Get("done")]
 }
 
-// word says a refusal to someone who may have no key, and so no idea of scopes.
-func (v *visit) word(refusal *fault.Error) string {
-	if refusal.Code == fault.ScopeMissing && refusal != errForged {
+// refusalText words a refusal for a dashboard user, who may not know the API's scopes and fields.
+func (rc *requestContext) refusalText(refusal *fault.Error) string {
+	if refusal.Code == fault.ScopeMissing && refusal != errCSRF {
 		return "Your sign-in does not allow this. Ask for a link or a key with more rights."
 	}
 	if refusal.Reason == fault.ReasonSubscriptionPaused {

@@ -5,41 +5,41 @@ import (
 	postriderv1 "github.com/postrider-dev/postrider/proto/postrider/v1"
 )
 
-func (v *visit) showRotation() error {
-	open, err := v.rotations.GetRotation(v.ctx, &postriderv1.GetRotationRequest{Id: v.id()})
+func (rc *requestContext) showRotation() error {
+	open, err := rc.rotations.GetRotation(rc.ctx, &postriderv1.GetRotationRequest{Id: rc.id()})
 	if err != nil && !isRefusal(err, fault.NotFound) {
 		return err
 	}
-	return v.guideRotation(open)
+	return rc.renderRotation(open)
 }
 
-// guideRotation takes the open rotation, or nil.
-func (v *visit) guideRotation(open *postriderv1.Rotation) error {
-	webhook, err := v.webhook()
+// renderRotation takes the open rotation, or nil.
+func (rc *requestContext) renderRotation(open *postriderv1.Rotation) error {
+	webhook, err := rc.webhook()
 	if err != nil {
 		return err
 	}
-	return v.render("rotation", content{
-		"Endpoint": webhook, "Open": open, "Activated": open == nil && v.Form.Get("done") == "activated",
-		"Signing": v.signing(open.GetSecret(), open.GetPublicKey()),
+	return rc.render("rotation", content{
+		"Endpoint": webhook, "Open": open, "Activated": open == nil && rc.Form.Get("done") == "activated",
+		"Signing": rc.signing(open.GetSecret(), open.GetPublicKey()),
 	})
 }
 
-func (v *visit) prepareRotation() error {
-	v.onlyOnce()
-	prepared, err := v.rotations.PrepareRotation(v.ctx, &postriderv1.PrepareRotationRequest{Id: v.id()})
+func (rc *requestContext) prepareRotation() error {
+	rc.sendIdempotencyKey()
+	prepared, err := rc.rotations.PrepareRotation(rc.ctx, &postriderv1.PrepareRotationRequest{Id: rc.id()})
 	if err != nil {
-		return v.refuse(err, (*visit).showRotation)
+		return rc.showRefusal(err, (*requestContext).showRotation)
 	}
-	return v.guideRotation(prepared)
+	return rc.renderRotation(prepared)
 }
 
-func (v *visit) activateRotation() error {
-	_, err := v.rotations.ActivateRotation(v.ctx, &postriderv1.ActivateRotationRequest{Id: v.id(), RotationId: v.Form.Get("rotation_id"), Confirm: true})
-	return v.finish(err, endpointPath(v.id())+"/rotation?done=activated", (*visit).showRotation)
+func (rc *requestContext) activateRotation() error {
+	_, err := rc.rotations.ActivateRotation(rc.ctx, &postriderv1.ActivateRotationRequest{Id: rc.id(), RotationId: rc.Form.Get("rotation_id"), Confirm: true})
+	return rc.finish(err, endpointPath(rc.id())+"/rotation?done=activated", (*requestContext).showRotation)
 }
 
-func (v *visit) cancelRotation() error {
-	_, err := v.rotations.CancelRotation(v.ctx, &postriderv1.CancelRotationRequest{Id: v.id(), RotationId: v.Form.Get("rotation_id")})
-	return v.finish(err, endpointPath(v.id())+"?done=rotation-ended", (*visit).showRotation)
+func (rc *requestContext) cancelRotation() error {
+	_, err := rc.rotations.CancelRotation(rc.ctx, &postriderv1.CancelRotationRequest{Id: rc.id(), RotationId: rc.Form.Get("rotation_id")})
+	return rc.finish(err, endpointPath(rc.id())+"?done=rotation-ended", (*requestContext).showRotation)
 }

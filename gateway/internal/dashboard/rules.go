@@ -26,20 +26,20 @@ type choice struct {
 	Chosen            bool
 }
 
-// onlyChecking reports whether the form was sent to try its rules, and not to save them.
-func (v *visit) onlyChecking() bool { return v.Form.Has("check") }
+// isDryRun reports whether the form was sent to try its rules, and not to save them.
+func (rc *requestContext) isDryRun() bool { return rc.Form.Has("check") }
 
 func (f *form) events() []string {
 	typed := strings.FieldsFunc(f.Get("other_events"), func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
 	return asSet(slices.Concat(f.Values["events"], typed))
 }
 
-func (v *visit) rules(filterField string) (rules, error) {
-	catalogue, err := v.eventTypes.DescribeEventTypes(v.ctx, &postriderv1.DescribeEventTypesRequest{})
+func (rc *requestContext) rules(filterField string) (rules, error) {
+	catalogue, err := rc.eventTypes.DescribeEventTypes(rc.ctx, &postriderv1.DescribeEventTypesRequest{})
 	if err != nil {
 		return rules{}, err
 	}
-	r, chosen := rules{FilterField: filterField}, v.Form.events()
+	r, chosen := rules{FilterField: filterField}, rc.Form.events()
 	for _, entry := range append([]*postriderv1.EventType{{Name: "*", Description: "Every event, future types too."}}, catalogue.GetEventTypes()...) {
 		at, found := slices.BinarySearch(chosen, entry.GetName())
 		if r.Choices = append(r.Choices, choice{entry.GetName(), entry.GetDescription(), found}); found {
@@ -47,24 +47,24 @@ func (v *visit) rules(filterField string) (rules, error) {
 		}
 	}
 	r.Others = strings.Join(chosen, ", ")
-	if v.onlyChecking() {
-		r.Check = v.checkRules(filterField)
+	if rc.isDryRun() {
+		r.Check = rc.checkRules(filterField)
 	}
 	return r, nil
 }
 
-func (v *visit) checkRules(filterField string) *postriderv1.CheckFilterResponse {
-	check, err := v.filters.CheckFilter(v.ctx, &postriderv1.CheckFilterRequest{Events: v.Form.events(), Filter: v.Form.json(filterField)})
+func (rc *requestContext) checkRules(filterField string) *postriderv1.CheckFilterResponse {
+	check, err := rc.filters.CheckFilter(rc.ctx, &postriderv1.CheckFilterRequest{Events: rc.Form.events(), Filter: rc.Form.json(filterField)})
 	if mistakes := check.GetErrors(); len(mistakes) > 0 {
 		err = fault.Invalid("%s: %s", mistakes[0].GetPath(), mistakes[0].GetMessage())
 	}
 	if err == nil {
 		return check
 	}
-	refusal := *v.explain(err)
+	refusal := *rc.toFault(err)
 	if rest, aboutFilter := strings.CutPrefix(refusal.Detail, "filter"); aboutFilter {
 		refusal.Detail = filterField + rest
 	}
-	v.Form.refusal = &refusal
+	rc.Form.refusal = &refusal
 	return nil
 }

@@ -2,38 +2,38 @@ package dashboard
 
 import postriderv1 "github.com/postrider-dev/postrider/proto/postrider/v1"
 
-func (v *visit) showSearches() error {
-	listed, err := v.searches.ListSavedSearches(v.ctx, &postriderv1.ListSavedSearchesRequest{Offset: v.Form.Get("offset")})
+func (rc *requestContext) showSearches() error {
+	listed, err := rc.searches.ListSavedSearches(rc.ctx, &postriderv1.ListSavedSearchesRequest{Offset: rc.Form.Get("offset")})
 	if err != nil {
 		return err
 	}
-	if !v.Form.Has("name") {
-		v.Form.Set("events", "*")
+	if !rc.Form.Has("name") {
+		rc.Form.Set("events", "*")
 	}
-	rules, err := v.rules("prefilter")
+	rules, err := rc.rules("prefilter")
 	if err != nil {
 		return err
 	}
-	return v.render("searches", content{"Searches": listed.GetSearches(), "Next": listed.GetNextOffset(), "Rules": rules})
+	return rc.render("searches", content{"Searches": listed.GetSearches(), "Next": listed.GetNextOffset(), "Rules": rules})
 }
 
-func (v *visit) saveSearch() error {
-	if v.onlyChecking() {
-		return v.showSearches()
+func (rc *requestContext) saveSearch() error {
+	if rc.isDryRun() {
+		return rc.showSearches()
 	}
-	if len(v.Form.events()) == 0 {
-		return v.refuse(errNoEvents, (*visit).showSearches)
+	if len(rc.Form.events()) == 0 {
+		return rc.showRefusal(errNoEvents, (*requestContext).showSearches)
 	}
-	saved, err := v.searches.SaveSearch(v.ctx, &postriderv1.SaveSearchRequest{
-		Name: v.Form.Text("name"), WebhookUrl: v.Form.Text("webhook_url"), Events: v.Form.events(), Prefilter: v.Form.json("prefilter"),
+	saved, err := rc.searches.SaveSearch(rc.ctx, &postriderv1.SaveSearchRequest{
+		Name: rc.Form.Text("name"), WebhookUrl: rc.Form.Text("webhook_url"), Events: rc.Form.events(), Prefilter: rc.Form.json("prefilter"),
 	})
 	if err != nil {
-		return v.refuse(err, (*visit).showSearches)
+		return rc.showRefusal(err, (*requestContext).showSearches)
 	}
-	return v.render("secret", content{"ID": saved.GetId(), "URL": saved.GetWebhookUrl(), "Search": true, "Signing": v.signing(saved.GetSecret(), "")})
+	return rc.render("secret", content{"ID": saved.GetId(), "URL": saved.GetWebhookUrl(), "Search": true, "Signing": rc.signing(saved.GetSecret(), "")})
 }
 
-func (v *visit) deleteSearch() error {
-	_, err := v.searches.DeleteSavedSearch(v.ctx, &postriderv1.DeleteSavedSearchRequest{Saved: v.id()})
-	return v.finish(err, "/searches?done=deleted", (*visit).showSearches)
+func (rc *requestContext) deleteSearch() error {
+	_, err := rc.searches.DeleteSavedSearch(rc.ctx, &postriderv1.DeleteSavedSearchRequest{Saved: rc.id()})
+	return rc.finish(err, "/searches?done=deleted", (*requestContext).showSearches)
 }

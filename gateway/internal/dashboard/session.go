@@ -21,119 +21,119 @@ const (
 )
 
 var (
-	errForged  = fault.New(fault.ScopeMissing, "this form did not come from a current dashboard page; go back, reload it and try again")
+	errCSRF    = fault.New(fault.ScopeMissing, "this form did not come from a current dashboard page; go back, reload it and try again")
 	errExpired = fault.New(fault.Unauthenticated, "your sign-in has ended; sign in again, or follow a new link")
 	errBadKey  = fault.New(fault.Unauthenticated, "key: this is not a workspace key or the operator key")
 )
 
 // signedIn serves a page to the holder of a session.
 func (d *dashboard) signedIn(handle handler) http.Handler {
-	return d.open(func(v *visit) error {
-		cookie, _ := v.r.Cookie(cookieName)
+	return d.anonymous(func(rc *requestContext) error {
+		cookie, _ := rc.r.Cookie(cookieName)
 		switch {
-		case cookie == nil && v.r.Method == http.MethodPost:
+		case cookie == nil && rc.r.Method == http.MethodPost:
 			return errExpired
 		case cookie == nil:
-			return v.redirect(Root + "/sign-in")
+			return rc.redirect(Root + "/sign-in")
 		}
-		if err := v.identify(cookie.Value); err != nil {
+		if err := rc.identify(cookie.Value); err != nil {
 			return err
 		}
-		if v.r.Method == http.MethodPost {
-			if err := v.readForm(maxForm); err != nil {
+		if rc.r.Method == http.MethodPost {
+			if err := rc.readForm(maxForm); err != nil {
 				return err
 			}
-			if !hmac.Equal([]byte(v.Form.Get("csrf_token")), []byte(v.FormToken())) {
-				return errForged
+			if !hmac.Equal([]byte(rc.Form.Get("csrf_token")), []byte(rc.FormToken())) {
+				return errCSRF
 			}
 		}
-		return handle(v)
+		return handle(rc)
 	})
 }
 
-func (v *visit) identify(token string) (err error) {
-	v.token = token
-	v.send(auth.AuthorizationHeader, "Bearer "+token)
-	if workspace := v.r.PathValue("workspace"); ident.Valid(workspace) {
-		v.send(auth.WorkspaceHeader, workspace)
+func (rc *requestContext) identify(token string) (err error) {
+	rc.token = token
+	rc.addHeader(auth.AuthorizationHeader, "Bearer "+token)
+	if workspace := rc.r.PathValue("workspace"); ident.Valid(workspace) {
+		rc.addHeader(auth.WorkspaceHeader, workspace)
 	} else if workspace != "" {
 		return errNoPage
 	}
-	v.Account, err = v.accounts.GetAccount(v.ctx, &postriderv1.GetAccountRequest{})
+	rc.Account, err = rc.accounts.GetAccount(rc.ctx, &postriderv1.GetAccountRequest{})
 	if isRefusal(err, fault.Unauthenticated) {
-		v.setCookie("", -1)
+		rc.setCookie("", -1)
 		return errExpired
 	}
 	return err
 }
 
 // FormToken is what a form must send back. Only a page served to this session can know it.
-func (v *visit) FormToken() string {
-	mac := hmac.New(sha256.New, []byte(v.token))
+func (rc *requestContext) FormToken() string {
+	mac := hmac.New(sha256.New, []byte(rc.token))
 	mac.Write([]byte("form"))
 	return hex.EncodeToString(mac.Sum(nil))
 }
 
 // setCookie is Lax, since a portal link is followed from another site.
-func (v *visit) setCookie(token string, seconds int) {
-	http.SetCookie(v.w, &http.Cookie{
+func (rc *requestContext) setCookie(token string, seconds int) {
+	http.SetCookie(rc.w, &http.Cookie{
 		Name: cookieName, Value: token, Path: Root, MaxAge: seconds,
-		HttpOnly: true, SameSite: http.SameSiteLaxMode, Secure: strings.HasPrefix(v.public.Of(v.r), "https:"),
+		HttpOnly: true, SameSite: http.SameSiteLaxMode, Secure: strings.HasPrefix(rc.public.Of(rc.r), "https:"),
 	})
 }
 
-func (v *visit) begin(session *postriderv1.Session) error {
-	v.setCookie(session.GetToken(), int(session.GetExpiresAt().AsTime().Sub(v.now()).Seconds()))
-	return v.redirect(Root)
+func (rc *requestContext) startSession(session *postriderv1.Session) error {
+	rc.setCookie(session.GetToken(), int(session.GetExpiresAt().AsTime().Sub(rc.now()).Seconds()))
+	return rc.redirect(Root)
 }
 
-func (v *visit) enter() error {
-	if v.r.Method == http.MethodHead {
+func (rc *requestContext) redeemLink() error {
+	if rc.r.Method == http.MethodHead {
 		return nil // a link checker must not use the link up
 	}
-	session, err := v.sessions.RedeemPortalLink(v.ctx, &postriderv1.RedeemPortalLinkRequest{Token: v.Form.Text("token")})
+	session, err := rc.sessions.RedeemPortalLink(rc.ctx, &postriderv1.RedeemPortalLinkRequest{Token: rc.Form.Text("token")})
 	if err != nil {
 		return err
 	}
-	return v.begin(session)
+	return rc.startSession(session)
 }
 
-func (v *visit) showSignIn() error { return v.render("sign-in", nil) }
+func (rc *requestContext) showSignIn() error { return rc.render("sign-in", nil) }
 
-func (v *visit) signIn() error {
-	if err := v.readForm(maxSignInForm); err != nil {
+func (rc *requestContext) signIn() error {
+	if err := rc.readForm(maxSignInForm); err != nil {
 		return err
 	}
-	key := v.Form.Text("key")
-	v.Form.Set("key", "") // the one input that is not shown again
+	key := rc.Form.Text("key")
+	rc.Form.Set("key", "") // the one input that is not shown again
 	if strings.ContainsFunc(key, func(r rune) bool { return r < ' ' || r > '~' }) {
 		return errBadKey
 	}
-	v.send(auth.AuthorizationHeader, "Bearer "+key)
-	session, err := v.sessions.OpenSession(v.ctx, &postriderv1.OpenSessionRequest{})
+	rc.addHeader(auth.AuthorizationHeader, "Bearer "+key)
+	session, err := rc.sessions.OpenSession(rc.ctx, &postriderv1.OpenSessionRequest{})
 	if isRefusal(err, fault.Unauthenticated) || isRefusal(err, fault.ScopeMissing) {
 		return errBadKey
 	} else if err != nil {
 		return err
 	}
-	return v.begin(session)
+	return rc.startSession(session)
 }
 
-func (v *visit) signOut() error {
-	if _, err := v.sessions.CloseSession(v.ctx, &postriderv1.CloseSessionRequest{}); err != nil {
+func (rc *requestContext) signOut() error {
+	if _, err := rc.sessions.CloseSession(rc.ctx, &postriderv1.CloseSessionRequest{}); err != nil {
 		return err
 	}
-	v.setCookie("", -1)
-	return v.redirect(Root + "/sign-in?done=signed-out")
+	rc.setCookie("", -1)
+	return rc.redirect(Root + "/sign-in?done=signed-out")
 }
 
-func (v *visit) goHome() error {
+func (rc *requestContext) goHome() error {
 	switch {
-	case v.Account.GetWorkspaceId() == "":
-		return v.redirect(Root + "/workspaces")
-	case v.May(auth.ReadWebhooks):
-		return v.redirect(v.Base() + "/endpoints")
+	case rc.Account.GetWorkspaceId() == "":
+		return rc.redirect(Root + "/workspaces")
+	case rc.May(auth.ReadWebhooks):
+		return rc.redirect(rc.Base() + "/endpoints")
 	default:
-		return v.redirect(v.Base() + "/watches")
+		return rc.redirect(rc.Base() + "/watches")
 	}
 }

@@ -7,12 +7,12 @@ import (
 	postriderv1 "github.com/postrider-dev/postrider/proto/postrider/v1"
 )
 
-func (v *visit) showWatches() error {
-	listed, err := v.watches.ListWatchlists(v.ctx, &postriderv1.ListWatchlistsRequest{Offset: v.Form.Get("offset")})
+func (rc *requestContext) showWatches() error {
+	listed, err := rc.watches.ListWatchlists(rc.ctx, &postriderv1.ListWatchlistsRequest{Offset: rc.Form.Get("offset")})
 	if err != nil {
 		return err
 	}
-	return v.render("watches", content{"Watches": listed.GetWatchlists(), "Next": listed.GetNextOffset()})
+	return rc.render("watches", content{"Watches": listed.GetWatchlists(), "Next": listed.GetNextOffset()})
 }
 
 // price returns a field as a JSON string, which keeps every digit.
@@ -21,34 +21,34 @@ func (f *form) price(name string) []byte {
 	return quoted
 }
 
-func (v *visit) createWatch() error {
+func (rc *requestContext) createWatch() error {
 	watch := &postriderv1.CreateWatchlistRequest{
-		CanonicalProductId: v.Form.Text("canonical_product_id"), TargetPrice: v.Form.price("target_price"),
-		Channel: "webhook", Email: v.Form.optional("email"), EveryRevision: v.Form.Has("every_revision"),
+		CanonicalProductId: rc.Form.Text("canonical_product_id"), TargetPrice: rc.Form.price("target_price"),
+		Channel: "webhook", Email: rc.Form.optional("email"), EveryRevision: rc.Form.Has("every_revision"),
 	}
 	if watch.Email != nil {
 		watch.Channel = "email"
 	}
-	v.onlyOnce()
-	_, err := v.watches.CreateWatchlist(v.ctx, watch)
+	rc.sendIdempotencyKey()
+	_, err := rc.watches.CreateWatchlist(rc.ctx, watch)
 	if isRefusal(err, fault.DeliveryUnavailable) {
 		err = fault.New(fault.DeliveryUnavailable, "email: mail is not set up here; leave this empty to get a webhook")
 	}
-	return v.finish(err, "/watches?done=watching", (*visit).showWatches)
+	return rc.finish(err, "/watches?done=watching", (*requestContext).showWatches)
 }
 
-func (v *visit) changeWatch() error {
-	change := &postriderv1.UpdateWatchlistRequest{Id: v.id()}
-	if v.Form.Has("active") {
-		change.Active = new(v.Form.Get("active") == "true")
+func (rc *requestContext) changeWatch() error {
+	change := &postriderv1.UpdateWatchlistRequest{Id: rc.id()}
+	if rc.Form.Has("active") {
+		change.Active = new(rc.Form.Get("active") == "true")
 	} else {
-		change.TargetPrice = v.Form.price("new_target")
+		change.TargetPrice = rc.Form.price("new_target")
 	}
-	_, err := v.watches.UpdateWatchlist(v.ctx, change)
-	return v.finish(err, "/watches?done=watching", (*visit).showWatches)
+	_, err := rc.watches.UpdateWatchlist(rc.ctx, change)
+	return rc.finish(err, "/watches?done=watching", (*requestContext).showWatches)
 }
 
-func (v *visit) deleteWatch() error {
-	_, err := v.watches.DeleteWatchlist(v.ctx, &postriderv1.DeleteWatchlistRequest{Id: v.id()})
-	return v.finish(err, "/watches?done=unwatched", (*visit).showWatches)
+func (rc *requestContext) deleteWatch() error {
+	_, err := rc.watches.DeleteWatchlist(rc.ctx, &postriderv1.DeleteWatchlistRequest{Id: rc.id()})
+	return rc.finish(err, "/watches?done=unwatched", (*requestContext).showWatches)
 }

@@ -28,7 +28,7 @@ func addEventType(document *node, eventType *postriderv1.EventType) error {
 	}
 	// No generated schema has a dot in its name.
 	component := "event." + name
-	rehome(schema, component)
+	rebaseRefs(schema, component)
 	document.get("components", "schemas").set(component, schema)
 
 	model := string(webhooks.get(modelEvent).appendJSON(nil))
@@ -51,9 +51,9 @@ func addEventType(document *node, eventType *postriderv1.EventType) error {
 	return nil
 }
 
-// rehome makes a schema's references to itself hold once it is a component of the document.
+// rebaseRefs makes a schema's references to itself hold once it is a component of the document.
 // Giving it an $id would be less work, but most OpenAPI tools ignore one.
-func rehome(root *node, component string) {
+func rebaseRefs(root *node, component string) {
 	if root.kind != '{' {
 		return
 	}

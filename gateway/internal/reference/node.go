@@ -124,7 +124,7 @@ func (n *node) members() iter.Seq2[string, *node] {
 func (n *node) appendJSON(out []byte) []byte {
 	switch n.kind {
 	case '"':
-		out, _ = jsontext.AppendQuote(out, n.scalar) // it fails only on broken UTF-8, and then mends it
+		out, _ = jsontext.AppendQuote(out, n.scalar) // it fails only on broken UTF-8, which it replaces
 		return out
 	case '{', '[':
 		out = append(out, byte(n.kind))

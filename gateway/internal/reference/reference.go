@@ -20,8 +20,8 @@ import (
 )
 
 const (
-	// freshFor keeps readers, who need no key, from loading the database.
-	freshFor         = time.Second
+	// cacheTTL keeps readers, who need no key, from loading the database.
+	cacheTTL         = time.Second
 	catalogueTimeout = 2 * time.Second
 )
 
@@ -32,12 +32,12 @@ type Reference struct {
 	log        *zap.Logger
 
 	mu        sync.Mutex
-	latest    *edition
+	latest    *snapshot
 	checkedAt time.Time
 }
 
-// edition is the reference for one state of the catalogue.
-type edition struct {
+// snapshot is the reference for one state of the catalogue.
+type snapshot struct {
 	// catalogue is nil if it could not be fetched.
 	catalogue      *postriderv1.DescribeEventTypesResponse
 	document, page []byte
@@ -66,8 +66,8 @@ func (r *Reference) ServePage(w http.ResponseWriter, req *http.Request) {
 	}
 }
 
-// current returns the edition to serve, or answers with a refusal.
-func (r *Reference) current(ctx context.Context, w http.ResponseWriter) (*edition, bool) {
+// current returns the snapshot to serve, or answers with a refusal.
+func (r *Reference) current(ctx context.Context, w http.ResponseWriter) (*snapshot, bool) {
 	current, err := r.refresh(ctx)
 	if err != nil {
 		r.log.Error("could not make the API reference", zap.Error(err))
@@ -76,13 +76,13 @@ func (r *Reference) current(ctx context.Context, w http.ResponseWriter) (*editio
 	return current, err == nil
 }
 
-func (r *Reference) refresh(ctx context.Context) (*edition, error) {
+func (r *Reference) refresh(ctx context.Context) (*snapshot, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.latest != nil && r.now().Sub(r.checkedAt) < freshFor {
+	if r.latest != nil && r.now().Sub(r.checkedAt) < cacheTTL {
 		return r.latest, nil
 	}
-	// The answer is shared, so one reader's leaving must not spoil it.
+	// The answer is shared, so one caller's cancellation must not abort it.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), catalogueTimeout)
 	defer cancel()
 	catalogue, err := r.eventTypes.DescribeEventTypes(ctx, &postriderv1.DescribeEventTypesRequest{})
@@ -90,7 +90,7 @@ func (r *Reference) refresh(ctx context.Context) (*edition, error) {
 		r.log.Warn("serving the API reference without the event types", zap.Error(err))
 	}
 	if r.latest == nil || !proto.Equal(catalogue, r.latest.catalogue) {
-		if r.latest, err = newEdition(catalogue); err != nil {
+		if r.latest, err = newSnapshot(catalogue); err != nil {
 			return nil, err
 		}
 	}
@@ -98,7 +98,7 @@ func (r *Reference) refresh(ctx context.Context) (*edition, error) {
 	return r.latest, nil
 }
 
-func newEdition(catalogue *postriderv1.DescribeEventTypesResponse) (*edition, error) {
+func newSnapshot(catalogue *postriderv1.DescribeEventTypesResponse) (*snapshot, error) {
 	document, err := parse(generated.OpenAPI)
 	if err != nil {
 		return nil, fmt.Errorf("read the generated document: %w", err)
@@ -113,5 +113,5 @@ func newEdition(catalogue *postriderv1.DescribeEventTypesResponse) (*edition, er
 	if err != nil {
 		return nil, fmt.Errorf("render the page: %w", err)
 	}
-	return &edition{catalogue: catalogue, document: append(document.appendJSON(nil), '\n'), page: page}, nil
+	return &snapshot{catalogue: catalogue, document: append(document.appendJSON(nil), '\n'), page: page}, nil
 }

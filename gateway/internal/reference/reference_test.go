@@ -106,7 +106,7 @@ func TestASchemaStillRefersToItselfAsAComponent(t *testing.T) {
 	} {
 		parsed, err := parse(schema)
 		require.NoError(t, err)
-		rehome(parsed, "e")
+		rebaseRefs(parsed, "e")
 		assert.Equal(t, want, string(parsed.appendJSON(nil)))
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/sync/semaphore"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
@@ -41,13 +42,13 @@ func (*body) Close() error { return nil }
 func (b *body) Decode(target any) error {
 	message := target.(proto.Message)
 	if b.err = apijson.Unmarshal(b.Next(b.Len()), message); b.err == nil {
-		b.err = yieldToPath(message, b.path)
+		b.err = checkPathFields(message, b.path)
 	}
 	return b.err
 }
 
-// yieldToPath lets a body repeat a field of the path, but not change it.
-func yieldToPath(message proto.Message, path map[string]string) error {
+// checkPathFields lets a body repeat a field of the path, but not change it.
+func checkPathFields(message proto.Message, path map[string]string) error {
 	if len(path) == 0 {
 		return nil
 	}
@@ -64,13 +65,13 @@ func yieldToPath(message proto.Message, path map[string]string) error {
 	return nil
 }
 
-func readBody(r *http.Request, booked *booking, into *bytes.Buffer) *fault.Error {
+func readBody(r *http.Request, reserved *reservation, into *bytes.Buffer) *fault.Error {
 	if r.ContentLength <= maxBody {
-		if !booked.take(service.CallOverhead) {
+		if !reserved.take(service.CallOverhead) {
 			return service.Overloaded()
 		}
 		into.Grow(int(min(r.ContentLength, service.CallOverhead)) + bytes.MinRead)
-		if _, err := into.ReadFrom(io.LimitReader(booked, maxBody+1)); errors.Is(err, errNoRoom) {
+		if _, err := into.ReadFrom(io.LimitReader(reserved, maxBody+1)); errors.Is(err, errMemoryLimit) {
 			return service.Overloaded()
 		} else if err != nil {
 			return fault.Invalid("the body did not arrive whole; send it again")
@@ -107,3 +108,34 @@ func (a *api) returnBuffer(buffer *bytes.Buffer) {
 		a.buffers.Put(buffer)
 	}
 }
+
+// maxBytesInFlight bounds the requests that the gateway holds at once.
+const maxBytesInFlight = 256 << 20
+
+var errMemoryLimit = errors.New("memory limit reached")
+
+// reservation is one request's share of the gateway's memory. It grows as the body arrives,
+// so that a caller cannot reserve memory merely by announcing a large one.
+type reservation struct {
+	memory *semaphore.Weighted
+	body   io.Reader
+	held   int64
+}
+
+func (b *reservation) take(bytes int) bool {
+	if !b.memory.TryAcquire(int64(bytes)) {
+		return false
+	}
+	b.held += int64(bytes)
+	return true
+}
+
+func (b *reservation) Read(p []byte) (int, error) {
+	n, err := b.body.Read(p)
+	if !b.take(n) {
+		return n, errMemoryLimit
+	}
+	return n, err
+}
+
+func (b *reservation) release() { b.memory.Release(b.held) }

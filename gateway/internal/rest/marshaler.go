@@ -23,7 +23,7 @@ func (marshaler) Unmarshal(data []byte, message any) error {
 	return apijson.Unmarshal(data, message.(proto.Message))
 }
 
-// NewDecoder is only given the body that admit made.
+// NewDecoder is only given the body that prepareRequest made.
 func (marshaler) NewDecoder(r io.Reader) runtime.Decoder { return r.(*body) }
 
 func (m marshaler) NewEncoder(w io.Writer) runtime.Encoder {

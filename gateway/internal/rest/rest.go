@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
+	"strings"
 	"sync"
 
 	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
@@ -23,17 +24,17 @@ import (
 type api struct {
 	log      *zap.Logger
 	public   origin.Public
-	room     *semaphore.Weighted
+	memory   *semaphore.Weighted
 	buffers  sync.Pool // *bytes.Buffer
 	statuses sync.Map  // full method name → its success_status
 }
 
 // New returns the handler for every route that the .proto files declare.
 func New(ctx context.Context, services *backend.Services, public origin.Public, log *zap.Logger) (http.Handler, error) {
-	a := &api{log: log, public: public, room: semaphore.NewWeighted(maxBytesInFlight)}
+	a := &api{log: log, public: public, memory: semaphore.NewWeighted(maxBytesInFlight)}
 	none := func(string) (string, bool) { return "", false }
 	mux := runtime.NewServeMux(
-		runtime.WithMiddlewares(a.admit),
+		runtime.WithMiddlewares(a.prepareRequest),
 		runtime.WithMarshalerOption(runtime.MIMEWildcard, marshaler{}),
 		runtime.WithForwardResponseOption(completeLink),
 		runtime.WithForwardResponseOption(a.writeSuccessStatus),
@@ -75,8 +76,8 @@ func New(ctx context.Context, services *backend.Services, public origin.Public, 
 	)
 }
 
-// admit hands a generated handler only what the API reads of a request.
-func (a *api) admit(next runtime.HandlerFunc) runtime.HandlerFunc {
+// prepareRequest hands a generated handler only what the API reads of a request.
+func (a *api) prepareRequest(next runtime.HandlerFunc) runtime.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request, path map[string]string) {
 		if probe, ok := w.(*routeProbe); ok {
 			probe.matched = true
@@ -84,9 +85,9 @@ func (a *api) admit(next runtime.HandlerFunc) runtime.HandlerFunc {
 		}
 		buffer := a.takeBuffer()
 		defer a.returnBuffer(buffer)
-		booked := &booking{room: a.room, body: r.Body}
-		defer booked.release()
-		if refusal := readBody(r, booked, buffer); refusal != nil {
+		reserved := &reservation{memory: a.memory, body: r.Body}
+		defer reserved.release()
+		if refusal := readBody(r, reserved, buffer); refusal != nil {
 			refuseUnread(w, r, refusal)
 			return
 		}
@@ -120,6 +121,24 @@ func (a *api) writeSuccessStatus(ctx context.Context, w http.ResponseWriter, _ p
 	}
 	if status := status.(int32); status != 0 {
 		w.WriteHeader(int(status))
+	}
+	return nil
+}
+
+// A portal link comes from its service as a path, since only the gateway knows its own address.
+type originKey struct{}
+
+func (a *api) withOrigin(ctx context.Context, r *http.Request) context.Context {
+	if !strings.HasSuffix(r.URL.Path, "/portal-links") {
+		return ctx
+	}
+	return context.WithValue(ctx, originKey{}, a.public.Of(r))
+}
+
+func completeLink(ctx context.Context, _ http.ResponseWriter, reply proto.Message) error {
+	if link, ok := reply.(*postriderv1.PortalLink); ok {
+		origin, _ := ctx.Value(originKey{}).(string)
+		link.Url = origin + link.GetUrl()
 	}
 	return nil
 }

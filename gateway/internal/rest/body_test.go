@@ -15,14 +15,14 @@ import (
 	"github.com/postrider-dev/postrider/internal/service"
 )
 
-func TestABodyThatFindsNoRoomIsRefusedUntilAnotherEnds(t *testing.T) {
+func TestABodyOverTheMemoryLimitIsRefusedUntilAnotherEnds(t *testing.T) {
 	t.Parallel()
 	const size = 100_000
-	room := semaphore.NewWeighted(2*service.CallOverhead + size + size/2)
-	read := func() (*booking, *fault.Error) {
+	memory := semaphore.NewWeighted(2*service.CallOverhead + size + size/2)
+	read := func() (*reservation, *fault.Error) {
 		r := httptest.NewRequest(http.MethodPost, "/", strings.NewReader(strings.Repeat("x", size)))
-		booked := &booking{room: room, body: r.Body}
-		return booked, readBody(r, booked, new(bytes.Buffer))
+		reserved := &reservation{memory: memory, body: r.Body}
+		return reserved, readBody(r, reserved, new(bytes.Buffer))
 	}
 	first, refusal := read()
 	require.Nil(t, refusal)

@@ -1,5 +1,5 @@
-// Package plain says in plain words what the API says in codes.
-package plain
+// Package wording turns the API's codes into the dashboard's sentences.
+package wording
 
 import (
 	"fmt"
@@ -9,8 +9,8 @@ import (
 	postriderv1 "github.com/postrider-dev/postrider/proto/postrider/v1"
 )
 
-// Story is where a delivery stands.
-type Story struct{ Headline, Why, Advice string }
+// Explanation describes a delivery's state to a customer.
+type Explanation struct{ Headline, Why, Advice string }
 
 type reason struct{ outcome, advice string }
 
@@ -62,48 +62,48 @@ func advice(code string, status int32) string {
 }
 
 // Delivery says why a delivery failed or what it waits for, and what to do.
-func Delivery(d *postriderv1.Delivery) Story {
+func Delivery(d *postriderv1.Delivery) Explanation {
 	code, status := d.GetLastErrorCode(), d.GetLastResponseStatus()
-	story := Story{Advice: advice(code, status)}
+	explanation := Explanation{Advice: advice(code, status)}
 	if outcome := Outcome(code, status); outcome != "" {
-		story.Why = outcome + "."
+		explanation.Why = outcome + "."
 	}
 	switch d.GetStatus() {
 	case "delivered":
 		if code != "" {
-			story.Why = "It was marked as delivered by hand."
+			explanation.Why = "It was marked as delivered by hand."
 		}
-		story.Headline, story.Advice = "Delivered", ""
+		explanation.Headline, explanation.Advice = "Delivered", ""
 	case "sending":
-		story = Story{Headline: "Being sent now", Why: "We are waiting for your server's answer."}
+		explanation = Explanation{Headline: "Being sent now", Why: "We are waiting for your server's answer."}
 	case "failed":
-		story.Headline = "Failed, and will not be tried again by itself"
+		explanation.Headline = "Failed, and will not be tried again by itself"
 	case "cancelled":
-		story.Headline = "Cancelled"
+		explanation.Headline = "Cancelled"
 	case "held":
-		story.Headline = "We do not know whether it arrived"
-		story.Advice = "It is not sent again by itself, so that you never get it twice. Look for the event's id in your records, then say what you found."
+		explanation.Headline = "We do not know whether it arrived"
+		explanation.Advice = "It is not sent again by itself, so that you never get it twice. Look for the event's id in your records, then say what you found."
 	default:
-		story.waitFor(d.GetWaitingFor())
+		explanation.waitFor(d.GetWaitingFor())
 	}
-	return story
+	return explanation
 }
 
-func (s *Story) waitFor(obstacle string) {
-	switch obstacle {
+func (e *Explanation) waitFor(waitingFor string) {
+	switch waitingFor {
 	case "retry":
-		s.Headline = "Waiting to be tried again"
+		e.Headline = "Waiting to be tried again"
 	case "cooldown":
-		s.Headline = "Waiting, because the endpoint has been failing"
-		s.Advice = strings.TrimSpace(s.Advice + " One delivery will be tried shortly, and the rest follow if it succeeds.")
+		e.Headline = "Waiting, because the endpoint has been failing"
+		e.Advice = strings.TrimSpace(e.Advice + " One delivery will be tried shortly, and the rest follow if it succeeds.")
 	case "paused":
-		s.Headline, s.Advice = "Waiting, because the endpoint is paused", "Resume the endpoint to send it."
+		e.Headline, e.Advice = "Waiting, because the endpoint is paused", "Resume the endpoint to send it."
 	case "lapsed":
-		s.Headline, s.Advice = "Waiting, because your plan has lapsed", "It will be sent when the plan is renewed."
+		e.Headline, e.Advice = "Waiting, because your plan has lapsed", "It will be sent when the plan is renewed."
 	default:
-		s.Headline = "Waiting for its turn"
-		if s.Why == "" {
-			s.Advice = "If this lasts, raise the endpoint's rate limit or its requests at once."
+		e.Headline = "Waiting for its turn"
+		if e.Why == "" {
+			e.Advice = "If this lasts, raise the endpoint's rate limit or its requests at once."
 		}
 	}
 }

@@ -1,11 +1,11 @@
-package plain_test
+package wording_test
 
 import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/postrider-dev/postrider/gateway/internal/dashboard/plain"
+	"github.com/postrider-dev/postrider/gateway/internal/dashboard/wording"
 	postriderv1 "github.com/postrider-dev/postrider/proto/postrider/v1"
 )
 
@@ -15,9 +15,9 @@ func TestEveryErrorCodeHasAReasonAndAdvice(t *testing.T) {
 		"http", "dns", "tls", "timeout", "transport", "encryption", "destination_denied", "quota_exceeded",
 		"source_changed", "source_expired", "subscription_changed", "subscription_removed", "test_mode", "too_old",
 	} {
-		story := plain.Delivery(&postriderv1.Delivery{Status: "failed", LastErrorCode: &code})
-		assert.Contains(t, story.Why, " ", code)
-		assert.NotEmpty(t, story.Advice, code)
+		explanation := wording.Delivery(&postriderv1.Delivery{Status: "failed", LastErrorCode: &code})
+		assert.Contains(t, explanation.Why, " ", code)
+		assert.NotEmpty(t, explanation.Advice, code)
 	}
 }
 
@@ -38,7 +38,7 @@ func TestAStoryFollowsTheStatusAndTheWait(t *testing.T) {
 		{"pending", "lapsed", "", 0, `renewed`},
 		{"pending", "capacity", "", 0, `its turn\|\|If this lasts`},
 	} {
-		story := plain.Delivery(&postriderv1.Delivery{Status: c.status, WaitingFor: &c.waitingFor, LastErrorCode: &c.code, LastResponseStatus: &c.answer})
-		assert.Regexp(t, c.want, story.Headline+"|"+story.Why+"|"+story.Advice)
+		explanation := wording.Delivery(&postriderv1.Delivery{Status: c.status, WaitingFor: &c.waitingFor, LastErrorCode: &c.code, LastResponseStatus: &c.answer})
+		assert.Regexp(t, c.want, explanation.Headline+"|"+explanation.Why+"|"+explanation.Advice)
 	}
 }
