@@ -14,7 +14,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/postrider-dev/postrider/internal/spell"
+	"github.com/postrider-dev/postrider/internal/interval"
 	peerv1 "github.com/postrider-dev/postrider/proto/postrider/peer/v1"
 	postriderv1 "github.com/postrider-dev/postrider/proto/postrider/v1"
 )
@@ -138,7 +138,7 @@ func TestBackfillWaitsForAResumeAndSkipsWhatCameDuringThePause(t *testing.T) {
 	require.Empty(t, f.sentTo("search"))
 
 	resumed := proto.CloneOf(search)
-	resumed.Enabled, resumed.Pauses[0].End = true, f.anHourLater()+spell.ResumeMargin.Microseconds()
+	resumed.Enabled, resumed.Pauses[0].End = true, f.anHourLater()+interval.ResumeMargin.Microseconds()
 	f.feed.put(resumed)
 	f.awaitBackfills()
 	assert.Equal(t, []string{"before"}, f.sentTo("search"))
@@ -149,7 +149,7 @@ func TestBackfillHasWhatCameJustAfterAResume(t *testing.T) {
 	f := newFixture(t)
 	pause := &peerv1.Interval{Start: f.anHourLater()}
 	f.publish(order("acme", "while-paused"))
-	pause.End = f.anHourLater() + spell.ResumeMargin.Microseconds()
+	pause.End = f.anHourLater() + interval.ResumeMargin.Microseconds()
 	f.publish(order("acme", "just-after"))
 
 	search := f.savedSearch("search", `{}`)

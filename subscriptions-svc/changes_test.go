@@ -123,7 +123,7 @@ func TestOnlyARealChangeCancelsWhatIsQueuedAndANewURLOrAResumeEndsACooldown(t *t
 	}
 }
 
-func TestResumingNeedsRoomInTheEndpointQuota(t *testing.T) {
+func TestResumingIsSubjectToTheEndpointQuota(t *testing.T) {
 	t.Parallel()
 	r := start(t)
 	acme := r.workspace("acme", `quota: {max_endpoints: 1}`)
@@ -196,10 +196,10 @@ func TestTheFeedShowsPausesAndLapsesThatHaveEnded(t *testing.T) {
 		r.updateWorkspace(fmt.Sprint(`id: "acme" lapsed: `, off))
 	}
 	page := r.changes(0, 10)
-	for _, spells := range [][]*peerv1.Interval{page.GetSubscriptions()[0].GetPauses(), page.GetWorkspaces()[0].GetLapses()} {
-		require.Len(t, spells, 2)
-		require.IsNonDecreasing(t, []int64{began, spells[0].GetStart(), spells[0].GetEnd(), spells[1].GetStart()})
-		require.Zero(t, spells[1].GetEnd())
+	for _, intervals := range [][]*peerv1.Interval{page.GetSubscriptions()[0].GetPauses(), page.GetWorkspaces()[0].GetLapses()} {
+		require.Len(t, intervals, 2)
+		require.IsNonDecreasing(t, []int64{began, intervals[0].GetStart(), intervals[0].GetEnd(), intervals[1].GetStart()})
+		require.Zero(t, intervals[1].GetEnd())
 	}
 }
 

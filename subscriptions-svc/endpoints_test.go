@@ -34,7 +34,7 @@ func (r *replica) retire(ctx context.Context, id string) {
 	require.NoError(r.t, err)
 }
 
-func (r *replica) roster(fields string) *postriderv1.ListEndpointsResponse {
+func (r *replica) listEndpoints(fields string) *postriderv1.ListEndpointsResponse {
 	r.t.Helper()
 	reply, err := r.Roster(r.peer(), parse[peerv1.RosterRequest](r.t, fields))
 	require.NoError(r.t, err)
@@ -43,7 +43,7 @@ func (r *replica) roster(fields string) *postriderv1.ListEndpointsResponse {
 
 func (r *replica) endpoint(id string) *postriderv1.Endpoint {
 	r.t.Helper()
-	found := r.roster(fmt.Sprintf(inAcme+"id: %q", id)).GetWebhooks()
+	found := r.listEndpoints(fmt.Sprintf(inAcme+"id: %q", id)).GetWebhooks()
 	require.Len(r.t, found, 1)
 	return found[0]
 }
@@ -53,7 +53,7 @@ func (r *replica) addParcels(ids ...string) (int64, error) {
 	return reply.GetAdded(), err
 }
 
-func TestTheRosterShowsEverySubscriptionOfAWorkspaceAndMode(t *testing.T) {
+func TestTheEndpointListShowsEverySubscriptionOfAWorkspaceAndMode(t *testing.T) {
 	t.Parallel()
 	r := start(t)
 	acme := r.workspace("acme", `plan: "pro" quota: {max_endpoints: 7}`)
@@ -63,7 +63,7 @@ func TestTheRosterShowsEverySubscriptionOfAWorkspaceAndMode(t *testing.T) {
 	plain := r.webhook(acme, `signature: "ed25519"`)
 	r.remove(acme, r.webhook(acme, "").GetId())
 
-	list := r.roster(inAcme)
+	list := r.listEndpoints(inAcme)
 	require.Equal(t, "pro", list.GetTier())
 	requireSame(t, parse[postriderv1.EndpointQuota](t, `maxEndpoints: 7 maxEventsPerDay: 100000`), list.GetQuota())
 	require.Len(t, list.GetWebhooks(), 2)
@@ -75,8 +75,8 @@ func TestTheRosterShowsEverySubscriptionOfAWorkspaceAndMode(t *testing.T) {
 	created.Secret = nil
 	requireSame(t, created, list.GetWebhooks()[1])
 
-	foreign := r.roster(`workspace_id: "other"`).GetWebhooks()[0].GetId()
-	require.Empty(t, r.roster(fmt.Sprintf(inAcme+"id: %q", foreign)).GetWebhooks())
+	foreign := r.listEndpoints(`workspace_id: "other"`).GetWebhooks()[0].GetId()
+	require.Empty(t, r.listEndpoints(fmt.Sprintf(inAcme+"id: %q", foreign)).GetWebhooks())
 	require.EqualValues(t, 5, r.stored(foreign).GetMaxEventsPerDay())
 	require.EqualValues(t, 100000, r.stored(created.GetId()).GetMaxEventsPerDay())
 }
@@ -173,7 +173,7 @@ func TestEndpointsAreImportedInTheirOwnShape(t *testing.T) {
 	requireRefusal(t, err, fault.ParcelIdentityUnresolved, `subscriptions[1].filter_value.parcel_ids: "78"`)
 	_, err = r.tryImport(false, item("a", "77")+`events: "*"`)
 	requireRefusal(t, err, fault.InvalidRequest, "subscriptions[0].events:")
-	require.Empty(t, r.roster(inAcme).GetWebhooks())
+	require.Empty(t, r.listEndpoints(inAcme).GetWebhooks())
 
 	r.importAll(item("a", "77"))
 	require.JSONEq(t, `{"parcel_ids": ["06:037:77"]}`, string(r.endpoint("a").GetFilterValue()))

@@ -35,7 +35,7 @@ const (
 
 func TestMain(m *testing.M) { storetest.Main(m) }
 
-// resolver stands in for DNS. The service only judges addresses, and never dials one.
+// resolver stands in for DNS. The service only checks addresses, and never dials one.
 type resolver func(host string) string
 
 func (r resolver) LookupNetIP(_ context.Context, _, host string) ([]netip.Addr, error) {

@@ -22,15 +22,15 @@ func TestCreationAndPreparationReplayTheirSecretOnAnyReplica(t *testing.T) {
 	r := start(t)
 	replicas := []*replica{r, startWith(t, r.cfg)}
 	acme := once(r.workspace("acme", ""), "key")
-	// More twins than a replica has connections.
+	// More duplicates than a replica has connections.
 	created := make([]*postriderv1.Webhook, 40)
 	require.NoError(t, errors.Join(concurrently(len(created), func(i int) (err error) {
 		created[i], err = replicas[i%2].subscribe(acme)
 		return err
 	})...))
 	require.NotEmpty(t, created[0].GetSecret())
-	for _, twin := range created {
-		requireSame(t, created[0], twin)
+	for _, duplicate := range created {
+		requireSame(t, created[0], duplicate)
 	}
 	_, err := r.CreateWebhook(acme, &postriderv1.CreateWebhookRequest{Url: publicURL, Events: []string{"other"}})
 	requireRefusal(t, err, fault.IdempotencyConflict, "")

@@ -10,32 +10,32 @@ import (
 	"github.com/postrider-dev/postrider/subscriptions-svc/internal/schema"
 )
 
-// Vault holds the two of the service's settings that say where its secrets are, and what opens them.
-type Vault struct {
+// ReencryptConfig holds the two settings that re-encryption needs: the database and the keys.
+type ReencryptConfig struct {
 	PostgresURL string       `env:"POSTGRES_URL,notEmpty"`
 	Keys        keyring.Ring `env:"ENCRYPTION_KEYS,notEmpty"`
 }
 
 // Reencrypt seals every stored secret under the first key, and returns how many it changed.
 // No other service stores any. After it has succeeded, the other keys can be dropped.
-func (v Vault) Reencrypt(ctx context.Context) (int, error) {
-	db, err := postgres.Open(v.PostgresURL, schema.Name)
+func (c ReencryptConfig) Reencrypt(ctx context.Context) (int, error) {
+	db, err := postgres.Open(c.PostgresURL, schema.Name)
 	if err != nil {
 		return 0, err
 	}
 	defer db.Close()
-	var tally keyring.Tally
+	var stats keyring.ResealStats
 	for _, column := range []keyring.Column{
 		{Table: "subscriptions", Key: "id", KeyType: "text", Sealed: "sealed_credentials", Owner: "id"},
 		{Table: "prepared_rotations", Key: "subscription_id", KeyType: "text", Sealed: "sealed_key", Owner: "id"},
 		idempotency.SealedColumn(),
 	} {
-		if err := v.Keys.Reseal(ctx, db, column, &tally); err != nil {
-			return tally.Resealed, err
+		if err := c.Keys.Reseal(ctx, db, column, &stats); err != nil {
+			return stats.Resealed, err
 		}
 	}
-	if tally.Unreadable > 0 {
-		return tally.Resealed, fmt.Errorf("%d secrets are under a key that POSTRIDER_ENCRYPTION_KEYS lacks; add it at the end, and run this again", tally.Unreadable)
+	if stats.Unreadable > 0 {
+		return stats.Resealed, fmt.Errorf("%d secrets are under a key that POSTRIDER_ENCRYPTION_KEYS lacks; add it at the end, and run this again", stats.Unreadable)
 	}
-	return tally.Resealed, nil
+	return stats.Resealed, nil
 }

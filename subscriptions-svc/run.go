@@ -17,7 +17,6 @@ import (
 	"github.com/postrider-dev/postrider/subscriptions-svc/internal/account"
 	"github.com/postrider-dev/postrider/subscriptions-svc/internal/apikey"
 	"github.com/postrider-dev/postrider/subscriptions-svc/internal/area"
-	"github.com/postrider-dev/postrider/subscriptions-svc/internal/care"
 	"github.com/postrider-dev/postrider/subscriptions-svc/internal/endpoint"
 	"github.com/postrider-dev/postrider/subscriptions-svc/internal/eventtype"
 	"github.com/postrider-dev/postrider/subscriptions-svc/internal/feed"
@@ -25,6 +24,7 @@ import (
 	"github.com/postrider-dev/postrider/subscriptions-svc/internal/schema"
 	"github.com/postrider-dev/postrider/subscriptions-svc/internal/search"
 	"github.com/postrider-dev/postrider/subscriptions-svc/internal/subscription"
+	"github.com/postrider-dev/postrider/subscriptions-svc/internal/subscriptionadmin"
 	"github.com/postrider-dev/postrider/subscriptions-svc/internal/webhook"
 	"github.com/postrider-dev/postrider/subscriptions-svc/internal/workspace"
 )
@@ -52,7 +52,7 @@ func Run(ctx context.Context, cfg Config, env service.Env) error {
 		return err
 	}
 	defer db.Close()
-	// Writers hold a connection while they queue for the feed's head, or for a twin with
+	// Writers hold a connection while they queue for the feed's head, or for a request with
 	// their Idempotency-Key. With a pool of their own, other services' reads are never stuck behind them.
 	readDB, err := db.Hot()
 	if err != nil {
@@ -90,8 +90,8 @@ func Run(ctx context.Context, cfg Config, env service.Env) error {
 	postriderv1.RegisterParcelServiceServer(server, area.NewDirectory(db))
 	postriderv1.RegisterImportServiceServer(server, imports)
 	postriderv1.RegisterEventTypeServiceServer(server, eventtype.NewServer(db, env.Now))
-	peerv1.RegisterCareServiceServer(server, care.NewServer(readDB, registry))
-	peerv1.RegisterRosterServiceServer(server, endpoint.NewRosterServer(reader))
+	peerv1.RegisterCareServiceServer(server, subscriptionadmin.NewServer(readDB, registry))
+	peerv1.RegisterRosterServiceServer(server, endpoint.NewListServer(reader))
 	peerv1.RegisterIdentityServiceServer(server, identity)
 	peerv1.RegisterFeedServiceServer(server, feed.NewServer(readDB, catalog))
 	peerv1.RegisterOutboxServiceServer(server, outbox.NewServer(db, env.Now))

@@ -2,7 +2,7 @@
 //
 // It differs from protojson where a user would notice: fields keep their names,
 // 64-bit integers are numbers, what is unset is null, a raw_json field passes
-// byte for byte, and a refusal names the field and the cure.
+// byte for byte, and a refusal names the field and the fix.
 package apijson
 
 import (

@@ -148,8 +148,8 @@ func (d *decoder) member(message protoreflect.Message, f *field, mask *fieldmask
 		return d.skipToken()
 	}
 	if oneof := f.ContainingOneof(); oneof != nil {
-		if rival := message.WhichOneof(oneof); rival != nil {
-			return invalid("cannot go with %s; send one of them", rival.Name())
+		if other := message.WhichOneof(oneof); other != nil {
+			return invalid("cannot go with %s; send one of them", other.Name())
 		}
 	}
 	switch {

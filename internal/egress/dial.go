@@ -30,8 +30,8 @@ func (g *Guard) DialAllowed(ctx context.Context, hostport string) (net.Conn, err
 	return g.connect(ctx, hostport, g.Allow.Contains)
 }
 
-// connect resolves once and dials the very addresses that it judged, so a name that changes
-// its answer has no second lookup to slip through.
+// connect resolves once and dials only the addresses that it checked,
+// which prevents DNS rebinding.
 func (g *Guard) connect(ctx context.Context, hostport string, admits func(netip.Addr) bool) (net.Conn, error) {
 	host, port, err := net.SplitHostPort(hostport)
 	if err != nil {

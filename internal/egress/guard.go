@@ -1,4 +1,4 @@
-// Package egress decides where a webhook may be sent. It judges a URL when it is
+// Package egress decides where a webhook may be sent. It checks a URL when it is
 // registered, and again in the dialer, where the address checked is the address dialled.
 package egress
 
@@ -10,6 +10,7 @@ import (
 	"net/netip"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -35,9 +36,9 @@ type Guard struct {
 	Dial func(ctx context.Context, network, addr string) (net.Conn, error)
 }
 
-// Check judges a URL from ParseURL at registration; every error wraps ErrDenied.
+// Check validates a URL from ParseURL at registration; every error wraps ErrDenied.
 // A name passes if the dialer would use at least one of its addresses. One that does not
-// resolve passes if some address could make it acceptable, and is judged at send time.
+// resolve passes if some address could make it acceptable, and is checked at send time.
 func (g *Guard) Check(ctx context.Context, u *url.URL, p Policy) error {
 	return g.check(u, p, func(host string) []netip.Addr {
 		ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
@@ -105,4 +106,39 @@ func endsInNumber(host string) bool {
 // isLocalhost reports whether RFC 6761 reserves the name for loopback.
 func isLocalhost(host string) bool {
 	return strings.HasSuffix("."+strings.TrimSuffix(host, "."), ".localhost")
+}
+
+// Policy is what a profile asks of a public destination. The zero Policy is HTTPS on any port.
+type Policy struct {
+	AllowHTTP bool
+	// Ports is empty for any port.
+	Ports []uint16
+}
+
+// Admits reports whether u's scheme and port may be used with a public address.
+func (p Policy) Admits(u *url.URL) bool {
+	return p.admitsScheme(u) && p.admitsPort(u)
+}
+
+func (p Policy) admitsScheme(u *url.URL) bool {
+	return u.Scheme == "https" || p.AllowHTTP && u.Scheme == "http"
+}
+
+func (p Policy) admitsPort(u *url.URL) bool {
+	return len(p.Ports) == 0 || slices.Contains(p.Ports, portOf(u))
+}
+
+// refusal says why Admits is false, and is nil when it is true.
+func (p Policy) refusal(u *url.URL) error {
+	if !p.admitsScheme(u) {
+		return fmt.Errorf("%w: plain HTTP is not accepted; use an https:// URL", ErrDenied)
+	}
+	if !p.admitsPort(u) {
+		ports := make([]string, len(p.Ports))
+		for i, port := range p.Ports {
+			ports[i] = strconv.Itoa(int(port))
+		}
+		return fmt.Errorf("%w: port %d is not accepted; use port %s", ErrDenied, portOf(u), strings.Join(ports, " or "))
+	}
+	return nil
 }

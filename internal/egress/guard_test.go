@@ -72,7 +72,7 @@ func TestOnlyGloballyReachableAddressesArePublic(t *testing.T) {
 	assert.False(t, isPublic(netip.Addr{}))
 }
 
-func TestCheckJudgesARegistration(t *testing.T) {
+func TestCheckValidatesARegistration(t *testing.T) {
 	t.Parallel()
 	names := zone{
 		"public.example": "8.8.8.8", "private.example": "10.1.2.3", "mixed.example": "10.1.2.3 8.8.8.8",
@@ -139,7 +139,7 @@ func TestCheckGivesTheResolverAShortDeadline(t *testing.T) {
 	assert.LessOrEqual(t, time.Until(deadline), lookupTimeout)
 }
 
-func TestCheckOfflineJudgesAddressesButResolvesNothing(t *testing.T) {
+func TestCheckOfflineValidatesAddressesButResolvesNothing(t *testing.T) {
 	t.Parallel()
 	g, _ := newGuard(t, "", resolverFunc(func(context.Context) ([]netip.Addr, error) {
 		t.Error("resolved a name")

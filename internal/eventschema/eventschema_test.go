@@ -23,7 +23,7 @@ const order = `{
 	"$defs": {"item": {"properties": {"price": {"type": "number", "multipleOf": 0.01}}}}
 }`
 
-func TestDataIsJudgedExactlyAndARefusalNamesThePlaceBriefly(t *testing.T) {
+func TestDataIsValidatedExactlyAndARefusalNamesThePlaceBriefly(t *testing.T) {
 	t.Parallel()
 	schema, err := eventschema.Compile([]byte(order))
 	require.NoError(t, err)

@@ -80,7 +80,7 @@ type Error struct {
 	Code Code
 	// Reason is set on the few refusals that a program must tell from others with the same code.
 	Reason Reason
-	// Detail names the field and the cure. It never holds a secret.
+	// Detail names the field and the fix. It never holds a secret.
 	Detail string
 	// RetryAfter is set where waiting helps.
 	RetryAfter time.Duration

@@ -24,24 +24,24 @@ func (e *Error) Refusal(field string) *fault.Error {
 	if e.TooLarge {
 		code = fault.TooLarge
 	}
-	return fault.New(code, "%s: %s", joinPlaces(field, e.Path), e.Message)
+	return fault.New(code, "%s: %s", joinPaths(field, e.Path), e.Message)
 }
 
-func problem(format string, args ...any) *Error { return &Error{Message: fmt.Sprintf(format, args...)} }
+func errorf(format string, args ...any) *Error { return &Error{Message: fmt.Sprintf(format, args...)} }
 
-// inMember moves the error's place out by one member. A long name is cut short.
+// inMember prefixes the error's path with a member's name. A long name is cut short.
 func (e *Error) inMember(name []byte) *Error {
-	e.Path = joinPlaces(fmt.Sprintf("%.200s", name), e.Path)
+	e.Path = joinPaths(fmt.Sprintf("%.200s", name), e.Path)
 	return e
 }
 
-// inElement moves the error's place out by one element.
+// inElement prefixes the error's path with an array index.
 func (e *Error) inElement(position int) *Error {
-	e.Path = joinPlaces(fmt.Sprintf("[%d]", position), e.Path)
+	e.Path = joinPaths(fmt.Sprintf("[%d]", position), e.Path)
 	return e
 }
 
-func joinPlaces(outer, inner string) string {
+func joinPaths(outer, inner string) string {
 	if outer == "" || inner == "" || strings.HasPrefix(inner, "[") {
 		return outer + inner
 	}

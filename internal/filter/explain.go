@@ -58,13 +58,13 @@ func describe(f *field) string {
 	case len(f.scalars) == 0:
 		return "is there, but has no string, number, boolean or null"
 	case len(f.scalars) == 1:
-		return "is " + abridge(f.scalars[0])
+		return "is " + truncate(f.scalars[0])
 	default:
-		return "has the values " + abridge(bytes.Join(f.scalars, []byte(", ")))
+		return "has the values " + truncate(bytes.Join(f.scalars, []byte(", ")))
 	}
 }
 
-func abridge(text []byte) string {
+func truncate(text []byte) string {
 	short := fmt.Sprintf("%.200s", text)
 	if len(short) < len(text) {
 		short += "…"

@@ -1,5 +1,5 @@
 // Package filter owns the language in which a subscription says which events
-// it wants: parsing a filter, judging an event's data by it, and explaining a mismatch.
+// it wants: parsing a filter, evaluating it on an event's data, and explaining a mismatch.
 package filter
 
 import (

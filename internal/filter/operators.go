@@ -26,7 +26,7 @@ func parseOperators(path Path, object []byte) (And, *Error) {
 		all = append(all, bounds)
 	}
 	if err == nil && len(all) == 0 {
-		err = problem("give a value, or one of the operators %s", operatorNames)
+		err = errorf("give a value, or one of the operators %s", operatorNames)
 	}
 	return all, err
 }
@@ -52,7 +52,7 @@ func parseOperator(path Path, operator string, operand []byte) (Condition, *Erro
 		case "false":
 			return Not{Exists{path}}, nil
 		}
-		return nil, problem("it must be true or false")
+		return nil, errorf("it must be true or false")
 	case "$prefix":
 		text, err := parseString(operand)
 		from := kindString + Value(text)
@@ -64,20 +64,20 @@ func parseOperator(path Path, operator string, operand []byte) (Condition, *Erro
 		text, err := parseString(operand)
 		words := wordsOf(text)
 		if err == nil && len(words) == 0 {
-			err = problem("it must have at least one word")
+			err = errorf("it must have at least one word")
 		}
 		return Text{path, words}, err
 	}
 	if !strings.HasPrefix(operator, "$") {
-		return nil, problem(`this is not an operator; to reach into an object, use a dotted path such as "buyer.country"`)
+		return nil, errorf(`this is not an operator; to reach into an object, use a dotted path such as "buyer.country"`)
 	}
-	return nil, problem("unknown operator; a path takes %s", operatorNames)
+	return nil, errorf("unknown operator; a path takes %s", operatorNames)
 }
 
 // narrow adds one bound to the range.
 func (c *Range) narrow(operator string, operand []byte) *Error {
 	if !strings.ContainsRune(`"-0123456789`, rune(operand[0])) {
-		return problem("a bound must be a number or a string")
+		return errorf("a bound must be a number or a string")
 	}
 	bound, err := parseValue(operand)
 	if err != nil {
@@ -87,7 +87,7 @@ func (c *Range) narrow(operator string, operand []byte) *Error {
 		c.From, c.Below = bound.kind(), bound.kind().End()
 	}
 	if bound.kind() != c.From.kind() {
-		return problem("the bounds of a range must be all numbers or all strings")
+		return errorf("the bounds of a range must be all numbers or all strings")
 	}
 	switch operator {
 	case "$gt":
@@ -108,11 +108,11 @@ func (c Range) Bounded() bool { return c.From != c.From.kind() && c.Below != c.F
 func parseValue(operand []byte) (Value, *Error) {
 	value, ok := valueOf(operand)
 	if !ok {
-		return "", problem("it must be a string, a number, true, false or null; use $in for a choice of values, and a dotted path to reach into an object")
+		return "", errorf("it must be a string, a number, true, false or null; use $in for a choice of values, and a dotted path to reach into an object")
 	}
 	if value.kind() == kindNumber {
 		if _, exponent := cutExponent(operand); exponent < -MaxExponent || exponent > MaxExponent {
-			return "", problem("a number's exponent must be between -%d and %[1]d", MaxExponent)
+			return "", errorf("a number's exponent must be between -%d and %[1]d", MaxExponent)
 		}
 	}
 	return value, nil
@@ -120,7 +120,7 @@ func parseValue(operand []byte) (Value, *Error) {
 
 func parseValues(operand []byte) ([]Value, *Error) {
 	if operand[0] != '[' {
-		return nil, problem("it must be an array of values")
+		return nil, errorf("it must be an array of values")
 	}
 	var values []Value
 	for position, element := range elements(operand) {
@@ -135,7 +135,7 @@ func parseValues(operand []byte) ([]Value, *Error) {
 
 func parseString(operand []byte) (string, *Error) {
 	if operand[0] != '"' {
-		return "", problem("it must be a string")
+		return "", errorf("it must be a string")
 	}
 	return string(unquote(operand)), nil
 }

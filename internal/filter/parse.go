@@ -19,7 +19,7 @@ const (
 // Parse reads a filter that a customer wrote. Like {}, empty input matches everything. Every error is an *Error.
 func Parse(raw []byte) (*Filter, error) {
 	if len(raw) > MaxBytes {
-		err := problem("it is %d bytes, and the limit is %d; split it between subscriptions", len(raw), MaxBytes)
+		err := errorf("it is %d bytes, and the limit is %d; split it between subscriptions", len(raw), MaxBytes)
 		err.TooLarge = true
 		return nil, err
 	}
@@ -34,7 +34,7 @@ func ParseStored(raw []byte) (*Filter, error) {
 	}
 	// Repeated names are refused below, where their place is known.
 	if !jsontext.Value(raw).IsValid(jsontext.AllowDuplicateNames(true)) {
-		return nil, problem("it is not valid JSON in UTF-8, or is nested far too deeply")
+		return nil, errorf("it is not valid JSON in UTF-8, or is nested far too deeply")
 	}
 	all, err := parseFilter(raw, 1)
 	if err != nil {
@@ -45,10 +45,10 @@ func ParseStored(raw []byte) (*Filter, error) {
 
 func parseFilter(raw []byte, depth int) (And, *Error) {
 	if raw[0] != '{' {
-		return nil, problem(`a filter must be an object, such as {"budget": {"$gte": 500}}`)
+		return nil, errorf(`a filter must be an object, such as {"budget": {"$gte": 500}}`)
 	}
 	if depth > MaxDepth {
-		return nil, problem("filters may be nested at most %d levels deep", MaxDepth)
+		return nil, errorf("filters may be nested at most %d levels deep", MaxDepth)
 	}
 	count := 0
 	for range members(raw) {
@@ -67,7 +67,7 @@ func appendMember(all And, name, value []byte, depth int) (And, *Error) {
 	switch string(name) {
 	case "$and", "$or":
 		if value[0] != '[' || !(&cursor{json: value, at: 1}).more() {
-			return nil, problem("%s takes an array of one or more filters", name)
+			return nil, errorf("%s takes an array of one or more filters", name)
 		}
 		var either Or
 		for position, element := range elements(value) {
@@ -90,7 +90,7 @@ func appendMember(all And, name, value []byte, depth int) (And, *Error) {
 		return append(all, Not{part}), err
 	}
 	if bytes.HasPrefix(name, []byte("$")) {
-		return nil, problem("unknown operator; a filter's keys are paths into the data, $and, $or and $not")
+		return nil, errorf("unknown operator; a filter's keys are paths into the data, $and, $or and $not")
 	}
 	path, err := parsePath(name)
 	if err != nil {
@@ -110,7 +110,7 @@ func eachMember(object []byte, visit func(name, value []byte) *Error) *Error {
 	for quoted, value := range members(object) {
 		name := unquote(quoted)
 		if seen[string(name)] {
-			return problem("this key is repeated; to ask for both, use $and").inMember(name)
+			return errorf("this key is repeated; to ask for both, use $and").inMember(name)
 		}
 		seen[string(name)] = true
 		if err := visit(name, value); err != nil {

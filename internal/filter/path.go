@@ -34,10 +34,10 @@ func parsePath(dotted []byte) (Path, *Error) {
 	for count, rest, more := 1, joined, true; more; count++ {
 		var name []byte
 		if name, rest, more = bytes.Cut(rest, []byte(separator)); len(name) == 0 {
-			return Path{}, problem(`a path is names joined by single dots, such as "buyer.country", and no name may be empty`)
+			return Path{}, errorf(`a path is names joined by single dots, such as "buyer.country", and no name may be empty`)
 		}
 		if count > maxPathNames {
-			return Path{}, problem("a path may have at most %d names", maxPathNames)
+			return Path{}, errorf("a path may have at most %d names", maxPathNames)
 		}
 	}
 	return Path{unique.Make(string(joined))}, nil

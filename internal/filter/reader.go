@@ -2,7 +2,7 @@ package filter
 
 import "slices"
 
-// Reader judges one event at a time by many filters. It scans the event at most once, when it is
+// Reader evaluates many filters on one event at a time. It scans the event at most once, when it is
 // first asked about it, and only along the paths of the filters that it watches. It is not safe for concurrent use.
 type Reader struct {
 	root   field
@@ -17,16 +17,16 @@ type Reader struct {
 // field is a node in the tree of watched paths.
 type field struct {
 	children map[string]*field
-	// initials has a bit for the first byte of each child's name, past or present. It spares most look-ups.
-	initials uint64
-	path     Path
+	// firstBytes has a bit for the first byte of each child's name, past or present. It spares most look-ups.
+	firstBytes uint64
+	path       Path
 	// mentions counts the conditions on this very path.
 	mentions int
-	reading
+	fieldData
 }
 
-// reading is what the present event has in a field.
-type reading struct {
+// fieldData is what the present event has in a field.
+type fieldData struct {
 	present bool
 	// scalars are as written. The rest is worked out from them on demand.
 	scalars [][]byte
@@ -73,7 +73,7 @@ func (f *field) grow(names []string) *field {
 		}
 		if f.children[name] == nil {
 			f.children[name] = &field{}
-			f.initials |= 1 << (name[0] % 64)
+			f.firstBytes |= 1 << (name[0] % 64)
 		}
 		f = f.children[name]
 	}
@@ -82,7 +82,7 @@ func (f *field) grow(names []string) *field {
 
 // child returns the field for a member's name as written, or nil if nobody watches it.
 func (f *field) child(quoted []byte) *field {
-	if len(quoted) < 2 || (quoted[1] != '\\' && f.initials&(1<<(quoted[1]%64)) == 0) {
+	if len(quoted) < 2 || (quoted[1] != '\\' && f.firstBytes&(1<<(quoted[1]%64)) == 0) {
 		return nil
 	}
 	return f.children[string(unquote(quoted))]
@@ -98,11 +98,11 @@ func (f *field) prune(names []string) {
 	}
 }
 
-// Load turns to another event's data, which must be valid JSON, and lets go of the last.
+// Load sets the event's data, which must be valid JSON, and releases the previous event's.
 func (r *Reader) Load(data []byte) {
 	for _, path := range r.found {
 		f := r.fields[path]
-		f.reading = reading{}
+		f.fieldData = fieldData{}
 	}
 	r.data, r.scanned, r.found = data, false, r.found[:0]
 }

@@ -25,9 +25,9 @@ const (
 	signPositive
 )
 
-// farExponent is where an event's exponents are cut off. No filter's number
+// maxEventExponent is where an event's exponents are cut off. No filter's number
 // comes near it, so every comparison with one stays exact.
-const farExponent = 1_000_000_000
+const maxEventExponent = 1_000_000_000
 
 // Text returns the content of a string, and false for any other kind.
 func (v Value) Text() (string, bool) { return strings.CutPrefix(string(v), string(kindString)) }
@@ -67,7 +67,7 @@ func numberOf(raw []byte) Value {
 	magnitude := exponent + len(digits) - len(fraction)
 
 	encoded := append(make([]byte, 0, 48), kindNumber[0], signPositive)
-	encoded = binary.BigEndian.AppendUint32(encoded, uint32(magnitude+2*farExponent))
+	encoded = binary.BigEndian.AppendUint32(encoded, uint32(magnitude+2*maxEventExponent))
 	encoded = append(encoded, bytes.TrimRight(digits, "0")...)
 	if negative {
 		// Inverting reverses the order, and the last byte puts -0.1 above -0.12.
@@ -86,5 +86,5 @@ func cutExponent(number []byte) (mantissa []byte, exponent int) {
 		return number, 0
 	}
 	exponent, _ = strconv.Atoi(string(number[at+1:])) // Out of range, it gives the nearest int.
-	return number[:at], min(max(exponent, -farExponent), farExponent)
+	return number[:at], min(max(exponent, -maxEventExponent), maxEventExponent)
 }

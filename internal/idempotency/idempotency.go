@@ -1,6 +1,6 @@
 // Package idempotency makes a POST with an Idempotency-Key take effect once.
 // The handler runs inside the transaction that stores its reply, so the effect
-// and the memory of it commit together, and a concurrent twin waits for the first.
+// and the reply commit together, and a concurrent duplicate waits for the first.
 package idempotency
 
 import (
@@ -81,7 +81,7 @@ func (r *Replies) Intercept(ctx context.Context, req any, info *grpc.UnaryServer
 		if reply, err = handler(ctx, req); err != nil {
 			return err
 		}
-		return r.remember(ctx, scope[:], request[:], reply.(proto.Message))
+		return r.storeReply(ctx, scope[:], request[:], reply.(proto.Message))
 	})
 	return reply, err
 }
@@ -111,7 +111,7 @@ func (r *Replies) reserve(ctx context.Context, scope []byte) (stored []byte, err
 	return stored, nil
 }
 
-func (r *Replies) remember(ctx context.Context, scope, request []byte, reply proto.Message) error {
+func (r *Replies) storeReply(ctx context.Context, scope, request []byte, reply proto.Message) error {
 	stored, err := proto.MarshalOptions{}.MarshalAppend(bytes.Clone(request), reply)
 	if err != nil {
 		return fmt.Errorf("encode the reply: %w", err)

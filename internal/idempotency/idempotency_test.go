@@ -77,14 +77,14 @@ func (f *fixture) count(table string) (n int) {
 	return n
 }
 
-func TestConcurrentTwinsHaveOneEffectAndOneAnswer(t *testing.T) {
+func TestConcurrentDuplicatesHaveOneEffectAndOneAnswer(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t)
-	var twins sync.WaitGroup
+	var duplicates sync.WaitGroup
 	for range 50 {
-		twins.Go(func() { assert.Equal(t, "1", f.do(call{key: "a"})) })
+		duplicates.Go(func() { assert.Equal(t, "1", f.do(call{key: "a"})) })
 	}
-	twins.Wait()
+	duplicates.Wait()
 	require.Equal(t, 1, f.count("effects"))
 }
 

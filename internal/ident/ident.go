@@ -1,4 +1,4 @@
-// Package ident owns the spelling of ids and of event types.
+// Package ident owns the syntax of ids and of event types.
 package ident
 
 import (
@@ -28,7 +28,7 @@ const (
 	IncidentEventPrefix = "webhook.incident."
 )
 
-// IsIncidentEvent reports whether an event type tells of an incident.
+// IsIncidentEvent reports whether an event type is about an incident.
 func IsIncidentEvent(eventType string) bool { return strings.HasPrefix(eventType, IncidentEventPrefix) }
 
 // New returns an unguessable id such as "wh_01j9…". Later ids sort after

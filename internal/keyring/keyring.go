@@ -11,6 +11,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"google.golang.org/protobuf/proto"
 )
 
 const (
@@ -77,4 +79,22 @@ func (r Ring) Open(sealed []byte, owner string) ([]byte, error) {
 		}
 	}
 	return nil, ErrUnreadable
+}
+
+// SealMessage encodes a message and seals it for its owner.
+func (r Ring) SealMessage(message proto.Message, owner string) ([]byte, error) {
+	plain, err := proto.Marshal(message)
+	if err != nil {
+		return nil, fmt.Errorf("encode a secret: %w", err)
+	}
+	return r.Seal(plain, owner), nil
+}
+
+// OpenMessage opens what SealMessage made, into message.
+func (r Ring) OpenMessage(sealed []byte, owner string, message proto.Message) error {
+	plain, err := r.Open(sealed, owner)
+	if err != nil {
+		return err
+	}
+	return proto.Unmarshal(plain, message)
 }

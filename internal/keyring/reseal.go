@@ -22,12 +22,12 @@ type Column struct {
 	Owner string
 }
 
-// Tally counts what Reseal found under an older key, or under none of the ring's.
-type Tally struct{ Resealed, Unreadable int }
+// ResealStats counts what Reseal found under an older key, or under none of the ring's.
+type ResealStats struct{ Resealed, Unreadable int }
 
 // Reseal seals a column's values under the newest key. It is safe while the services
 // run: a value that changes meanwhile is left alone, since they sealed it themselves.
-func (r Ring) Reseal(ctx context.Context, db *postgres.DB, c Column, tally *Tally) error {
+func (r Ring) Reseal(ctx context.Context, db *postgres.DB, c Column, stats *ResealStats) error {
 	for after := ""; ; {
 		var rows []struct {
 			Key, Owner string
@@ -48,7 +48,7 @@ func (r Ring) Reseal(ctx context.Context, db *postgres.DB, c Column, tally *Tall
 			after = row.Key
 			plain, err := r.Open(row.Sealed, row.Owner)
 			if err != nil {
-				tally.Unreadable++
+				stats.Unreadable++
 			} else if !bytes.HasPrefix(row.Sealed, r.keys[0].tag[:]) {
 				keys, stale, fresh = append(keys, row.Key), append(stale, row.Sealed), append(fresh, r.Seal(plain, row.Owner))
 			}
@@ -59,6 +59,6 @@ func (r Ring) Reseal(ctx context.Context, db *postgres.DB, c Column, tally *Tall
 		if err != nil {
 			return fmt.Errorf("write %s: %w", c.Table, err)
 		}
-		tally.Resealed += int(changed)
+		stats.Resealed += int(changed)
 	}
 }

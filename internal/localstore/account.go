@@ -34,7 +34,7 @@ func chooseAccount(f *folder) (account, error) {
 	if err := os.Chmod(f.dir, info.Mode()|0o011); err != nil {
 		return account{}, err
 	}
-	return account{credential: credential, dir: pathPastClosedParents(f)}, nil
+	return account{credential: credential, dir: childDirPath(f)}, nil
 }
 
 // path returns the account's path to an entry of the folder.
@@ -80,7 +80,7 @@ func (a account) own(root string) error {
 		paths = append(paths, path)
 		return err
 	})
-	// The top changes hands last, so an interrupted transfer is done again.
+	// The root is chowned last, so an interrupted transfer is done again.
 	for i := len(paths) - 1; i >= 0 && err == nil; i-- {
 		err = os.Lchown(paths[i], int(a.credential.Uid), int(a.credential.Gid))
 	}

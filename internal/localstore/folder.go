@@ -27,7 +27,7 @@ const (
 //
 // Two file locks tell a live owner from a leftover server. Only the owner holds
 // NAME.lock. The server and its children inherit the lock on NAME.pid, so a
-// recorded pid is believed only while one of them is alive.
+// recorded pid is trusted only while one of them is alive.
 type folder struct {
 	dir   string
 	name  string
@@ -50,7 +50,7 @@ func claimFolder(ctx context.Context, dir, name string) (*folder, error) {
 		return nil, err
 	}
 	if err = awaitLock(ctx, f.owner, ownerGrace); err == nil {
-		err = f.stopLeftover(ctx)
+		err = f.stopOrphan(ctx)
 	}
 	if err != nil {
 		f.release()
@@ -65,8 +65,8 @@ func (f *folder) file(extension string) string {
 	return filepath.Join(f.dir, f.name+"."+extension)
 }
 
-// stopLeftover ends whatever a killed owner left running.
-func (f *folder) stopLeftover(ctx context.Context) error {
+// stopOrphan ends whatever a killed owner left running.
+func (f *folder) stopOrphan(ctx context.Context) error {
 	pidFile, err := os.OpenFile(f.file("pid"), os.O_RDWR|os.O_CREATE, 0o600)
 	if err != nil {
 		return err
@@ -77,7 +77,7 @@ func (f *folder) stopLeftover(ctx context.Context) error {
 	}
 	var pid int
 	if _, err := fmt.Fscan(pidFile, &pid); err == nil && pid > 1 {
-		askToStop(pid)
+		signalStop(pid)
 	}
 	if err := awaitLock(ctx, pidFile, stopTimeout); err != nil {
 		return fmt.Errorf("wait for the leftover %s (pid %d) to stop: %w", f.name, pid, err)
@@ -120,9 +120,9 @@ func tryLock(file *os.File) error {
 	return os.NewSyscallError("flock", syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB))
 }
 
-// awaitLock returns ErrInUse if the file stays locked for longer than patience.
-func awaitLock(ctx context.Context, file *os.File, patience time.Duration) error {
-	deadline := time.Now().Add(patience)
+// awaitLock returns ErrInUse if the file stays locked for longer than timeout.
+func awaitLock(ctx context.Context, file *os.File, timeout time.Duration) error {
+	deadline := time.Now().Add(timeout)
 	for {
 		if err := tryLock(file); !errors.Is(err, syscall.EWOULDBLOCK) {
 			return err

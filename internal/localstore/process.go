@@ -36,7 +36,7 @@ func newCommand(path string, args ...string) *exec.Cmd {
 	// PGDATA, PGPORT and the like describe the user's own Postgres, and the log must be in English.
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "PG") })
 	cmd.Env = append(cmd.Env, "LC_ALL=C")
-	dieWithParent(cmd.SysProcAttr)
+	setParentDeathSignal(cmd.SysProcAttr)
 	return cmd
 }
 
@@ -103,7 +103,7 @@ func (p *process) stop() error {
 		return p.err
 	default:
 	}
-	askToStop(p.pid)
+	signalStop(p.pid)
 	select {
 	case <-p.done:
 	case <-time.After(stopTimeout):
@@ -113,7 +113,7 @@ func (p *process) stop() error {
 	return p.err
 }
 
-func askToStop(pid int) {
+func signalStop(pid int) {
 	signalGroup(pid, stopSignal)
 	signalGroup(pid, syscall.SIGCONT) // a suspended process would never act on it
 }

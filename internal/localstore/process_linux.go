@@ -2,8 +2,8 @@ package localstore
 
 import "syscall"
 
-func dieWithParent(attr *syscall.SysProcAttr) { attr.Pdeathsig = stopSignal }
+func setParentDeathSignal(attr *syscall.SysProcAttr) { attr.Pdeathsig = stopSignal }
 
-// pathPastClosedParents leads a child to the folder through the descriptor that
+// childDirPath leads a child to the folder through the descriptor that
 // startProcess hands it, so it needs no right to enter the folders above.
-func pathPastClosedParents(*folder) string { return "/proc/self/fd/3" }
+func childDirPath(*folder) string { return "/proc/self/fd/3" }

@@ -5,7 +5,7 @@ package localstore
 import "syscall"
 
 // Only Linux can do this. Elsewhere the next start stops the leftover server.
-func dieWithParent(*syscall.SysProcAttr) {}
+func setParentDeathSignal(*syscall.SysProcAttr) {}
 
-// Only Linux has a way past them. Elsewhere Postgres reports that permission is denied.
-func pathPastClosedParents(f *folder) string { return f.dir }
+// Only Linux can bypass unreadable parent folders. Elsewhere Postgres reports that permission is denied.
+func childDirPath(f *folder) string { return f.dir }

@@ -77,7 +77,7 @@ func serve(ctx context.Context, f *folder, at endpoint, command func(endpoint) *
 }
 
 // awaitReady reads the log instead of dialling, since an answer on the port
-// could come from a stranger. The process has exited if it returns an error.
+// could come from another program. The process has exited if it returns an error.
 func awaitReady(ctx context.Context, f *folder, p *process) error {
 	for !logContains(f, "ready to accept connections") {
 		select {

@@ -74,9 +74,9 @@ func TestPostgresIsDurableAndPrivateUnderAClosedParent(t *testing.T) {
 		require.Equal(t, want, got, name)
 	}
 
-	stranger := parseURL(t, server.URL)
-	stranger.User = url.UserPassword(stranger.User.Username(), "wrong")
-	db, err := sql.Open("postgres", stranger.String())
+	unauthorized := parseURL(t, server.URL)
+	unauthorized.User = url.UserPassword(unauthorized.User.Username(), "wrong")
+	db, err := sql.Open("postgres", unauthorized.String())
 	require.NoError(t, err)
 	defer db.Close()
 	require.ErrorContains(t, db.PingContext(t.Context()), "password authentication failed")
@@ -108,9 +108,9 @@ func TestRedisNeedsItsPassword(t *testing.T) {
 	server := start(t, localstore.StartRedis, t.TempDir())
 	require.NoError(t, pingRedis(t, server.URL))
 
-	stranger := parseURL(t, server.URL)
-	stranger.User = nil
-	require.ErrorContains(t, pingRedis(t, stranger.String()), "NOAUTH")
+	unauthorized := parseURL(t, server.URL)
+	unauthorized.User = nil
+	require.ErrorContains(t, pingRedis(t, unauthorized.String()), "NOAUTH")
 }
 
 func TestSecondServerInAFolderIsRefusedAndHarmsNothing(t *testing.T) {

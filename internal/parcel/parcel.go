@@ -58,7 +58,7 @@ func Of(data []byte) (ID, bool) {
 	gjson.ParseBytes(data).ForEach(func(name, value gjson.Result) bool {
 		if earlier, wanted := values[name.Str]; wanted {
 			for _, item := range value.Array() { // of any other value, just itself
-				earlier = append(earlier, Spell(item))
+				earlier = append(earlier, Text(item))
 			}
 			values[name.Str] = earlier
 		}
@@ -74,8 +74,8 @@ func sole(values []string) string {
 	return values[0]
 }
 
-// Spell returns a string as it is, and a number in plain digits, however it was written. Anything else is empty.
-func Spell(value gjson.Result) string {
+// Text returns a string as it is, and a number in plain digits, however it was written. Anything else is empty.
+func Text(value gjson.Result) string {
 	const longest = 128 // bounds the digits and the exponent, and so the work
 	if value.Type != gjson.Number || len(value.Raw) > longest {
 		return value.Str

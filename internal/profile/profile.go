@@ -5,7 +5,10 @@ package profile
 import (
 	"time"
 
+	"google.golang.org/protobuf/types/known/durationpb"
+
 	"github.com/postrider-dev/postrider/internal/egress"
+	postriderv1 "github.com/postrider-dev/postrider/proto/postrider/v1"
 )
 
 // Profile is one delivery contract. It is shared, and read-only once loaded.
@@ -85,4 +88,24 @@ type Replays struct {
 	Limit int
 	// Window runs from the delivery's creation; 0 is no window.
 	Window time.Duration
+}
+
+// Contract returns what the profile's receivers need to know.
+func (p *Profile) Contract() *postriderv1.Contract {
+	headers := make(map[string]string, len(p.headers))
+	for _, h := range p.headers {
+		headers[h.name] = h.value.source()
+	}
+	return &postriderv1.Contract{
+		Profile:         p.Name,
+		Headers:         headers,
+		SignatureHeader: p.signature.header,
+		Key:             string(p.signature.key),
+		Signed:          p.signature.signed.source(),
+		Value:           p.signature.value.source(),
+		Ed25519:         p.SupportsEd25519(),
+		RotationOverlap: durationpb.New(p.RotationOverlap),
+		Timeout:         durationpb.New(p.Timeout),
+		CancelOnChange:  p.CancelOnChange,
+	}
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/url"
 	"strings"
 	"unicode/utf8"
 
@@ -14,10 +15,11 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/postrider-dev/postrider/internal/egress"
 	"github.com/postrider-dev/postrider/internal/fault"
 )
 
-// Validator judges requests.
+// Validator validates requests.
 type Validator struct{ rules protovalidate.Validator }
 
 // NewValidator returns a Validator, which is safe for concurrent use.
@@ -64,7 +66,7 @@ func explain(err error) error {
 	const shown = 10
 	var reasons []string
 	for _, violation := range invalid.Violations[:min(shown, len(invalid.Violations))] {
-		reasons = append(reasons, fmt.Sprintf("%.200s: %s", protovalidate.FieldPathString(violation.Proto.GetField()), plainly(violation)))
+		reasons = append(reasons, fmt.Sprintf("%.200s: %s", protovalidate.FieldPathString(violation.Proto.GetField()), describeViolation(violation)))
 	}
 	return fault.Invalid("%s", strings.Join(reasons, "; "))
 }
@@ -130,4 +132,13 @@ func inspectValue(field protoreflect.FieldDescriptor, value protoreflect.Value) 
 		problem = "must be valid UTF-8"
 	}
 	return "", problem
+}
+
+// ParseURL reads the destination in a request's field, or refuses it in that field's name.
+func ParseURL(field, raw string) (*url.URL, error) {
+	destination, err := egress.ParseURL(raw)
+	if invalid, ok := errors.AsType[*egress.URLError](err); ok {
+		return nil, fault.Invalid("%s: %s", field, invalid.Problem)
+	}
+	return destination, err
 }

@@ -3,7 +3,7 @@ package backfill
 import (
 	"time"
 
-	"github.com/postrider-dev/postrider/internal/spell"
+	"github.com/postrider-dev/postrider/internal/interval"
 	"github.com/postrider-dev/postrider/matcher-svc/internal/history"
 	"github.com/postrider-dev/postrider/matcher-svc/internal/index"
 	peerv1 "github.com/postrider-dev/postrider/proto/postrider/peer/v1"
@@ -30,6 +30,6 @@ type search struct {
 func (s search) since() time.Time { return time.UnixMicro(s.request.GetRequestedAt()).Add(-window) }
 
 func (s search) wants(event *history.Event, now time.Time) bool {
-	return event.FeedPosition < s.request.GetPosition() && !spell.Covers(s.gaps, event.AcceptedAt) &&
+	return event.FeedPosition < s.request.GetPosition() && !interval.Covers(s.gaps, event.AcceptedAt) &&
 		event.Stands(now) && s.subscription.Wants(event.ForMatching())
 }

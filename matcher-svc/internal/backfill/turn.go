@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/postrider-dev/postrider/internal/spell"
+	"github.com/postrider-dev/postrider/internal/interval"
 	"github.com/postrider-dev/postrider/matcher-svc/internal/view"
 	peerv1 "github.com/postrider-dev/postrider/proto/postrider/peer/v1"
 )
@@ -70,7 +70,7 @@ func (f *Filler) searchOf(ctx context.Context, j *job) (*search, error) {
 			return &search{
 				subscription: subscription,
 				request:      row.GetBackfill(),
-				gaps:         slices.Concat(spell.WithoutMargins(row.GetPauses()), workspace.GetLapses()),
+				gaps:         slices.Concat(interval.WithoutMargins(row.GetPauses()), workspace.GetLapses()),
 				suspended:    !row.GetEnabled() || workspace.GetLapsed(),
 				readAt:       reply.GetPosition(),
 			}, nil

@@ -61,16 +61,16 @@ func draft(workspaceID string, patterns []string, rawFilter []byte) (*index.Subs
 	}
 
 	parsed, err := filter.Parse(rawFilter)
-	var mistake *filter.Error
-	if errors.As(err, &mistake) {
-		if mistake.TooLarge {
-			return nil, nil, mistake.Refusal("filter")
+	var filterErr *filter.Error
+	if errors.As(err, &filterErr) {
+		if filterErr.TooLarge {
+			return nil, nil, filterErr.Refusal("filter")
 		}
 		path := "filter"
-		if mistake.Path != "" {
-			path += "." + mistake.Path
+		if filterErr.Path != "" {
+			path += "." + filterErr.Path
 		}
-		problems = append(problems, &postriderv1.FilterProblem{Path: path, Message: mistake.Message})
+		problems = append(problems, &postriderv1.FilterProblem{Path: path, Message: filterErr.Message})
 	}
 	return &index.Subscription{ID: ident.New("wh"), WorkspaceID: workspaceID, Events: patterns, Filter: parsed}, problems, nil
 }

@@ -65,7 +65,7 @@ func TestTheIndexAgreesWithThePlainEvaluator(t *testing.T) {
 	})
 }
 
-func TestFewCandidatesAreJudged(t *testing.T) {
+func TestFewCandidatesAreEvaluated(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct{ filter, data string }{
 		"a shared condition":     {`{"state":"CA","id":%[1]d}`, `{"state":"CA","id":1234}`},
@@ -184,7 +184,7 @@ func countNodes(n *node) int {
 	return count
 }
 
-func TestAWorkspaceThatOutgrowsTheSharedShelvesIsFiledOnce(t *testing.T) {
+func TestAWorkspaceThatOutgrowsTheSharedIndexIsIndexedOnce(t *testing.T) {
 	t.Parallel()
 	x := New()
 	for i := range maxShared + 10 {
@@ -214,7 +214,7 @@ func requireEmpty(t require.TestingT, x *Index) {
 	require.Empty(t, x.byID)
 	require.Empty(t, x.workspaces)
 	require.Empty(t, x.shared)
-	require.Empty(t, x.outgrown)
+	require.Empty(t, x.large)
 	x.reader.Load([]byte(`{"a":1,"b":1,"c":{"a":1},"n":1}`))
 	require.Empty(t, x.reader.Paths(), "no path is watched")
 }

@@ -1,9 +1,9 @@
 // Package index owns finding the subscriptions that want an event. It does no
 // I/O, and is not safe for concurrent use.
 //
-// A subscription is filed by audience (workspace.go), then by event pattern (shelves.go), then
+// A subscription is indexed by audience (workspace.go), then by event pattern (typeindex.go), then
 // in a tree (tree.go) along the conditions that its filter requires (route.go). An event walks
-// the trees (search.go), and each candidate that it reaches is judged by what the walk has not shown.
+// the trees (search.go), and each candidate that it reaches is checked against its remaining conditions.
 package index
 
 import "github.com/postrider-dev/postrider/internal/filter"
@@ -11,7 +11,7 @@ import "github.com/postrider-dev/postrider/internal/filter"
 // Broadcast is the audience of an event that is offered to every workspace.
 const Broadcast = ""
 
-// Subscription is what matching needs to know of one.
+// Subscription holds the fields of a subscription that matching needs.
 type Subscription struct {
 	ID          string
 	WorkspaceID string
@@ -25,11 +25,11 @@ type Subscription struct {
 	position int32
 	// exact is set if its routes say all that its filter does.
 	exact bool
-	// onAnyType is set if it is filed without regard to its patterns.
+	// onAnyType is set if it is indexed without regard to its patterns.
 	onAnyType bool
 }
 
-// Event is what matching needs to know of one.
+// Event holds the fields of an event that matching needs.
 type Event struct {
 	// Audience is a workspace id, or Broadcast.
 	Audience string
@@ -39,14 +39,14 @@ type Event struct {
 	Data []byte
 }
 
-// Index holds subscriptions. Adding or removing one touches only the places where it is filed.
+// Index holds subscriptions. Adding or removing one touches only the places where it is indexed.
 type Index struct {
 	byID       map[string]*Subscription
 	workspaces map[string]*workspace
-	// A broadcast looks on the shared shelves, and on those of the few workspaces that have outgrown them.
-	shared   shelves
-	outgrown map[*workspace]struct{}
-	reader   *filter.Reader
+	// A broadcast searches the shared index, and the own indexes of the few workspaces larger than maxShared.
+	shared typeIndex
+	large  map[*workspace]struct{}
+	reader *filter.Reader
 }
 
 // New returns an empty index.
@@ -54,8 +54,8 @@ func New() *Index {
 	return &Index{
 		byID:       map[string]*Subscription{},
 		workspaces: map[string]*workspace{},
-		shared:     shelves{},
-		outgrown:   map[*workspace]struct{}{},
+		shared:     typeIndex{},
+		large:      map[*workspace]struct{}{},
 		reader:     filter.NewReader(),
 	}
 }
@@ -72,14 +72,14 @@ func (x *Index) Put(subscription *Subscription) {
 		w = &workspace{}
 		x.workspaces[subscription.WorkspaceID] = w
 	}
-	w.join(subscription)
+	w.addMember(subscription)
 	if w.own != nil {
 		w.own.add(subscription)
 	}
-	if !x.hasOutgrown(w) {
+	if !x.isLarge(w) {
 		x.shared.add(subscription)
 		if len(w.members) > maxShared {
-			x.moveOut(w)
+			x.removeFromShared(w)
 		}
 	}
 }
@@ -94,16 +94,16 @@ func (x *Index) Remove(id string) {
 	x.reader.Forget(subscription.Filter)
 
 	w := x.workspaces[subscription.WorkspaceID]
-	w.leave(subscription)
+	w.removeMember(subscription)
 	if w.own != nil {
 		w.own.remove(subscription)
 	}
-	if !x.hasOutgrown(w) {
+	if !x.isLarge(w) {
 		x.shared.remove(subscription)
 	}
 	if len(w.members) == 0 {
 		delete(x.workspaces, subscription.WorkspaceID)
-		delete(x.outgrown, w)
+		delete(x.large, w)
 	}
 }
 
@@ -115,7 +115,7 @@ func (x *Index) Match(event Event) []*Subscription {
 	s := search{event: event, reader: x.reader}
 	if event.Audience == Broadcast {
 		x.shared.search(&s)
-		for w := range x.outgrown {
+		for w := range x.large {
 			w.own.search(&s)
 		}
 	} else if w := x.workspaces[event.Audience]; w != nil {
@@ -124,16 +124,16 @@ func (x *Index) Match(event Event) []*Subscription {
 	return s.matched
 }
 
-func (x *Index) hasOutgrown(w *workspace) bool {
-	_, outgrown := x.outgrown[w]
-	return outgrown
+func (x *Index) isLarge(w *workspace) bool {
+	_, large := x.large[w]
+	return large
 }
 
-// moveOut takes a workspace off the shared shelves for good.
-func (x *Index) moveOut(w *workspace) {
-	w.shelve()
+// removeFromShared moves a workspace from the shared index to its own, permanently.
+func (x *Index) removeFromShared(w *workspace) {
+	w.buildIndex()
 	for _, member := range w.members {
 		x.shared.remove(member)
 	}
-	x.outgrown[w] = struct{}{}
+	x.large[w] = struct{}{}
 }

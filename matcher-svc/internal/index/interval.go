@@ -8,23 +8,23 @@ import (
 	"github.com/postrider-dev/postrider/internal/filter"
 )
 
-// interval maps ranges of values to nodes. It is a treap: a search tree by bounds, and a heap by
-// random priority, which keeps it shallow whatever the order of changes. The nil interval is empty.
-type interval struct {
+// intervalTree maps ranges of values to nodes. It is a treap: a search tree by bounds, and a heap by
+// random priority, which keeps it shallow whatever the order of changes. The nil tree is empty.
+type intervalTree struct {
 	from, below filter.Value
 	node        *node
 
-	left, right *interval
+	left, right *intervalTree
 	priority    uint32
-	// reach is the highest upper bound in this subtree.
-	reach filter.Value
+	// maxBelow is the highest upper bound in this subtree.
+	maxBelow filter.Value
 }
 
 // update replaces the node of one range by what change makes of it, and returns the new root.
-func (t *interval) update(from, below filter.Value, change func(*node) *node) *interval {
+func (t *intervalTree) update(from, below filter.Value, change func(*node) *node) *intervalTree {
 	if t == nil {
 		if n := change(nil); n != nil {
-			return &interval{from: from, below: below, node: n, priority: rand.Uint32(), reach: below}
+			return &intervalTree{from: from, below: below, node: n, priority: rand.Uint32(), maxBelow: below}
 		}
 		return nil
 	}
@@ -49,7 +49,7 @@ func (t *interval) update(from, below filter.Value, change func(*node) *node) *i
 }
 
 // merge joins two treaps, of which the first has the lower ranges.
-func merge(low, high *interval) *interval {
+func merge(low, high *intervalTree) *intervalTree {
 	switch {
 	case low == nil || high == nil:
 		return cmp.Or(low, high)
@@ -61,20 +61,20 @@ func merge(low, high *interval) *interval {
 }
 
 // link gives t its children, and returns it.
-func (t *interval) link(left, right *interval) *interval {
-	t.left, t.right, t.reach = left, right, t.below
+func (t *intervalTree) link(left, right *intervalTree) *intervalTree {
+	t.left, t.right, t.maxBelow = left, right, t.below
 	if left != nil {
-		t.reach = max(t.reach, left.reach)
+		t.maxBelow = max(t.maxBelow, left.maxBelow)
 	}
 	if right != nil {
-		t.reach = max(t.reach, right.reach)
+		t.maxBelow = max(t.maxBelow, right.maxBelow)
 	}
 	return t
 }
 
 // containing visits, once each, the nodes of the ranges that contain any of the sorted values.
-func (t *interval) containing(values []filter.Value, visit func(*node)) {
-	for ; t != nil && len(values) > 0 && values[0] < t.reach; t = t.right {
+func (t *intervalTree) containing(values []filter.Value, visit func(*node)) {
+	for ; t != nil && len(values) > 0 && values[0] < t.maxBelow; t = t.right {
 		t.left.containing(values, visit)
 		// Lower values are before this range, and before all to its right.
 		first, _ := slices.BinarySearch(values, t.from)

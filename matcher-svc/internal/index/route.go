@@ -16,14 +16,14 @@ const (
 	minPlaces        = 64
 	placesPerOperand = 10
 	// maxNodes bounds places times steps, at about what the longest $in takes alone. A filter that needs more
-	// gets a narrow plan, which files no condition twice, and so costs at most a node for each value or word.
+	// gets a narrow plan, which indexes no condition twice, and so costs at most a node for each value or word.
 	maxNodes = 1 << 14
 )
 
 // route is the conditions that lead to a subscription, in order. Every event takes the empty route.
 type route = []filter.Condition
 
-// routesOf returns the routes along which a filter is filed, always the same ones. An event that matches the
+// routesOf returns the routes along which a filter is indexed, always the same ones. An event that matches the
 // filter satisfies every condition on at least one of them. If they are exact, the converse holds too.
 func routesOf(f *filter.Filter) (routes []route, places int, exact bool) {
 	conditions := f.Conditions()

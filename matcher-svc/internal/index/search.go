@@ -30,7 +30,7 @@ func (s *search) visit(n *node) {
 	if n.fork == nil {
 		return
 	}
-	for subscription := range n.fork.arrived {
+	for subscription := range n.fork.terminal {
 		s.consider(entry{subscription: subscription})
 	}
 	if len(n.fork.branches) == 0 {
@@ -52,15 +52,15 @@ func (s *search) descend(b *branch, path filter.Path) {
 	if len(b.words) > 0 {
 		lookUp(b.words, s.reader.Words(path), s.visit)
 	}
-	if b.endings != nil {
+	if b.suffixes != nil {
 		var reversed []filter.Value
 		for _, value := range values {
 			if text, ok := value.Text(); ok {
-				reversed = append(reversed, backwards(text))
+				reversed = append(reversed, reverseText(text))
 			}
 		}
 		slices.Sort(reversed)
-		b.endings.containing(reversed, s.visit)
+		b.suffixes.containing(reversed, s.visit)
 	}
 }
 
@@ -79,14 +79,14 @@ func lookUp[K ~string](nodes map[K]*node, keys []K, visit func(*node)) {
 	}
 }
 
-// consider judges an entry that the walk has reached.
+// consider evaluates an entry that the walk has reached.
 func (s *search) consider(e entry) {
 	s.candidates++
 	subscription := e.subscription
 	var matches bool
 	switch {
 	case subscription.Filter == nil:
-		matches = true // It is filed once under patterns that do not overlap.
+		matches = true // It is indexed once under patterns that do not overlap.
 	case subscription.exact:
 		matches = s.completes(e.route) && s.isNew(subscription)
 	default:

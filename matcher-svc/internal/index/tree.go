@@ -16,7 +16,7 @@ type entry struct {
 }
 
 // node holds the subscriptions whose routes begin with the conditions that lead to it. It is a
-// leaf until it is crowded, and then it forks: each entry moves on by its next condition. So a
+// leaf until it exceeds maxLeaf, and then it forks: each entry moves on by its next condition. So a
 // condition that a million filters share is looked up once, and a rare one ends the route early.
 // The nil node is empty.
 type node struct {
@@ -25,8 +25,8 @@ type node struct {
 }
 
 type fork struct {
-	// arrived holds the subscriptions whose route ends here.
-	arrived  map[*Subscription]struct{}
+	// terminal holds the subscriptions whose route ends here.
+	terminal map[*Subscription]struct{}
 	branches map[filter.Path]*branch
 }
 
@@ -34,10 +34,10 @@ type fork struct {
 type branch struct {
 	values map[filter.Value]*node
 	words  map[string]*node
-	ranges *interval
-	// endings holds suffixes backwards, where they are prefixes, and so ranges.
-	endings *interval
-	present *node
+	ranges *intervalTree
+	// suffixes holds suffixes backwards, where they are prefixes, and so ranges.
+	suffixes *intervalTree
+	present  *node
 }
 
 // newLeaf allocates a node together with its first entry, since most never get a second.
@@ -61,16 +61,16 @@ func (n *node) with(e entry) *node {
 			clear(old) // The first array lives as long as the node, and must not keep a removed subscription alive.
 		}
 	case n.fork == nil:
-		crowd := n.leaf
+		entries := n.leaf
 		n.leaf, n.fork = nil, &fork{}
-		for _, waiting := range append(crowd, e) {
+		for _, waiting := range append(entries, e) {
 			n.with(waiting)
 		}
 	case len(e.route) == 0:
-		if n.fork.arrived == nil {
-			n.fork.arrived = map[*Subscription]struct{}{}
+		if n.fork.terminal == nil {
+			n.fork.terminal = map[*Subscription]struct{}{}
 		}
-		n.fork.arrived[e.subscription] = struct{}{}
+		n.fork.terminal[e.subscription] = struct{}{}
 	default:
 		n.fork.follow(e, (*node).with)
 	}
@@ -85,11 +85,11 @@ func (n *node) without(e entry) *node {
 	case n.fork == nil:
 		n.leaf = slices.DeleteFunc(n.leaf, func(other entry) bool { return other.subscription == e.subscription })
 	case len(e.route) == 0:
-		delete(n.fork.arrived, e.subscription)
+		delete(n.fork.terminal, e.subscription)
 	default:
 		n.fork.follow(e, (*node).without)
 	}
-	if len(n.leaf) == 0 && (n.fork == nil || len(n.fork.arrived)+len(n.fork.branches) == 0) {
+	if len(n.leaf) == 0 && (n.fork == nil || len(n.fork.terminal)+len(n.fork.branches) == 0) {
 		return nil
 	}
 	return n
@@ -117,18 +117,18 @@ func (f *fork) follow(e entry, apply func(*node, entry) *node) {
 	case filter.Range:
 		b.ranges = b.ranges.update(c.From, c.Below, change)
 	case filter.Suffix:
-		from := backwards(c.Ending)
-		b.endings = b.endings.update(from, from.End(), change)
+		from := reverseText(c.Ending)
+		b.suffixes = b.suffixes.update(from, from.End(), change)
 	case filter.Exists:
 		b.present = change(b.present)
 	}
-	if len(b.values)+len(b.words) == 0 && b.ranges == nil && b.endings == nil && b.present == nil {
+	if len(b.values)+len(b.words) == 0 && b.ranges == nil && b.suffixes == nil && b.present == nil {
 		b = nil
 	}
 	f.branches = store(f.branches, path, b)
 }
 
-func backwards(text string) filter.Value {
+func reverseText(text string) filter.Value {
 	reversed := []byte(text)
 	slices.Reverse(reversed)
 	return filter.Value(reversed)

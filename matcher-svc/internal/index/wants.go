@@ -2,6 +2,7 @@ package index
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/postrider-dev/postrider/internal/ident"
 )
@@ -13,7 +14,7 @@ func (s *Subscription) Wants(event Event) bool {
 }
 
 func (s *Subscription) wantsType(eventType string) bool {
-	for pattern := eventType; pattern != ""; pattern = wider(pattern) {
+	for pattern := eventType; pattern != ""; pattern = parentPattern(pattern) {
 		if slices.Contains(s.Events, pattern) {
 			return true
 		}
@@ -21,7 +22,35 @@ func (s *Subscription) wantsType(eventType string) bool {
 	return false
 }
 
-// isSubjectOfIncident keeps an incident from its own subscription: an endpoint that is failing is the wrong place to say so.
+// isSubjectOfIncident reports whether the event is an incident about this subscription, which is failing and must not get it.
 func (s *Subscription) isSubjectOfIncident(event Event) bool {
 	return event.Subject == s.ID && ident.IsIncidentEvent(event.Type)
+}
+
+// parentPattern returns the narrowest pattern that covers another: "a.b.c" gives
+// "a.b.*", which gives "a.*", which gives "*", which gives "". Nothing covers
+// the type of an incident, which a subscription gets only by naming it.
+func parentPattern(pattern string) string {
+	if pattern == "*" || ident.IsIncidentEvent(pattern) {
+		return ""
+	}
+	name := strings.TrimSuffix(pattern, ".*")
+	return name[:strings.LastIndexByte(name, '.')+1] + "*"
+}
+
+// disjoint drops the patterns that another one covers. No event fits two of
+// the rest, so matching has no doubles to remove.
+func disjoint(patterns []string) []string {
+	if len(patterns) == 1 {
+		return patterns
+	}
+	distinct := slices.Compact(slices.Sorted(slices.Values(patterns)))
+	return slices.DeleteFunc(slices.Clone(distinct), func(pattern string) bool {
+		for cover := parentPattern(pattern); cover != ""; cover = parentPattern(cover) {
+			if _, found := slices.BinarySearch(distinct, cover); found {
+				return true
+			}
+		}
+		return false
+	})
 }

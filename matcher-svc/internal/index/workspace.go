@@ -2,49 +2,49 @@ package index
 
 import "slices"
 
-// An event for one workspace never looks at the shared shelves, so other workspaces cannot slow it.
-// Between these two sizes a workspace that gets such events is filed twice; any other, once.
+// An event for one workspace never searches the shared index, so other workspaces cannot slow it.
+// Between these two sizes a workspace that gets such events is indexed twice; any other, once.
 const (
 	// maxScanned is the size up to which a workspace's own events are tried on each member.
 	maxScanned = 32
-	// maxShared is the size past which a workspace is only on shelves of its own. It bounds both the
-	// work of filling those, and how many of them a broadcast visits: 61 for a million subscriptions.
+	// maxShared is the size past which a workspace is only in its own index. It bounds both the
+	// work of building that, and how many such indexes a broadcast visits: 61 for a million subscriptions.
 	maxShared = 1 << 14
 )
 
-// workspace holds the subscriptions of one.
+// workspace holds one workspace's subscriptions.
 type workspace struct {
 	members []*Subscription
 	// own is nil until it is needed.
-	own shelves
+	own typeIndex
 }
 
-func (w *workspace) join(subscription *Subscription) {
+func (w *workspace) addMember(subscription *Subscription) {
 	if len(w.members) > 0 {
-		// Neighbours share one copy of what they have in common.
-		neighbour := w.members[len(w.members)-1]
-		subscription.WorkspaceID = neighbour.WorkspaceID
-		if slices.Equal(subscription.Events, neighbour.Events) {
-			subscription.Events = neighbour.Events
+		// Share the previous member's strings where they are equal, to save memory.
+		previous := w.members[len(w.members)-1]
+		subscription.WorkspaceID = previous.WorkspaceID
+		if slices.Equal(subscription.Events, previous.Events) {
+			subscription.Events = previous.Events
 		}
 	}
 	subscription.position = int32(len(w.members))
 	w.members = append(w.members, subscription)
 }
 
-func (w *workspace) leave(subscription *Subscription) {
+func (w *workspace) removeMember(subscription *Subscription) {
 	last := len(w.members) - 1
 	w.members[last].position = subscription.position
 	w.members[subscription.position] = w.members[last]
 	w.members = slices.Delete(w.members, last, last+1)
 }
 
-// shelve gives the workspace shelves of its own, unless it has them.
-func (w *workspace) shelve() {
+// buildIndex builds the workspace's own index, unless it has one.
+func (w *workspace) buildIndex() {
 	if w.own != nil {
 		return
 	}
-	w.own = shelves{}
+	w.own = typeIndex{}
 	for _, member := range w.members {
 		w.own.add(member)
 	}
@@ -52,7 +52,7 @@ func (w *workspace) shelve() {
 
 func (w *workspace) search(s *search) {
 	if len(w.members) > maxScanned {
-		w.shelve()
+		w.buildIndex()
 		w.own.search(s)
 		return
 	}

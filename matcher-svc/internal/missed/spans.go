@@ -9,9 +9,9 @@ import (
 	peerv1 "github.com/postrider-dev/postrider/proto/postrider/peer/v1"
 )
 
-// disorder is how far, in microseconds, the order of keys may stray from the order
+// maxKeySkew is how far, in microseconds, the order of keys may stray from the order
 // of acceptance: replicas read their own clocks, and do so before they take keys.
-const disorder = int64(time.Minute / time.Microsecond)
+const maxKeySkew = int64(time.Minute / time.Microsecond)
 
 // span is the Unix microseconds from start up to but not including end.
 type span struct{ start, end int64 }
@@ -52,7 +52,7 @@ func (s spans) contain(at int64) bool {
 // A key may run ahead of the clock, so only the time of acceptance can tell that a span is over.
 func (s spans) next(key, acceptedAt int64) (after int64, more bool) {
 	for _, part := range s {
-		if acceptedAt-disorder < part.end {
+		if acceptedAt-maxKeySkew < part.end {
 			return max(key, part.start-1), true
 		}
 	}

@@ -35,7 +35,7 @@ func TestOnlyPausedTimeOutsideLapsesIsRecoverable(t *testing.T) {
 
 func TestAScanSkipsTheTimeBetweenPauses(t *testing.T) {
 	t.Parallel()
-	const second = 10 * disorder
+	const second = 10 * maxKeySkew
 	paused := spans{{10, 20}, {second, second + 10}}
 	for name, c := range map[string]struct {
 		key, acceptedAt, after int64
@@ -43,7 +43,7 @@ func TestAScanSkipsTheTimeBetweenPauses(t *testing.T) {
 	}{
 		"inside a pause":           {15, 15, 15, true},
 		"just after one":           {25, 25, 25, true},
-		"well after one":           {2 * disorder, 2 * disorder, second - 1, true},
+		"well after one":           {2 * maxKeySkew, 2 * maxKeySkew, second - 1, true},
 		"a key ahead of the clock": {3 * second, 15, 3 * second, true},
 		"well after the last":      {2 * second, 2 * second, 2 * second, false},
 	} {

@@ -16,8 +16,8 @@ func (s *Service) PublishSnapshot(ctx context.Context, req *postriderv1.PublishS
 	if err != nil {
 		return nil, err
 	}
-	// A product with very many watches can outlast its caller's patience. Giving up with
-	// the caller would fail every retry too; this way the retry finds a repeat.
+	// A product with very many watches can take longer than the caller's deadline. Cancelling
+	// would fail every retry too; finishing lets the retry be recognised as a repeat.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), observeTimeout)
 	defer cancel()
 	var reply *postriderv1.PublishSnapshotResponse

@@ -1,11 +1,19 @@
+// Package watch owns products' price snapshots and the watches on them. A snapshot,
+// the watches that it fires and their alerts commit in one transaction.
 package watch
 
 import (
+	"context"
+	"embed"
 	"time"
 
 	"github.com/shopspring/decimal"
+	"go.uber.org/zap"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/postrider-dev/postrider/internal/loop"
+	"github.com/postrider-dev/postrider/internal/postgres"
+	"github.com/postrider-dev/postrider/matcher-svc/internal/publish"
 	postriderv1 "github.com/postrider-dev/postrider/proto/postrider/v1"
 )
 
@@ -16,7 +24,7 @@ const (
 
 const watchColumns = `seq, id, workspace_id, product_id, target_price, email, every_revision, active, fired_revision, last_triggered_at, created_at`
 
-// watch is a workspace's wish to hear when a product's price falls under a target.
+// watch asks for an alert when a product's price falls under a target.
 type watch struct {
 	Seq         int64
 	ID          string
@@ -50,4 +58,31 @@ func timestamp(at *time.Time) *timestamppb.Timestamp {
 		return nil
 	}
 	return timestamppb.New(*at)
+}
+
+//go:embed migrations
+var migrations embed.FS
+
+// Migrations creates the package's tables.
+func Migrations() postgres.Migrations { return postgres.Migrations{Owner: "watch", Files: migrations} }
+
+// Service implements postriderv1.WatchlistServiceServer.
+type Service struct {
+	postriderv1.UnimplementedWatchlistServiceServer
+
+	DB     *postgres.DB
+	Events *publish.Batcher
+	Lapses *Lapses
+	// CanMail is whether the operator has a mail server.
+	CanMail bool
+	Now     func() time.Time
+	Log     *zap.Logger
+}
+
+// Run keeps Lapses near the end of the feed until ctx ends. Only mail needs them.
+func (s *Service) Run(ctx context.Context) error {
+	if !s.CanMail {
+		return nil
+	}
+	return loop.Every(time.Minute, s.Log, "follow lapsed workspaces", s.Lapses.catchUp)(ctx)
 }

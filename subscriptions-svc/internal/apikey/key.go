@@ -4,6 +4,9 @@ package apikey
 
 import (
 	"context"
+	"database/sql"
+	"errors"
+	"fmt"
 	"time"
 
 	"github.com/lib/pq"
@@ -11,6 +14,8 @@ import (
 
 	"github.com/postrider-dev/postrider/internal/audittrail"
 	"github.com/postrider-dev/postrider/internal/auth"
+	"github.com/postrider-dev/postrider/internal/fault"
+	"github.com/postrider-dev/postrider/internal/paging"
 	"github.com/postrider-dev/postrider/internal/postgres"
 	postriderv1 "github.com/postrider-dev/postrider/proto/postrider/v1"
 )
@@ -85,4 +90,48 @@ func (s *Server) audit(ctx context.Context, at time.Time, action string, k key) 
 	}
 	caller := auth.Caller{Actor: auth.CallerOf(ctx).Actor, WorkspaceID: *k.WorkspaceID, TestMode: k.TestMode}
 	return audittrail.Record(ctx, s.db, caller, at, action, k.ID)
+}
+
+// ListKeys implements postriderv1.KeyServiceServer.
+func (s *Server) ListKeys(ctx context.Context, req *postriderv1.ListKeysRequest) (*postriderv1.ListKeysResponse, error) {
+	page, err := paging.Parse(req.Limit, req.GetOffset(), paging.DefaultLimit)
+	if err != nil {
+		return nil, err
+	}
+	var found []key
+	err = s.db.Select(ctx, &found, `
+		SELECT `+columns+` FROM api_keys
+		WHERE revoked_at IS NULL AND ($1 = '' OR workspace_id = $1) AND ordinal < $2
+		ORDER BY ordinal DESC LIMIT $3`,
+		req.GetWorkspaceId(), page.Before, page.Fetch())
+	if err != nil {
+		return nil, fmt.Errorf("list keys: %w", err)
+	}
+	found, next := paging.Cut(page, found, func(k key) int64 { return k.Ordinal })
+	reply := &postriderv1.ListKeysResponse{NextOffset: next}
+	for _, k := range found {
+		reply.Keys = append(reply.Keys, k.message())
+	}
+	return reply, nil
+}
+
+// RevokeKey implements postriderv1.KeyServiceServer.
+func (s *Server) RevokeKey(ctx context.Context, req *postriderv1.RevokeKeyRequest) (*postriderv1.RevokeKeyResponse, error) {
+	now := s.now()
+	err := s.db.InTx(ctx, func(ctx context.Context) error {
+		var revoked key
+		err := s.db.Get(ctx, &revoked, `
+			UPDATE api_keys SET revoked_at = $2 WHERE id = $1 AND revoked_at IS NULL RETURNING `+columns, req.GetId(), now)
+		if errors.Is(err, sql.ErrNoRows) {
+			// It does not quote the id, which is easily the key itself by mistake.
+			return fault.New(fault.NotFound, "there is no key with that id; use an id from the list of keys")
+		} else if err != nil {
+			return fmt.Errorf("revoke a key: %w", err)
+		}
+		return s.audit(ctx, now, "key.revoked", revoked)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return &postriderv1.RevokeKeyResponse{Deleted: req.GetId()}, nil
 }

@@ -81,7 +81,7 @@ func readMembers(value []byte, wanted []string) (map[string]gjson.Result, error)
 }
 
 func readCode(members map[string]gjson.Result, name string, digits int) (string, error) {
-	code, ok := parcel.Code(parcel.Spell(members[name]), digits)
+	code, ok := parcel.Code(parcel.Text(members[name]), digits)
 	if !ok {
 		return "", fault.Invalid("filter_value.%s: must be a code of 1 to %d digits, as a string or a number", name, digits)
 	}
@@ -96,7 +96,7 @@ func readParcels(list gjson.Result) ([]parcel.ID, error) {
 	parcels := make([]parcel.ID, len(items))
 	for i, item := range items {
 		var err error
-		if parcels[i], err = readParcel(parcel.Spell(item)); err != nil {
+		if parcels[i], err = readParcel(parcel.Text(item)); err != nil {
 			return nil, fault.Invalid("filter_value.parcel_ids[%d]: %v", i, err)
 		}
 	}

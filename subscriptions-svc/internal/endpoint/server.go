@@ -7,6 +7,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/postrider-dev/postrider/internal/auth"
+	peerv1 "github.com/postrider-dev/postrider/proto/postrider/peer/v1"
 	postriderv1 "github.com/postrider-dev/postrider/proto/postrider/v1"
 	"github.com/postrider-dev/postrider/subscriptions-svc/internal/area"
 	"github.com/postrider-dev/postrider/subscriptions-svc/internal/subscription"
@@ -73,4 +74,32 @@ func message(entry subscription.Entry) *postriderv1.Endpoint {
 		endpoint.DisabledAt = timestamppb.New(*entry.DisabledAt)
 	}
 	return endpoint
+}
+
+// ListServer implements peerv1.RosterServiceServer.
+type ListServer struct {
+	peerv1.UnimplementedRosterServiceServer
+
+	registry *subscription.Registry
+}
+
+// NewListServer returns a server that only reads the registry.
+func NewListServer(registry *subscription.Registry) *ListServer {
+	return &ListServer{registry: registry}
+}
+
+// Roster implements peerv1.RosterServiceServer. An unknown id gives an empty list.
+func (s *ListServer) Roster(ctx context.Context, req *peerv1.RosterRequest) (*peerv1.RosterResponse, error) {
+	entries, terms, err := s.registry.ListEndpoints(ctx, auth.Caller{WorkspaceID: req.GetWorkspaceId(), TestMode: req.GetTestMode()}, req.Id)
+	if err != nil {
+		return nil, err
+	}
+	list := &postriderv1.ListEndpointsResponse{
+		Quota: &postriderv1.EndpointQuota{MaxEndpoints: terms.Limits.MaxEndpoints, MaxEventsPerDay: terms.Limits.MaxEventsPerDay},
+		Tier:  terms.Plan.Name,
+	}
+	for _, entry := range entries {
+		list.Webhooks = append(list.Webhooks, message(entry))
+	}
+	return &peerv1.RosterResponse{List: list}, nil
 }

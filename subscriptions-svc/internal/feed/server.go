@@ -41,7 +41,7 @@ type workspaceRow struct {
 	Position int64
 	Profile  string
 	Lapsed   bool
-	Lapses   Spells
+	Lapses   Intervals
 }
 
 func (r workspaceRow) message() *peerv1.Workspace {
@@ -64,7 +64,7 @@ type subscriptionRow struct {
 	Retired     bool
 	Generation  int64
 	Events      pq.StringArray
-	Pauses      Spells
+	Pauses      Intervals
 	Filter      []byte
 
 	BackfillPosition *int64     `db:"backfill_position"`

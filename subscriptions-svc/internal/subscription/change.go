@@ -54,9 +54,9 @@ func (c Change) apply(old record, terms workspace.Terms, position int64, now tim
 	if c.edits(old.Subscription) {
 		actions = append(actions, "webhook.updated")
 	}
-	s.follow(old, terms.Profile, position)
+	s.applySideEffects(old, terms.Profile, position)
 	if !sameCriteria(s.Subscription, old.Subscription) {
-		s.askForBackfill(terms, position, now)
+		s.requestBackfill(terms, position, now)
 	}
 	switch {
 	case c.resumes():
@@ -69,16 +69,16 @@ func (c Change) apply(old record, terms workspace.Terms, position int64, now tim
 	return s, actions
 }
 
-// follow draws the consequences of the settings that differ from old's, whichever route changed them.
-func (s *record) follow(old record, contract *profile.Profile, position int64) {
-	moved, reaimed := s.URL != old.URL, !sameCriteria(s.Subscription, old.Subscription)
-	if contract.CancelOnChange && (moved || reaimed) {
+// applySideEffects updates the generation, epoch and backfill for the settings that differ from old's.
+func (s *record) applySideEffects(old record, contract *profile.Profile, position int64) {
+	urlChanged, criteriaChanged := s.URL != old.URL, !sameCriteria(s.Subscription, old.Subscription)
+	if contract.CancelOnChange && (urlChanged || criteriaChanged) {
 		s.Generation = position
 	}
-	if moved {
+	if urlChanged {
 		s.Epoch = position
 	}
-	if reaimed {
+	if criteriaChanged {
 		s.BackfillPosition, s.BackfillAt = nil, nil
 	}
 }

@@ -23,7 +23,7 @@ type Created struct {
 
 // Create validates a draft and stores it, in the caller's workspace and mode.
 func (r *Registry) Create(ctx context.Context, caller auth.Caller, draft Draft) (Created, error) {
-	contract, err := r.vet(ctx, caller, draft)
+	contract, err := r.validateDraft(ctx, caller, draft)
 	if err != nil {
 		return Created{}, err
 	}
@@ -39,7 +39,7 @@ func (r *Registry) Create(ctx context.Context, caller auth.Caller, draft Draft) 
 	signing := newSigning(draft.Signature, contract)
 	created := Created{Secret: signing.secret}
 	err = feed.Write(ctx, r.db, 1, func(ctx context.Context, position int64) error {
-		s, err := r.admit(ctx, caller, draft, signing, position)
+		s, err := r.buildRecord(ctx, caller, draft, signing, position)
 		if err != nil {
 			return err
 		}
@@ -52,14 +52,14 @@ func (r *Registry) Create(ctx context.Context, caller auth.Caller, draft Draft) 
 	return created, err
 }
 
-// vet judges a draft by the workspace's profile, which never changes, and returns
+// validateDraft checks a draft against the workspace's profile, which never changes, and returns
 // that profile. It may wait for DNS, so it runs before any lock is taken.
-func (r *Registry) vet(ctx context.Context, caller auth.Caller, draft Draft) (*profile.Profile, error) {
+func (r *Registry) validateDraft(ctx context.Context, caller auth.Caller, draft Draft) (*profile.Profile, error) {
 	terms, err := r.workspaces.Terms(ctx, caller.WorkspaceID)
 	if err != nil {
 		return nil, err
 	}
-	// Checked again under the lock. Here it spares the caller from mending a draft in vain.
+	// Checked again under the lock. Checking here too reports it before any validation error.
 	if err := terms.CheckEntitlement(); err != nil {
 		return nil, err
 	}
@@ -67,24 +67,24 @@ func (r *Registry) vet(ctx context.Context, caller auth.Caller, draft Draft) (*p
 	if err != nil {
 		return nil, err
 	}
-	return terms.Profile, r.admitDestination(ctx, draft.urlField(), destination, terms.Profile)
+	return terms.Profile, r.checkDestination(ctx, draft.urlField(), destination, terms.Profile)
 }
 
-func (r *Registry) admitDestination(ctx context.Context, field string, destination *url.URL, contract *profile.Profile) error {
+func (r *Registry) checkDestination(ctx context.Context, field string, destination *url.URL, contract *profile.Profile) error {
 	if err := r.guard.Check(ctx, destination, contract.Egress()); err != nil {
 		return fault.New(fault.DestinationDenied, "%s: %v", field, err)
 	}
 	return nil
 }
 
-// admit returns the record for a vetted draft, if the workspace has room for it.
-func (r *Registry) admit(ctx context.Context, caller auth.Caller, draft Draft, signing signing, position int64) (record, error) {
-	err := r.admitEndpoint(ctx, caller)
+// buildRecord returns the record for a validated draft, if the workspace's quota allows one more.
+func (r *Registry) buildRecord(ctx context.Context, caller auth.Caller, draft Draft, signing signing, position int64) (record, error) {
+	err := r.checkQuota(ctx, caller)
 	if err != nil {
 		return record{}, err
 	}
 	s := newRecord(ident.New("wh"), caller, position, r.now())
-	s.adopt(draft)
+	s.applyDraft(draft)
 	s.signWith(signing)
 	s.SealedCredentials, err = r.keys.SealMessage(&peerv1.Credentials{Current: signing.key, Headers: draft.Headers}, s.ID)
 	return s, err

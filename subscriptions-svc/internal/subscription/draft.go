@@ -2,12 +2,14 @@ package subscription
 
 import (
 	"cmp"
+	"errors"
 	"maps"
 	"net/url"
 	"slices"
 	"strings"
 
 	"github.com/postrider-dev/postrider/internal/fault"
+	"github.com/postrider-dev/postrider/internal/filter"
 	"github.com/postrider-dev/postrider/internal/ident"
 	"github.com/postrider-dev/postrider/internal/profile"
 	"github.com/postrider-dev/postrider/internal/request"
@@ -62,8 +64,8 @@ func (d Draft) filterField() string {
 	return "filter"
 }
 
-// adopt replaces every setting with the draft's.
-func (s *Subscription) adopt(d Draft) {
+// applyDraft replaces every setting with the draft's.
+func (s *Subscription) applyDraft(d Draft) {
 	s.Name, s.Slug = d.Name, slugOf(d.Name)
 	s.URL, s.Events, s.Filter = d.URL, d.Events, d.filter()
 	s.FilterKind, s.FilterValue = nil, nil
@@ -74,7 +76,7 @@ func (s *Subscription) adopt(d Draft) {
 	s.RateLimit, s.MaxConcurrency = d.RateLimit, cmp.Or(d.MaxConcurrency, defaultMaxConcurrency)
 }
 
-// validate makes every check that needs no network, and returns the URL for the guard to judge.
+// validate makes every check that needs no network, and returns the URL for the guard to check.
 func (d Draft) validate(contract *profile.Profile) (*url.URL, error) {
 	if d.Name != "" && slugOf(d.Name) == "" {
 		return nil, fault.Invalid("name: must have a letter or a digit, from which its slug is made")
@@ -139,4 +141,23 @@ func namesOf(headers map[string]string) []string {
 	names := slices.AppendSeq([]string{}, maps.Keys(headers))
 	slices.Sort(names)
 	return names
+}
+
+// filter returns the draft's filter as it is read back: nil for none.
+func (d Draft) filter() []byte {
+	if len(d.Filter) == 0 {
+		return nil
+	}
+	return d.Filter
+}
+
+func validateFilter(field string, raw []byte) error {
+	if len(raw) == 0 {
+		return nil
+	}
+	_, err := filter.Parse(raw)
+	if filterErr, ok := errors.AsType[*filter.Error](err); ok {
+		return filterErr.Refusal(field)
+	}
+	return err
 }

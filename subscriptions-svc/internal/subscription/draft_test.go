@@ -10,7 +10,7 @@ import (
 	"github.com/postrider-dev/postrider/internal/profile"
 )
 
-func TestADraftIsJudgedWithoutRepeatingHeaderValues(t *testing.T) {
+func TestADraftIsValidatedWithoutRepeatingHeaderValues(t *testing.T) {
 	t.Parallel()
 	catalog, err := profile.Load("")
 	require.NoError(t, err)

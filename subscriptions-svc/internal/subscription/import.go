@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/lib/pq"
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -15,8 +16,8 @@ import (
 	"github.com/postrider-dev/postrider/subscriptions-svc/internal/feed"
 )
 
-// arrival is an item on its way in. Each step passes over those that have a Flaw.
-type arrival struct {
+// batchItem is an Item with its working state during an import. Each step skips those with an Err.
+type batchItem struct {
 	Item
 
 	key  signing
@@ -26,7 +27,7 @@ type arrival struct {
 	changed, rekeyed bool
 }
 
-type batch []*arrival
+type batch []*batchItem
 
 func (b batch) workspaceIDs() []string {
 	ids := make([]string, len(b))
@@ -40,7 +41,7 @@ func (b batch) workspaceIDs() []string {
 // Import stores all the items, in live mode, or none, and returns their ids.
 // It takes the same few statements however many there are.
 func (r *Registry) Import(ctx context.Context, actor string, items []Item, dryRun bool) ([]string, error) {
-	b, err := r.vetBatch(ctx, items)
+	b, err := r.validateBatch(ctx, items)
 	if err != nil {
 		return nil, err
 	}
@@ -64,11 +65,11 @@ func (r *Registry) Import(ctx context.Context, actor string, items []Item, dryRu
 	return ids, nil
 }
 
-// vetBatch judges each item by itself, before any lock is taken.
-func (r *Registry) vetBatch(ctx context.Context, items []Item) (batch, error) {
+// validateBatch checks each item by itself, before any lock is taken.
+func (r *Registry) validateBatch(ctx context.Context, items []Item) (batch, error) {
 	b := make(batch, len(items))
 	for i, item := range items {
-		b[i] = &arrival{Item: item, slug: slugOf(item.Name)}
+		b[i] = &batchItem{Item: item, slug: slugOf(item.Name)}
 	}
 	terms, err := r.workspaces.TermsOfEach(ctx, b.workspaceIDs())
 	if err != nil {
@@ -76,13 +77,13 @@ func (r *Registry) vetBatch(ctx context.Context, items []Item) (batch, error) {
 	}
 	for _, a := range b {
 		switch its, known := terms[a.WorkspaceID]; {
-		case a.Flaw != nil:
+		case a.Err != nil:
 		case a.WorkspaceID == "":
-			a.Flaw = fault.Invalid("workspace_id: is required")
+			a.Err = fault.Invalid("workspace_id: is required")
 		case !known:
-			a.Flaw = fault.New(fault.NotFound, "workspace_id: there is no workspace %.200q; create it first", a.WorkspaceID)
+			a.Err = fault.New(fault.NotFound, "workspace_id: there is no workspace %.200q; create it first", a.WorkspaceID)
 		default:
-			a.key, a.Flaw = a.vet(its.Profile, r.guard)
+			a.key, a.Err = a.validateItem(its.Profile, r.guard)
 		}
 	}
 	return b, r.resolveBatch(ctx, b)
@@ -90,17 +91,17 @@ func (r *Registry) vetBatch(ctx context.Context, items []Item) (batch, error) {
 
 // resolveBatch looks up all the batch's bare parcel numbers at once.
 func (r *Registry) resolveBatch(ctx context.Context, b batch) error {
-	placed := slices.DeleteFunc(slices.Clone(b), func(a *arrival) bool { return a.Flaw != nil || a.Area == nil })
+	withArea := slices.DeleteFunc(slices.Clone(b), func(a *batchItem) bool { return a.Err != nil || a.Area == nil })
 	var numbers []string
-	for _, a := range placed {
+	for _, a := range withArea {
 		numbers = append(numbers, a.Area.BareNumbers()...)
 	}
 	known, err := r.parcels.Lookup(ctx, numbers)
 	if err != nil {
 		return err
 	}
-	for _, a := range placed {
-		a.Flaw = a.Area.Resolve(known)
+	for _, a := range withArea {
+		a.Err = a.Area.Resolve(known)
 	}
 	return nil
 }
@@ -135,4 +136,47 @@ func (r *Registry) storeBatch(ctx context.Context, actor string, b batch) error 
 		return fmt.Errorf("discard prepared rotations: %w", err)
 	}
 	return outbox.Write(ctx, r.db, outbox.Audit, &peerv1.AuditRecords{Records: slices.Collect(maps.Values(trail))})
+}
+
+// refusal names every bad item, and gives the reasons of the first ones. It is nil if there is none.
+func (b batch) refusal() error {
+	const explained = 50
+	var (
+		code            fault.Code
+		reasons, others []string
+	)
+	for i, a := range b {
+		if a.Err == nil {
+			continue
+		}
+		refused, ok := fault.From(a.Err)
+		if !ok {
+			return a.Err
+		}
+		if code == "" {
+			code = refused.Code
+		} else if code != refused.Code {
+			code = fault.InvalidRequest
+		}
+		if len(reasons) < explained {
+			reasons = append(reasons, inItem(i, refused.Detail))
+		} else {
+			others = append(others, fmt.Sprintf("subscriptions[%d]", i))
+		}
+	}
+	if code == "" {
+		return nil
+	}
+	if len(others) > 0 {
+		reasons = append(reasons, "also refused: "+strings.Join(others, ", "))
+	}
+	return fault.New(code, "%s", strings.Join(reasons, "; "))
+}
+
+// inItem puts an item's index before a detail, which starts with a field, a quoted name in brackets, or no path at all.
+func inItem(index int, detail string) string {
+	if !strings.HasPrefix(detail, "[") && !strings.HasPrefix(detail, ":") {
+		detail = "." + detail
+	}
+	return fmt.Sprintf("subscriptions[%d]%.500s", index, detail)
 }

@@ -31,12 +31,12 @@ type Item struct {
 	Enabled        *bool
 	DisabledReason string
 	CreatedAt      *time.Time
-	// Flaw is why the route could not make a Draft of it. It is reported with those of the other items.
-	Flaw error
+	// Err is why the route could not make a Draft of it. It is reported with those of the other items.
+	Err error
 }
 
-// vet makes every check that needs neither the network nor other subscriptions, and returns the item's key.
-func (it *Item) vet(contract *profile.Profile, guard *egress.Guard) (signing, error) {
+// validateItem makes every check that needs neither the network nor other subscriptions, and returns the item's key.
+func (it *Item) validateItem(contract *profile.Profile, guard *egress.Guard) (signing, error) {
 	switch {
 	case it.ID != nil && !ident.Valid(*it.ID):
 		return signing{}, fault.Invalid("id: %s", ident.Rule)

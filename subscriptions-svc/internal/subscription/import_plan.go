@@ -29,21 +29,21 @@ func (r *Registry) plan(ctx context.Context, b batch, first int64) error {
 	}
 	claims := newClaims(stored)
 	for i, a := range b {
-		if a.Flaw != nil {
+		if a.Err != nil {
 			continue
 		}
 		var id string
-		if id, a.Flaw = claims.claim(i, a); a.Flaw != nil {
+		if id, a.Err = claims.claim(i, a); a.Err != nil {
 			continue
 		}
 		if old, ok := claims.byID[id]; ok && !old.Removed {
 			a.old = old
 		}
-		if err := r.compose(a, id, terms[a.WorkspaceID].Profile, first+int64(i)); err != nil {
+		if err := r.buildImported(a, id, terms[a.WorkspaceID].Profile, first+int64(i)); err != nil {
 			return err
 		}
 	}
-	if err := r.admitBatch(ctx, b, terms); err != nil {
+	if err := r.checkBatchQuota(ctx, b, terms); err != nil {
 		return err
 	}
 	return b.refusal()
@@ -53,10 +53,10 @@ func (r *Registry) plan(ctx context.Context, b batch, first int64) error {
 func (r *Registry) lockClaimed(ctx context.Context, b batch) ([]record, error) {
 	var ids, workspaceIDs, slugs []string
 	for _, a := range b {
-		if a.Flaw == nil && a.ID != nil {
+		if a.Err == nil && a.ID != nil {
 			ids = append(ids, *a.ID)
 		}
-		if a.Flaw == nil && a.slug != "" {
+		if a.Err == nil && a.slug != "" {
 			workspaceIDs, slugs = append(workspaceIDs, a.WorkspaceID), append(slugs, a.slug)
 		}
 	}
@@ -99,7 +99,7 @@ func newClaims(stored []record) claims {
 }
 
 // claim returns the id of the item with this index. A saved search without one is known by its name.
-func (c claims) claim(index int, a *arrival) (id string, err error) {
+func (c claims) claim(index int, a *batchItem) (id string, err error) {
 	key := slugKey{a.WorkspaceID, a.slug}
 	holder, held := c.bySlug[key]
 	switch {
@@ -130,22 +130,22 @@ func (c claims) claim(index int, a *arrival) (id string, err error) {
 	return id, nil
 }
 
-// compose sets the record that the arrival asks for, and whether it differs from the old one.
-func (r *Registry) compose(a *arrival, id string, contract *profile.Profile, position int64) (err error) {
+// buildImported sets the record that the item asks for, and whether it differs from the old one.
+func (r *Registry) buildImported(a *batchItem, id string, contract *profile.Profile, position int64) (err error) {
 	s, now, exists := a.old, r.now(), a.old.ID != ""
 	if !exists {
 		s = newRecord(id, auth.Caller{WorkspaceID: a.WorkspaceID}, position, now)
 	}
 	s.Position = position
-	s.adopt(a.Draft)
+	s.applyDraft(a.Draft)
 	s.signWith(a.key)
 	a.applyState(&s, position, now)
 
 	credentials := &peerv1.Credentials{Current: a.key.key, Headers: a.Headers}
 	a.changed = true
 	if exists {
-		s.follow(a.old, contract, position)
-		// Credentials that no longer open are replaced: importing them again is the cure for a lost key.
+		s.applySideEffects(a.old, contract, position)
+		// Credentials that no longer open are replaced: importing them again recovers from a lost encryption key.
 		var had peerv1.Credentials
 		a.rekeyed = r.keys.OpenMessage(s.SealedCredentials, id, &had) != nil || !proto.Equal(had.GetCurrent(), a.key.key)
 		if !a.rekeyed {

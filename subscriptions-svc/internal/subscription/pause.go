@@ -9,7 +9,7 @@ import (
 
 	"github.com/postrider-dev/postrider/internal/audittrail"
 	"github.com/postrider-dev/postrider/internal/auth"
-	"github.com/postrider-dev/postrider/internal/spell"
+	"github.com/postrider-dev/postrider/internal/interval"
 	"github.com/postrider-dev/postrider/subscriptions-svc/internal/feed"
 )
 
@@ -23,11 +23,11 @@ func (s *record) pause(reason string, now time.Time) {
 // resume also ends a cooldown.
 func (s *record) resume(position int64, now time.Time) {
 	s.Enabled, s.DisabledReason, s.DisabledAt = true, nil, nil
-	s.Epoch, s.Pauses = position, s.Pauses.Set(false, now.Add(spell.ResumeMargin))
+	s.Epoch, s.Pauses = position, s.Pauses.Set(false, now.Add(interval.ResumeMargin))
 }
 
 // PauseFailing pauses a subscription for what its receiver did in an epoch. It does
-// nothing if the subscription is paused or removed, or has had a fresh start since.
+// nothing if the subscription is paused or removed, or has a newer epoch.
 func (r *Registry) PauseFailing(ctx context.Context, id string, epoch int64, reason string) error {
 	return feed.Write(ctx, r.db, 1, func(ctx context.Context, position int64) error {
 		system := auth.Caller{Actor: auth.ActorSystem}

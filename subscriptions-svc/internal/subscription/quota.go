@@ -11,9 +11,9 @@ import (
 	"github.com/postrider-dev/postrider/subscriptions-svc/internal/workspace"
 )
 
-// admitEndpoint refuses one more enabled subscription unless the plan allows it.
+// checkQuota refuses one more enabled subscription unless the plan allows it.
 // It locks the workspace, so the answer holds until the transaction ends.
-func (r *Registry) admitEndpoint(ctx context.Context, caller auth.Caller) error {
+func (r *Registry) checkQuota(ctx context.Context, caller auth.Caller) error {
 	terms, err := r.workspaces.LockTerms(ctx, caller.WorkspaceID)
 	if err != nil {
 		return err
@@ -47,15 +47,15 @@ func (r *Registry) CountActive(ctx context.Context, caller auth.Caller) (active 
 	return active, nil
 }
 
-// admitBatch marks the items that would take a workspace over its quota. Those that the batch pauses make room.
-func (r *Registry) admitBatch(ctx context.Context, b batch, terms map[string]workspace.Terms) error {
+// checkBatchQuota marks the items that would take a workspace over its quota. Those that the batch pauses free up quota.
+func (r *Registry) checkBatchQuota(ctx context.Context, b batch, terms map[string]workspace.Terms) error {
 	active := map[string]int64{}
-	var entrants batch
+	var enabling batch
 	for _, a := range b {
 		switch {
-		case a.Flaw != nil, a.next.Enabled == a.old.Enabled, terms[a.WorkspaceID].Limits.MaxEndpoints == nil:
+		case a.Err != nil, a.next.Enabled == a.old.Enabled, terms[a.WorkspaceID].Limits.MaxEndpoints == nil:
 		case a.next.Enabled:
-			entrants = append(entrants, a)
+			enabling = append(enabling, a)
 		default:
 			active[a.WorkspaceID]--
 		}
@@ -67,17 +67,17 @@ func (r *Registry) admitBatch(ctx context.Context, b batch, terms map[string]wor
 	err := r.db.Select(ctx, &counts, `
 		SELECT w.id, (SELECT count(*) FROM subscriptions WHERE workspace_id = w.id AND NOT test_mode AND removed_at IS NULL AND enabled) AS active
 		FROM unnest($1::text[]) AS w (id)`,
-		pq.Array(entrants.workspaceIDs()))
+		pq.Array(enabling.workspaceIDs()))
 	if err != nil {
 		return fmt.Errorf("count active subscriptions: %w", err)
 	}
 	for _, count := range counts {
 		active[count.ID] += count.Active
 	}
-	for _, a := range entrants {
+	for _, a := range enabling {
 		active[a.WorkspaceID]++
 		if limit := *terms[a.WorkspaceID].Limits.MaxEndpoints; active[a.WorkspaceID] > limit {
-			a.Flaw = fault.New(fault.EndpointQuotaExceeded,
+			a.Err = fault.New(fault.EndpointQuotaExceeded,
 				"workspace_id: its limit of active endpoints is %d; raise its quota, or import this one with enabled: false", limit)
 		}
 	}

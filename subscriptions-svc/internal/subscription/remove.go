@@ -3,9 +3,12 @@ package subscription
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/postrider-dev/postrider/internal/audittrail"
 	"github.com/postrider-dev/postrider/internal/auth"
+	"github.com/postrider-dev/postrider/internal/cause"
+	"github.com/postrider-dev/postrider/internal/fault"
 	peerv1 "github.com/postrider-dev/postrider/proto/postrider/peer/v1"
 	"github.com/postrider-dev/postrider/subscriptions-svc/internal/feed"
 )
@@ -16,12 +19,12 @@ func (r *Registry) Remove(ctx context.Context, caller auth.Caller, id string) er
 		if _, err := r.lock(ctx, caller, id); err != nil {
 			return err
 		}
-		return r.bury(ctx, caller, id, position, "webhook.deleted")
+		return r.tombstone(ctx, caller, id, position, "webhook.deleted")
 	})
 }
 
-// bury leaves a tombstone, which keeps no key, header or filter.
-func (r *Registry) bury(ctx context.Context, caller auth.Caller, id string, position int64, action string) error {
+// tombstone marks a subscription as removed, and erases its key, headers and filter.
+func (r *Registry) tombstone(ctx context.Context, caller auth.Caller, id string, position int64, action string) error {
 	// Still sealed, so that the feed's readers open every row alike.
 	nothing, err := r.keys.SealMessage(&peerv1.Credentials{}, id)
 	if err != nil {
@@ -38,4 +41,37 @@ func (r *Registry) bury(ctx context.Context, caller auth.Caller, id string, posi
 		return fmt.Errorf("remove a subscription: %w", err)
 	}
 	return audittrail.Record(ctx, r.db, caller, now, action, id)
+}
+
+// Retire is the soft delete: it disables one of the caller's subscriptions for good. Its workspace
+// still sees it, while the feed calls it removed, which cancels its queue. It needs no entitlement.
+func (r *Registry) Retire(ctx context.Context, caller auth.Caller, id string) error {
+	return feed.Write(ctx, r.db, 1, func(ctx context.Context, position int64) error {
+		s, err := r.lock(ctx, caller, id)
+		if err != nil || s.Retired {
+			return err
+		}
+		now := r.now()
+		s.pause(cause.User, now)
+		s.Retired, s.DisabledAt = true, &now
+		s.BackfillPosition, s.BackfillAt = nil, nil
+		if err := r.save(ctx, s, position); err != nil {
+			return err
+		}
+		return audittrail.Record(ctx, r.db, caller, now, "webhook.deleted", id)
+	})
+}
+
+func errRetired(id string) error {
+	return fault.New(fault.Conflict, "%s was deleted through /api/v1, which is final; create a new endpoint", id)
+}
+
+// tombstoneLife outlasts any unfinished delivery. After it, an id that nobody knows counts as removed too.
+const tombstoneLife = 45 * 24 * time.Hour
+
+// PruneTombstones forgets, in small steps, the subscriptions that were removed long ago.
+func (r *Registry) PruneTombstones(ctx context.Context) error {
+	return r.db.DeleteInSteps(ctx, `
+		DELETE FROM subscriptions WHERE id = ANY(ARRAY(
+			SELECT id FROM subscriptions WHERE removed_at < $1 ORDER BY removed_at LIMIT $2 FOR UPDATE SKIP LOCKED))`, r.now().Add(-tombstoneLife))
 }

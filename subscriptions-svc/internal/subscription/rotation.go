@@ -36,7 +36,7 @@ type preparedRotation struct {
 	SealedKey []byte `db:"sealed_key"`
 }
 
-// PrepareRotation makes a key that signs nothing yet, so the feed has nothing to tell.
+// PrepareRotation makes a key that signs nothing yet, so it takes no feed position.
 func (r *Registry) PrepareRotation(ctx context.Context, caller auth.Caller, id string) (Rotation, error) {
 	var rotation Rotation
 	err := r.db.InTx(ctx, func(ctx context.Context) error {
@@ -149,7 +149,7 @@ func (r *Registry) lockForRotation(ctx context.Context, caller auth.Caller, id s
 		return s, nil, err
 	}
 	if s.Retired {
-		return s, nil, retired(id)
+		return s, nil, errRetired(id)
 	}
 	terms, err := r.workspaces.Terms(ctx, caller.WorkspaceID)
 	if err != nil {

@@ -6,7 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"strings"
 	"time"
+	"unicode"
+
+	"golang.org/x/text/unicode/norm"
 
 	"github.com/postrider-dev/postrider/internal/audittrail"
 	"github.com/postrider-dev/postrider/internal/auth"
@@ -19,7 +23,7 @@ import (
 // SaveSearch creates the saved search with the draft's name, or gives it the draft's URL, events
 // and filter. Writers take turns at the feed's head, so concurrent first saves make one search.
 func (r *Registry) SaveSearch(ctx context.Context, caller auth.Caller, draft Draft) (Created, error) {
-	if _, err := r.vet(ctx, caller, draft); err != nil {
+	if _, err := r.validateDraft(ctx, caller, draft); err != nil {
 		return Created{}, err
 	}
 	var saved Created
@@ -34,11 +38,11 @@ func (r *Registry) SaveSearch(ctx context.Context, caller auth.Caller, draft Dra
 		}
 		var s record
 		if exists {
-			s, saved.Secret, err = r.resave(old, draft, terms, position)
+			s, saved.Secret, err = r.updateSearch(old, draft, terms, position)
 		} else {
 			signing := newSigning(HMAC, terms.Profile)
 			saved.Secret = signing.secret
-			s, err = r.admit(ctx, caller, draft, signing, position)
+			s, err = r.buildRecord(ctx, caller, draft, signing, position)
 		}
 		saved.Subscription = s.Subscription
 		if err != nil || reflect.DeepEqual(s.Subscription, old.Subscription) {
@@ -47,7 +51,7 @@ func (r *Registry) SaveSearch(ctx context.Context, caller auth.Caller, draft Dra
 
 		now := r.now()
 		if !exists || !sameCriteria(s.Subscription, old.Subscription) {
-			s.askForBackfill(terms, position, now)
+			s.requestBackfill(terms, position, now)
 		}
 		if err := r.save(ctx, s, position); err != nil {
 			return err
@@ -57,8 +61,8 @@ func (r *Registry) SaveSearch(ctx context.Context, caller auth.Caller, draft Dra
 	return saved, err
 }
 
-// resave returns the edited search and its secret, which is new only if it had no key.
-func (r *Registry) resave(old record, draft Draft, terms workspace.Terms, position int64) (s record, secret *string, err error) {
+// updateSearch returns the edited search and its secret, which is new only if it had no key.
+func (r *Registry) updateSearch(old record, draft Draft, terms workspace.Terms, position int64) (s record, secret *string, err error) {
 	if err := terms.CheckEntitlement(); err != nil {
 		return s, nil, err
 	}
@@ -71,7 +75,7 @@ func (r *Registry) resave(old record, draft Draft, terms workspace.Terms, positi
 	}
 	s = old
 	s.URL, s.Events, s.Filter = draft.URL, draft.Events, draft.filter()
-	s.follow(old, terms.Profile, position)
+	s.applySideEffects(old, terms.Profile, position)
 	err = r.reseal(&s, func(c *peerv1.Credentials) {
 		if c.GetCurrent() == nil {
 			first := newSigning(HMAC, terms.Profile)
@@ -85,8 +89,8 @@ func (r *Registry) resave(old record, draft Draft, terms workspace.Terms, positi
 	return s, secret, err
 }
 
-// askForBackfill has the matcher look back with the present criteria, if s is a saved search that can be sent to.
-func (s *record) askForBackfill(terms workspace.Terms, position int64, now time.Time) {
+// requestBackfill asks the matcher to match past events against the present criteria, if s is a saved search that can be sent to.
+func (s *record) requestBackfill(terms workspace.Terms, position int64, now time.Time) {
 	if s.Slug != "" && !s.TestMode && !terms.Lapsed {
 		s.BackfillPosition, s.BackfillAt = &position, &now
 	}
@@ -102,7 +106,7 @@ func (r *Registry) RemoveSearch(ctx context.Context, caller auth.Caller, slug st
 		if !exists {
 			return fault.Missing("saved search", slug)
 		}
-		return r.bury(ctx, caller, s.ID, position, "search.deleted")
+		return r.tombstone(ctx, caller, s.ID, position, "search.deleted")
 	})
 }
 
@@ -118,4 +122,30 @@ func (r *Registry) lockSearch(ctx context.Context, caller auth.Caller, slug stri
 		return record{}, false, fmt.Errorf("lock a saved search: %w", err)
 	}
 	return found, true, nil
+}
+
+// slugOf joins a name's words, in any script, with hyphens and in lower case. It is empty if there are none.
+func slugOf(name string) string {
+	var slug strings.Builder
+	inWord := false
+	for _, r := range norm.NFC.String(strings.ToLower(name)) {
+		// Many scripts write their vowels as marks.
+		belongs := unicode.IsLetter(r) || unicode.IsDigit(r) || inWord && unicode.IsMark(r)
+		if belongs {
+			if !inWord && slug.Len() > 0 {
+				slug.WriteByte('-')
+			}
+			slug.WriteRune(r)
+		}
+		inWord = belongs
+	}
+	return slug.String()
+}
+
+// sameName ignores Unicode composition, which nobody can see.
+func sameName(a, b string) bool { return norm.NFC.String(a) == norm.NFC.String(b) }
+
+func slugTaken(holder Subscription) *fault.Error {
+	return fault.New(fault.Conflict, "name: its slug %q belongs to the saved search %q (%s); update that one, or choose another name",
+		holder.Slug, holder.Name, holder.ID)
 }

@@ -13,7 +13,7 @@ import (
 // Update changes one of the caller's subscriptions. It edits the locked row, so
 // that concurrent changes to different fields all hold.
 func (r *Registry) Update(ctx context.Context, caller auth.Caller, id string, change Change) (Subscription, error) {
-	if err := r.vetChange(ctx, caller, id, change); err != nil {
+	if err := r.validateChange(ctx, caller, id, change); err != nil {
 		return Subscription{}, err
 	}
 	var updated Subscription
@@ -23,14 +23,14 @@ func (r *Registry) Update(ctx context.Context, caller auth.Caller, id string, ch
 			return err
 		}
 		if old.Retired && (change.resumes() || change.edits(old.Subscription)) {
-			return retired(id)
+			return errRetired(id)
 		}
 		terms, err := r.workspaces.LockTerms(ctx, caller.WorkspaceID)
 		if err != nil {
 			return err
 		}
 		if change.resumes() && !old.Enabled {
-			err = r.admitEndpoint(ctx, caller)
+			err = r.checkQuota(ctx, caller)
 		} else if change.needsEntitlement(old.Subscription) {
 			err = terms.CheckEntitlement()
 		}
@@ -56,9 +56,9 @@ func (r *Registry) Update(ctx context.Context, caller auth.Caller, id string, ch
 	return updated, err
 }
 
-// vetChange is vet for the parts that a change names. A URL that stays is not
-// judged again, so a receiver whose DNS has gone wrong can still be paused.
-func (r *Registry) vetChange(ctx context.Context, caller auth.Caller, id string, change Change) error {
+// validateChange is validateDraft for the parts that a change names. A URL that stays is not
+// checked again, so a receiver whose DNS has gone wrong can still be paused.
+func (r *Registry) validateChange(ctx context.Context, caller auth.Caller, id string, change Change) error {
 	current, err := r.Get(ctx, caller, id)
 	if err != nil {
 		return err
@@ -92,5 +92,5 @@ func (r *Registry) vetChange(ctx context.Context, caller auth.Caller, id string,
 	if err != nil {
 		return err
 	}
-	return r.admitDestination(ctx, "url", destination, terms.Profile)
+	return r.checkDestination(ctx, "url", destination, terms.Profile)
 }

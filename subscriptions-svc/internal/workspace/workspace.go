@@ -28,7 +28,7 @@ type Workspace struct {
 	Plan         string
 	ContactEmail *string `db:"contact_email"`
 	Lapsed       bool
-	Lapses       feed.Spells
+	Lapses       feed.Intervals
 	CreatedAt    time.Time `db:"created_at"`
 }
 
@@ -86,4 +86,51 @@ func (d *Directory) list(ctx context.Context, page paging.Page, search string) (
 func (d *Directory) audit(ctx context.Context, at time.Time, action, id string) error {
 	caller := auth.Caller{Actor: auth.CallerOf(ctx).Actor, WorkspaceID: id}
 	return audittrail.Record(ctx, d.db, caller, at, action, id)
+}
+
+func (d *Directory) create(ctx context.Context, w Workspace, now time.Time) (Workspace, error) {
+	if err := w.validate(d.catalog); err != nil {
+		return Workspace{}, err
+	}
+	var stored Workspace
+	err := feed.Write(ctx, d.db, 1, func(ctx context.Context, position int64) error {
+		err := d.db.Get(ctx, &stored, `
+			INSERT INTO workspaces (id, ordinal, position, name, profile, plan, max_endpoints, max_events_per_day, contact_email, created_at)
+			VALUES ($1, $2, $2, $3, $4, $5, $6, $7, $8, $9)
+			RETURNING `+columns,
+			w.ID, position, w.Name, w.Profile, w.Plan, w.MaxEndpoints, w.MaxEventsPerDay, w.ContactEmail, now)
+		if postgres.Violates(err, "workspaces_pkey") {
+			return fault.New(fault.Conflict, "id: the workspace %q exists already; choose another id", w.ID)
+		} else if err != nil {
+			return fmt.Errorf("store a workspace: %w", err)
+		}
+		return d.audit(ctx, now, "workspace.created", w.ID)
+	})
+	return stored, err
+}
+
+// update edits the locked row, so that concurrent changes to different fields all hold.
+func (d *Directory) update(ctx context.Context, id string, now time.Time, edit func(*Workspace)) (Workspace, error) {
+	var w Workspace
+	err := feed.Write(ctx, d.db, 1, func(ctx context.Context, position int64) (err error) {
+		if w, err = d.lock(ctx, id); err != nil {
+			return err
+		}
+		edit(&w)
+		if err := w.validate(d.catalog); err != nil {
+			return err
+		}
+		w.Lapses = w.Lapses.Set(w.Lapsed, now)
+		_, err = d.db.Exec(ctx, `
+			UPDATE workspaces
+			SET position = $2, name = $3, plan = $4, max_endpoints = $5, max_events_per_day = $6, contact_email = $7,
+				lapsed = $8, lapses = $9
+			WHERE id = $1`,
+			id, position, w.Name, w.Plan, w.MaxEndpoints, w.MaxEventsPerDay, w.ContactEmail, w.Lapsed, w.Lapses)
+		if err != nil {
+			return fmt.Errorf("change a workspace: %w", err)
+		}
+		return d.audit(ctx, now, "workspace.updated", id)
+	})
+	return w, err
 }

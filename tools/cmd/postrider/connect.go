@@ -20,7 +20,7 @@ import (
 	"github.com/postrider-dev/postrider/tools/internal/terminal"
 )
 
-// remote is a client command's way to its server, and to its user.
+// remote holds a client command's connection, flags and output.
 type remote struct {
 	*client.Client
 	cmd *cobra.Command
@@ -29,8 +29,8 @@ type remote struct {
 	asJSON         bool
 	// inWorkspace is set for commands that act as a workspace.
 	inWorkspace bool
-	// actingIn is workspace, or else the default one of a dev.
-	actingIn string
+	// effectiveWorkspace is workspace, or else the default one of a dev.
+	effectiveWorkspace string
 }
 
 // newRemote gives a command, and those under it, the flags that every client has.
@@ -82,15 +82,15 @@ func (r *remote) connect() error {
 		}
 	}
 	if u, err := url.Parse(address); err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" {
-		return misuse("POSTRIDER_URL must be an address such as https://webhooks.example.com")
+		return usageErrorf("POSTRIDER_URL must be an address such as https://webhooks.example.com")
 	}
 	if key == "" || strings.ContainsFunc(key, unicode.IsControl) {
-		return misuse("POSTRIDER_URL is set, so POSTRIDER_KEY must hold a key of that server")
+		return usageErrorf("POSTRIDER_URL is set, so POSTRIDER_KEY must hold a key of that server")
 	}
 	if workspace != "" && !ident.Valid(workspace) {
-		return misuse("--workspace %s", ident.Rule)
+		return usageErrorf("--workspace %s", ident.Rule)
 	}
-	r.actingIn = workspace
+	r.effectiveWorkspace = workspace
 	if r.Client = client.New(address, key); r.inWorkspace && workspace != "" {
 		r.Client = r.With(auth.WorkspaceHeader, workspace)
 	}

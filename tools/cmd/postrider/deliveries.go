@@ -41,18 +41,18 @@ func deliveriesCommand() *cobra.Command {
 		}.show(r, limit)
 	})
 	cmd.AddCommand(&cobra.Command{
-		Use: "get ID", Short: "Show one, with its attempts and its data", Example: "  postrider deliveries get dlv_hpfotxf1j1", Args: takes(1),
+		Use: "get ID", Short: "Show one, with its attempts and its data", Example: "  postrider deliveries get dlv_hpfotxf1j1", Args: exactArgs(1),
 		RunE: r.run(func(ctx context.Context, args []string) error {
 			return r.showDelivery(r.GetDelivery(ctx, &postriderv1.GetDeliveryRequest{Id: args[0]}))
 		}),
 	}, &cobra.Command{
-		Use: "retry ID", Short: "Send a failed one again", Example: "  postrider deliveries retry dlv_hpfotxf1j1", Args: takes(1),
+		Use: "retry ID", Short: "Send a failed one again", Example: "  postrider deliveries retry dlv_hpfotxf1j1", Args: exactArgs(1),
 		RunE: r.run(func(ctx context.Context, args []string) error {
 			return r.showDelivery(r.RetryDelivery(ctx, &postriderv1.RetryDeliveryRequest{Id: args[0]}))
 		}),
 	}, &cobra.Command{
 		Use: "resolve ID (delivered | failed | retry)", Short: "Settle a held one, once you know whether it arrived",
-		Example: "  postrider deliveries resolve dlv_hpfotxf1j1 delivered", Args: takes(2),
+		Example: "  postrider deliveries resolve dlv_hpfotxf1j1 delivered", Args: exactArgs(2),
 		RunE: r.run(func(ctx context.Context, args []string) error {
 			return r.showDelivery(r.ResolveDelivery(ctx, &postriderv1.ResolveDeliveryRequest{Id: args[0], Outcome: args[1]}))
 		}),

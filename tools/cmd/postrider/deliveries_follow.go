@@ -17,8 +17,8 @@ import (
 
 const (
 	followEvery = time.Second
-	// pagesPerLook bounds how far one look goes back for deliveries that it has not seen.
-	pagesPerLook = 50
+	// pagesPerPoll bounds how far one poll goes back for deliveries that it has not seen.
+	pagesPerPoll = 50
 )
 
 // follower remembers how it last showed each recent delivery.
@@ -29,12 +29,12 @@ type follower struct {
 
 // follow prints the newest deliveries, oldest first, and then a line for each change, until ctx ends.
 func (r *remote) follow(ctx context.Context, fetch func(*int32, string) (*postriderv1.ListDeliveriesResponse, error), backlog int) error {
-	shown, err := lru.New[string, string](2 * pagesPerLook * paging.MaxLimit)
+	shown, err := lru.New[string, string](2 * pagesPerPoll * paging.MaxLimit)
 	if err != nil {
 		return err
 	}
 	f := follower{fetch, shown}
-	changed, _, err := f.look(1)
+	changed, _, err := f.poll(1)
 	if err != nil {
 		return err
 	}
@@ -42,7 +42,7 @@ func (r *remote) follow(ctx context.Context, fetch func(*int32, string) (*postri
 		changed = changed[:min(len(changed), backlog)]
 	}
 	if !r.asJSON {
-		r.say("%s", followRow(deliveryHeading))
+		r.notef("%s", followRow(deliveryHeading))
 	}
 	for {
 		for _, delivery := range slices.Backward(changed) {
@@ -54,21 +54,21 @@ func (r *remote) follow(ctx context.Context, fetch func(*int32, string) (*postri
 			return nil
 		}
 		var behind bool
-		switch changed, behind, err = f.look(pagesPerLook); {
+		switch changed, behind, err = f.poll(pagesPerPoll); {
 		case ctx.Err() != nil:
 			return nil
 		case client.Transient(err):
-			r.say("Trying again: %v", err)
+			r.notef("Trying again: %v", err)
 		case err != nil:
 			return err
 		case behind:
-			r.say("They come too fast to show them all; narrow the list.")
+			r.notef("They come too fast to show them all; narrow the list.")
 		}
 	}
 }
 
-// look returns what is new or changed, newest first. It reads on until it meets a delivery that it knows.
-func (f follower) look(pages int) (changed []*postriderv1.Delivery, behind bool, err error) {
+// poll returns what is new or changed, newest first. It reads on until it meets a delivery that it knows.
+func (f follower) poll(pages int) (changed []*postriderv1.Delivery, behind bool, err error) {
 	var listed []*postriderv1.Delivery
 	behind = true
 	for offset := ""; behind && pages > 0; pages-- {

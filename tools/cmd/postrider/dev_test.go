@@ -82,7 +82,7 @@ func subscribe(t *testing.T, info dev.Info) (deliver func(dev.Info)) {
 		for id := ""; id != event.GetId(); {
 			select {
 			case id = <-verified:
-			case <-time.After(patience):
+			case <-time.After(testTimeout):
 				require.FailNow(t, "no verified delivery arrived")
 			}
 		}
@@ -143,7 +143,7 @@ func TestDevOutlivesARivalAndItsRedisButNotItsPostgres(t *testing.T) {
 	require.NoError(t, postgres.SendSignal(syscall.SIGQUIT))
 	select {
 	case <-child.Done():
-	case <-time.After(patience):
+	case <-time.After(testTimeout):
 		require.FailNow(t, "dev went on without Postgres")
 	}
 	require.ErrorContains(t, child.Stop(), "exit status 1")

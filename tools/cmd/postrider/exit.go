@@ -29,7 +29,7 @@ busy, 4 the key is wrong or may not do this, 130 interrupted.`
 // usageError is a mistake in the command line.
 type usageError struct{ error }
 
-func misuse(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+func usageErrorf(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
 
 // report says what went wrong and what to do next, and returns the exit code.
 func report(ctx context.Context, cmd *cobra.Command, err error) int {

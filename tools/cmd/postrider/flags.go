@@ -125,13 +125,13 @@ func maskOf(flags *pflag.FlagSet, paths map[string]string) (*fieldmaskpb.FieldMa
 		}
 	})
 	if len(mask.GetPaths()) == 0 {
-		return nil, misuse("name something to change: --%s", strings.Join(slices.Sorted(maps.Keys(paths)), ", --"))
+		return nil, usageErrorf("name something to change: --%s", strings.Join(slices.Sorted(maps.Keys(paths)), ", --"))
 	}
 	return mask, nil
 }
 
-// takes is cobra.ExactArgs with an error that shows what the arguments are.
-func takes(count int) cobra.PositionalArgs {
+// exactArgs is cobra.ExactArgs with an error that shows what the arguments are.
+func exactArgs(count int) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
 		if len(args) != count {
 			return fmt.Errorf("write it as: %s", cmd.UseLine())

@@ -65,13 +65,13 @@ func (in input) withProgress() (_ io.Reader, finish func()) {
 	return io.TeeReader(in, bar), func() { _ = bar.Exit() }
 }
 
-// stoppedIn says where the work on a file ended, and then how much went in.
-func (r *remote) stoppedIn(in input, err error, sofar string) error {
-	if stopped, located := errors.AsType[*upload.Stopped](err); located && stopped.Uncertain > 0 {
+// describeStop says where the work on a file ended, and then how much went in.
+func (r *remote) describeStop(in input, err error, sofar string) error {
+	if stopped, located := errors.AsType[*upload.LineError](err); located && stopped.Uncertain > 0 {
 		sofar += fmt.Sprintf(" The next %d may have gone in too; only those with an id are safe to send again.", stopped.Uncertain)
 	}
 	if errors.Is(err, context.Canceled) {
-		r.say("Stopped. %s", sofar)
+		r.notef("Stopped. %s", sofar)
 		return err
 	}
 	return fmt.Errorf("%s, %w\n%s", in.name, err, sofar)

@@ -38,7 +38,7 @@ func keysCommand() *cobra.Command {
 		}.show(r, limit)
 	})
 	cmd.AddCommand(r.createKey(), &cobra.Command{
-		Use: "revoke ID", Short: "Revoke one, within five seconds", Example: "  postrider keys revoke key_01jd8", Args: takes(1),
+		Use: "revoke ID", Short: "Revoke one, within five seconds", Example: "  postrider keys revoke key_01jd8", Args: exactArgs(1),
 		RunE: r.run(func(ctx context.Context, args []string) error {
 			revoked, err := r.RevokeKey(ctx, &postriderv1.RevokeKeyRequest{Id: args[0]})
 			if err != nil {
@@ -61,7 +61,7 @@ func (r *remote) createKey() *cobra.Command {
 			var key *postriderv1.Key
 			switch request.WorkspaceId = r.workspace; {
 			case publisher == (r.workspace != ""):
-				return misuse("give either --workspace ID or --publisher")
+				return usageErrorf("give either --workspace ID or --publisher")
 			case publisher:
 				key, err = r.CreatePublisherKey(ctx, &postriderv1.CreatePublisherKeyRequest{Name: request.Name})
 			default:
@@ -70,7 +70,7 @@ func (r *remote) createKey() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			r.say("Keep the key: it is not shown again.")
+			r.notef("Keep the key: it is not shown again.")
 			return r.show(key, []string{"id", key.GetId()}, []string{"key", key.GetKey()})
 		}),
 	}

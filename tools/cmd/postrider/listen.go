@@ -32,9 +32,9 @@ your server's status.`,
 	}
 	r := newWorkspaceRemote(cmd)
 	subscription := &postriderv1.CreateWebhookRequest{Description: new("postrider listen"), MaxConcurrency: new(int32(1))}
-	options := listen.Options{Subscription: subscription, Report: r.showArrival, Ready: func(w *postriderv1.Webhook) {
-		r.say("Listening at %s as %s, with the secret %s", w.GetUrl(), w.GetId(), w.GetSecret())
-		r.say("Ctrl-C stops it and removes the subscription.")
+	options := listen.Options{Subscription: subscription, Report: r.showReceived, Ready: func(w *postriderv1.Webhook) {
+		r.notef("Listening at %s as %s, with the secret %s", w.GetUrl(), w.GetId(), w.GetSecret())
+		r.notef("Ctrl-C stops it and removes the subscription.")
 	}}
 	flags := cmd.Flags()
 	flags.StringSliceVar(&subscription.Events, "events", []string{"*"}, "the event `TYPES` to receive")
@@ -44,7 +44,7 @@ your server's status.`,
 	flags.StringVar(&subscription.Url, "url", "", "subscribe this `URL`, such as a tunnel's, in place of that address")
 	cmd.RunE = r.run(func(ctx context.Context, _ []string) error {
 		if u, err := url.Parse(options.Forward); options.Forward != "" && (err != nil || !strings.HasPrefix(u.Scheme, "http") || u.Host == "") {
-			return misuse("--forward must be a URL such as http://127.0.0.1:3000/webhooks")
+			return usageErrorf("--forward must be a URL such as http://127.0.0.1:3000/webhooks")
 		}
 		// Neither a closed terminal nor a closed pipe may leave the subscription behind.
 		ctx, stop := signal.NotifyContext(ctx, syscall.SIGHUP)
@@ -56,13 +56,13 @@ your server's status.`,
 	return cmd
 }
 
-func (r *remote) showArrival(a listen.Arrival) error {
-	if a.Rejected != nil {
-		r.say("%s  REJECTED a request: %v", time.Now().Format(time.TimeOnly), a.Rejected)
+func (r *remote) showReceived(a listen.Received) error {
+	if a.VerifyErr != nil {
+		r.notef("%s  REJECTED a request: %v", time.Now().Format(time.TimeOnly), a.VerifyErr)
 		return nil //nolint:nilerr // a forged request is no reason to stop listening
 	}
-	if a.Unforwarded != nil {
-		r.say("Could not forward this one, so Postrider will try again: %v", a.Unforwarded)
+	if a.ForwardErr != nil {
+		r.notef("Could not forward this one, so Postrider will try again: %v", a.ForwardErr)
 	}
 	if !r.asJSON {
 		return r.println(fmt.Sprintf("%s  verified  %d  %s", time.Now().Format(time.TimeOnly), a.Status, terminal.JSON(a.Body)))

@@ -4,11 +4,17 @@ package main
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"os"
 	"os/signal"
+	"runtime"
+	"runtime/debug"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
+	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
 )
 
 func main() {
@@ -42,18 +48,20 @@ those they use the 'postrider dev' that was started in this folder or above it.
 }
 
 func execute(ctx context.Context) int {
-	root, understood := newRoot(), false
+	root, parsed := newRoot(), false
 	// Left alone, it would answer an unknown shell with its help, and succeed.
 	root.InitDefaultCompletionCmd()
 	completion, _, _ := root.Find([]string{"completion"})
-	completion.RunE = func(*cobra.Command, []string) error { return misuse("name a shell: bash, zsh, fish or powershell") }
+	completion.RunE = func(*cobra.Command, []string) error {
+		return usageErrorf("name a shell: bash, zsh, fish or powershell")
+	}
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
 		err := cmp.Or(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
-		understood = err == nil
+		parsed = err == nil
 		return err
 	}
 	cmd, err := root.ExecuteContextC(ctx)
-	if err != nil && !understood {
+	if err != nil && !parsed {
 		err = usageError{err}
 	}
 	return report(ctx, cmd, err)
@@ -64,5 +72,39 @@ func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
 	for _, cmd := range commands {
 		cmd.GroupID = title
 		root.AddCommand(cmd)
+	}
+}
+
+// consoleLogger writes the services' log for a person at a terminal.
+func consoleLogger() (*zap.Logger, error) {
+	config := zap.NewProductionConfig()
+	config.Encoding = "console"
+	config.EncoderConfig.EncodeTime = zapcore.TimeEncoderOfLayout("15:04:05.000")
+	config.DisableCaller, config.DisableStacktrace = true, true
+	if err := config.Level.UnmarshalText([]byte(cmp.Or(os.Getenv("POSTRIDER_LOG_LEVEL"), "warn"))); err != nil {
+		return nil, fmt.Errorf("POSTRIDER_LOG_LEVEL: %w", err)
+	}
+	return config.Build()
+}
+
+// release is also in the SDKs' package files.
+const release = "0.1.0"
+
+func version() string {
+	built := []string{runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
+	if info, ok := debug.ReadBuildInfo(); ok {
+		for _, setting := range info.Settings {
+			if setting.Key == "vcs.revision" {
+				built = append(built, fmt.Sprintf("commit %.12s", setting.Value))
+			}
+		}
+	}
+	return release + " (" + strings.Join(built, ", ") + ")"
+}
+
+func versionCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "version", Short: "Print the version", Example: "  postrider version", Args: cobra.NoArgs,
+		Run: func(cmd *cobra.Command, _ []string) { fmt.Fprintln(cmd.OutOrStdout(), "postrider", version()) },
 	}
 }

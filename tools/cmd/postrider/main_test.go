@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	patience = time.Minute
+	testTimeout = time.Minute
 	// asCommand makes this test program run main. The tests so get the real
 	// command in a process of its own, under the race detector, with no second build.
 	asCommand = "TEST_RUN_POSTRIDER"

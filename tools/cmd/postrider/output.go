@@ -47,8 +47,8 @@ func (r *remote) println(safe string) error {
 	return err
 }
 
-// say tells a person something, apart from the output that a script reads.
-func (r *remote) say(format string, args ...any) {
+// notef prints a line to stderr, apart from the output that a script reads.
+func (r *remote) notef(format string, args ...any) {
 	fmt.Fprintln(r.cmd.ErrOrStderr(), terminal.Line(fmt.Sprintf(format, args...)))
 }
 
@@ -72,7 +72,7 @@ func (l listing[Page, Record]) show(r *remote, limit int) error {
 		return err
 	}
 	if len(l.records(all)) == 0 && !r.asJSON {
-		r.say("%s", l.empty)
+		r.notef("%s", l.empty)
 		return nil
 	}
 	rows := [][]string{l.heading}
@@ -82,7 +82,7 @@ func (l listing[Page, Record]) show(r *remote, limit int) error {
 	if err := r.show(all, rows...); err != nil || r.asJSON || all.GetNextOffset() == "" {
 		return err
 	}
-	r.say("There are more; --limit 0 shows them all.")
+	r.notef("There are more; --limit 0 shows them all.")
 	return nil
 }
 

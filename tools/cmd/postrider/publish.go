@@ -24,7 +24,7 @@ An event that names its own workspace_id or broadcast keeps it. At a bad event t
 work stops, and everything before it has gone in.`,
 		Example: `  postrider publish events.jsonl --workspace default
   echo '{"type": "price.changed", "data": {"sku": "A1"}}' | postrider publish - --broadcast`,
-		Args: takes(1),
+		Args: exactArgs(1),
 	}
 	r, events := newRemote(cmd), upload.Events{}
 	r.addWorkspaceFlag(cmd, "publish to the workspace with this `ID`")
@@ -34,7 +34,7 @@ work stops, and everything before it has gone in.`,
 	cmd.MarkFlagsMutuallyExclusive("workspace", "broadcast")
 	cmd.RunE = r.run(func(ctx context.Context, args []string) error {
 		if events.Skip < 0 {
-			return misuse("--skip must not be negative")
+			return usageErrorf("--skip must not be negative")
 		}
 		file, err := openInput(ctx, args[0])
 		if err != nil {
@@ -43,32 +43,32 @@ work stops, and everything before it has gone in.`,
 		defer file.Close()
 		events.Client, events.Workspace = r.Client, r.workspace
 		progress, finish := file.withProgress()
-		tally, err := events.Publish(ctx, progress)
+		counts, err := events.Publish(ctx, progress)
 		finish()
-		return r.reportPublished(file, tally, events.Skip, err)
+		return r.reportPublished(file, counts, events.Skip, err)
 	})
 	return cmd
 }
 
 func (r *remote) addRetryFlag(cmd *cobra.Command, retry *upload.Retry) {
-	cmd.Flags().DurationVar(&retry.Patience, "patience", 5*time.Minute, "how long to keep trying while the server is busy or away")
-	retry.Waiting = func(cause error, wait time.Duration) { r.say("Trying again in %v: %v", wait, cause) }
+	cmd.Flags().DurationVar(&retry.Timeout, "patience", 5*time.Minute, "how long to keep trying while the server is busy or away")
+	retry.OnRetry = func(cause error, wait time.Duration) { r.notef("Trying again in %v: %v", wait, cause) }
 }
 
-func (r *remote) reportPublished(file input, tally upload.Tally, skipped int, err error) error {
-	events := english.Plural(tally.Published, "event", "")
+func (r *remote) reportPublished(file input, counts upload.Counts, skipped int, err error) error {
+	events := english.Plural(counts.Published, "event", "")
 	if r.asJSON {
-		err = errors.Join(err, r.showJSON(tally))
+		err = errors.Join(err, r.showJSON(counts))
 	} else if err == nil {
 		return r.println(fmt.Sprintf("Published %s: %s, %s.", events,
-			english.Plural(tally.Matched, "match", "matches"), english.Plural(tally.Duplicates, "duplicate", "")))
+			english.Plural(counts.Matched, "match", "matches"), english.Plural(counts.Duplicates, "duplicate", "")))
 	}
 	if err == nil {
 		return nil
 	}
 	next := events + " went in before it."
-	if tally.Published > 0 {
-		next += fmt.Sprintf(" To go on from there, add --skip %d.", skipped+tally.Published)
+	if counts.Published > 0 {
+		next += fmt.Sprintf(" To go on from there, add --skip %d.", skipped+counts.Published)
 	}
-	return r.stoppedIn(file, err, next)
+	return r.describeStop(file, err, next)
 }

@@ -23,11 +23,11 @@ and safe to repeat. Once it has succeeded, the older keys can be dropped.`,
 		Example: `  POSTRIDER_ENCRYPTION_KEYS="$NEW,$OLD" postrider reencrypt`,
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			vault, err := service.ParseSettings[subscriptions.Vault](env.ToMap(os.Environ()))
+			cfg, err := service.ParseSettings[subscriptions.ReencryptConfig](env.ToMap(os.Environ()))
 			if err != nil {
 				return err
 			}
-			changed, err := vault.Reencrypt(cmd.Context())
+			changed, err := cfg.Reencrypt(cmd.Context())
 			fmt.Fprintf(cmd.OutOrStdout(), "Re-encrypted %d secrets.\n", changed)
 			return err
 		},

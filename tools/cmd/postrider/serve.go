@@ -28,7 +28,7 @@ func serveCommand() *cobra.Command {
 Its settings are POSTRIDER_* environment variables.`,
 		Example:   `  POSTRIDER_LISTEN=:7002 postrider serve matcher`,
 		ValidArgs: []string{stack.Subscriptions, stack.Matcher, stack.Dispatcher, stack.Audit, stack.Gateway},
-		Args:      cobra.MatchAll(takes(1), cobra.OnlyValidArgs),
+		Args:      cobra.MatchAll(exactArgs(1), cobra.OnlyValidArgs),
 		RunE:      func(cmd *cobra.Command, args []string) error { return services[args[0]](cmd.Context()) },
 	}
 }

@@ -81,7 +81,7 @@ func (s shell) await(path string, want any, args ...string) {
 	s.t.Helper()
 	require.EventuallyWithT(s.t, func(c *assert.CollectT) {
 		assert.Equal(c, fmt.Sprint(want), gjson.Get(run(s.t, s.variables, append(args, "--json")...).stdout, path).String())
-	}, patience, 100*time.Millisecond, args)
+	}, testTimeout, 100*time.Millisecond, args)
 }
 
 func (s shell) file(text string) string {
@@ -118,7 +118,7 @@ func (j job) prints(pattern string) (found []string) {
 		text, _ := os.ReadFile(j.output)
 		found = regexp.MustCompile(pattern).FindStringSubmatch(string(text))
 		assert.NotNil(c, found, "%s is not in:\n%s", pattern, text)
-	}, patience, 20*time.Millisecond)
+	}, testTimeout, 20*time.Millisecond)
 	return found
 }
 

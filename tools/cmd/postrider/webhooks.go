@@ -54,7 +54,7 @@ func webhooksCommand() *cobra.Command {
 func (r *remote) onWebhook(name, short, flags string, act func(ctx context.Context, id string) error) *cobra.Command {
 	return &cobra.Command{
 		Use: name + " ID", Short: short, Example: strings.TrimRight("  postrider webhooks "+name+" wh_01jd8 "+flags, " "),
-		Args: takes(1), ValidArgsFunction: r.complete(webhookIDs),
+		Args: exactArgs(1), ValidArgsFunction: r.complete(webhookIDs),
 		RunE: r.run(func(ctx context.Context, args []string) error { return act(ctx, args[0]) }),
 	}
 }
@@ -71,7 +71,7 @@ func (r *remote) showWebhook(w *postriderv1.Webhook, err error) error {
 		return err
 	}
 	if w.Secret != nil {
-		r.say("Keep the secret: it is not shown again.")
+		r.notef("Keep the secret: it is not shown again.")
 	}
 	return r.showFields(w, [][]string{
 		{"id", w.GetId()}, {"url", w.GetUrl()}, {"description", w.GetDescription()}, {"state", stateOf(w)}, {"paused by", w.GetDisabledReason()},
@@ -95,7 +95,7 @@ func (r *remote) createWebhook() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "create URL", Short: "Subscribe a URL, and show its secret this once",
 		Example: `  postrider webhooks create https://example.com/hooks --events 'order.*' --filter '{"total": {"$gte": 500}}'`,
-		Args:    takes(1),
+		Args:    exactArgs(1),
 		RunE: r.run(func(ctx context.Context, args []string) error {
 			request.Url = args[0]
 			return r.showWebhook(r.CreateWebhook(ctx, request))

@@ -20,18 +20,18 @@ none. The whole file is checked before anything is changed. Importing an id agai
 updates it. This needs the operator key.`,
 		Example: `  postrider webhooks import subscribers.json --dry-run
   postrider webhooks import subscribers.json`,
-		Args: takes(1),
+		Args: exactArgs(1),
 		RunE: r.run(func(ctx context.Context, args []string) error {
 			file, err := openInput(ctx, args[0])
 			if err != nil {
 				return err
 			}
 			defer file.Close()
-			subscriptions.Client, subscriptions.Workspace = r.Client, r.actingIn
+			subscriptions.Client, subscriptions.Workspace = r.Client, r.effectiveWorkspace
 			ids, err := subscriptions.Import(ctx, file)
 			count := english.Plural(len(ids), "subscription", "")
 			if err != nil {
-				return r.stoppedIn(file, err, count+" went in. Importing an item again is safe only if it has an id.")
+				return r.describeStop(file, err, count+" went in. Importing an item again is safe only if it has an id.")
 			}
 			summary := "Imported " + count + "."
 			if subscriptions.DryRun {

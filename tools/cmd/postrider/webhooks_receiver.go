@@ -39,7 +39,7 @@ func (r *remote) recoverWebhook() *cobra.Command {
 			return err
 		}
 		if reply.GetContinuing() {
-			r.say("There are more, which are queued in the background.")
+			r.notef("There are more, which are queued in the background.")
 		}
 		return r.show(reply, []string{"Queued " + english.Plural(int(reply.GetQueued()), "delivery", "deliveries") + "."})
 	})

@@ -20,7 +20,7 @@ func (r *remote) rotateWebhook() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		r.say("Nothing has changed yet. Let the receiver accept both, then run this again with --activate --rotation %s.", prepared.GetRotationId())
+		r.notef("Nothing has changed yet. Let the receiver accept both, then run this again with --activate --rotation %s.", prepared.GetRotationId())
 		return r.showRotation(prepared)
 	})
 	cmd.Long = `Prepare a new secret, which is shown once and signs nothing yet. When the receiver
@@ -46,7 +46,7 @@ func (r *remote) finishRotation(ctx context.Context, id, rotationID string, acti
 		return err
 	}
 	if activate {
-		r.say("Wait a minute for requests in flight, then remove the old secret from the receiver.")
+		r.notef("Wait a minute for requests in flight, then remove the old secret from the receiver.")
 	}
 	return r.showRotation(rotation)
 }

@@ -36,7 +36,7 @@ func workspacesCommand() *cobra.Command {
 	})
 	cmd.AddCommand(r.createWorkspace(), r.updateWorkspace(), r.linkWorkspace(), &cobra.Command{
 		Use: "get ID", Short: "Show one", Example: "  postrider workspaces get cus_1042",
-		Args: takes(1), ValidArgsFunction: r.complete(workspaceIDs),
+		Args: exactArgs(1), ValidArgsFunction: r.complete(workspaceIDs),
 		RunE: r.run(func(ctx context.Context, args []string) error {
 			return r.showWorkspace(r.GetWorkspace(ctx, &postriderv1.GetWorkspaceRequest{Id: args[0]}))
 		}),
@@ -66,7 +66,7 @@ func addTermsFlags(flags *pflag.FlagSet, plan, email **string, quota *postriderv
 func (r *remote) createWorkspace() *cobra.Command {
 	request := &postriderv1.CreateWorkspaceRequest{Quota: &postriderv1.Quota{}}
 	cmd := &cobra.Command{
-		Use: "create NAME", Short: "Create one", Example: "  postrider workspaces create Acme --id cus_1042 --plan pro", Args: takes(1),
+		Use: "create NAME", Short: "Create one", Example: "  postrider workspaces create Acme --id cus_1042 --plan pro", Args: exactArgs(1),
 		RunE: r.run(func(ctx context.Context, args []string) error {
 			request.Name = args[0]
 			return r.showWorkspace(r.CreateWorkspace(ctx, request))
@@ -83,7 +83,7 @@ func (r *remote) updateWorkspace() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "update ID", Short: "Change one; an empty value clears a setting",
 		Example: "  postrider workspaces update cus_1042 --plan scale --lapsed=false",
-		Args:    takes(1), ValidArgsFunction: r.complete(workspaceIDs),
+		Args:    exactArgs(1), ValidArgsFunction: r.complete(workspaceIDs),
 		RunE: r.run(func(ctx context.Context, args []string) (err error) {
 			request.Id = args[0]
 			if request.UpdateMask, err = maskOf(r.cmd.Flags(), map[string]string{
@@ -105,7 +105,7 @@ func (r *remote) linkWorkspace() *cobra.Command {
 	request := &postriderv1.CreatePortalLinkRequest{}
 	cmd := &cobra.Command{
 		Use: "link ID", Short: "Print a link that signs in to its dashboard, once", Example: "  postrider workspaces link default --read-only",
-		Args: takes(1), ValidArgsFunction: r.complete(workspaceIDs),
+		Args: exactArgs(1), ValidArgsFunction: r.complete(workspaceIDs),
 		RunE: r.run(func(ctx context.Context, args []string) error {
 			request.WorkspaceId = args[0]
 			link, err := r.CreatePortalLink(ctx, request)

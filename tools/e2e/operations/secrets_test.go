@@ -100,9 +100,9 @@ func TestAfterReencryptingTheOldKeyCanBeDropped(t *testing.T) {
 
 	old, fresh := pr.Secrets().EncryptionKeys, keyring.NewKey()
 	reencrypt := func(keys string) (int, error) {
-		vault := subscriptions.Vault{PostgresURL: pr.PostgresURL(stack.Subscriptions)}
-		require.NoError(t, vault.Keys.UnmarshalText([]byte(keys)))
-		return vault.Reencrypt(t.Context())
+		reencryption := subscriptions.ReencryptConfig{PostgresURL: pr.PostgresURL(stack.Subscriptions)}
+		require.NoError(t, reencryption.Keys.UnmarshalText([]byte(keys)))
+		return reencryption.Reencrypt(t.Context())
 	}
 	_, err := reencrypt(fresh)
 	require.ErrorContains(t, err, "3 secrets are under a key that POSTRIDER_ENCRYPTION_KEYS lacks")

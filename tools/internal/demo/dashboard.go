@@ -10,8 +10,8 @@ import (
 	"github.com/postrider-dev/postrider/tools/internal/receiver"
 )
 
-// furnish gives the dashboard something to show: a catalogue, and a receiver that is in trouble.
-func (d demo) furnish(ctx context.Context, examples []example) (*receiver.Receiver, error) {
+// seedDashboard gives the dashboard something to show: a catalogue, and a receiver that is in trouble.
+func (d demo) seedDashboard(ctx context.Context, examples []example) (*receiver.Receiver, error) {
 	for _, e := range examples {
 		entry := &postriderv1.PutEventTypeRequest{Name: e.event.GetType(), Description: "One of the demo's events."}
 		if _, err := d.operator.PutEventType(ctx, entry); err != nil {
@@ -39,7 +39,7 @@ func (d demo) furnish(ctx context.Context, examples []example) (*receiver.Receiv
 	return broken, nil
 }
 
-func (d demo) invite(ctx context.Context) error {
+func (d demo) printDashboardLink(ctx context.Context) error {
 	link, err := d.operator.CreatePortalLink(ctx, &postriderv1.CreatePortalLinkRequest{WorkspaceId: d.info.WorkspaceID})
 	if err != nil {
 		return fmt.Errorf("make a link to the dashboard: %w", err)

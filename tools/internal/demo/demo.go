@@ -19,8 +19,8 @@ import (
 	"github.com/postrider-dev/postrider/tools/internal/receiver"
 )
 
-// patience is how long one example may take to arrive.
-const patience = 30 * time.Second
+// deliveryTimeout is how long one example may take to arrive.
+const deliveryTimeout = 30 * time.Second
 
 // Options describe a demo.
 type Options struct {
@@ -46,7 +46,7 @@ func Run(ctx context.Context, o Options) (err error) {
 
 	fmt.Fprintln(o.Out, "Starting Postrider with a private Postgres and Redis…")
 	return dev.Run(ctx, dev.Options{Dir: dir, Listen: dev.FreeAddress(), Log: o.Log}, func(ctx context.Context, info dev.Info) error {
-		d := demo{Options: o, info: info, operator: client.New(info.URL, info.OperatorKey), arrivals: make(chan arrival)}
+		d := demo{Options: o, info: info, operator: client.New(info.URL, info.OperatorKey), requests: make(chan received)}
 		defer d.operator.Close()
 		return d.run(ctx, examples)
 	})
@@ -56,7 +56,7 @@ type demo struct {
 	Options
 	info     dev.Info
 	operator *client.Client
-	arrivals chan arrival
+	requests chan received
 }
 
 func (d demo) run(ctx context.Context, examples []example) error {
@@ -69,10 +69,10 @@ func (d demo) run(ctx context.Context, examples []example) error {
 	if err != nil {
 		return fmt.Errorf("subscribe the receiver: %w", err)
 	}
-	endpoint.Serve(verifyInto(ctx, d.arrivals, verifier))
-	broken, err := d.furnish(ctx, examples)
+	endpoint.Serve(verifyInto(ctx, d.requests, verifier))
+	broken, err := d.seedDashboard(ctx, examples)
 	if err != nil {
-		return fmt.Errorf("furnish the dashboard: %w", err)
+		return fmt.Errorf("seed the dashboard: %w", err)
 	}
 	defer broken.Close()
 	fmt.Fprintf(d.Out, "Postrider is at %s. A receiver at %s subscribes to every event,\n"+
@@ -84,7 +84,7 @@ func (d demo) run(ctx context.Context, examples []example) error {
 		}
 	}
 	fmt.Fprintln(d.Out, "\nEvery example was delivered and verified.")
-	if err := d.invite(ctx); err != nil {
+	if err := d.printDashboardLink(ctx); err != nil {
 		return err
 	}
 	if !d.Once {
@@ -112,17 +112,17 @@ func (d demo) deliver(ctx context.Context, event *postriderv1.PublishRequest) er
 	if err != nil || accepted.GetDuplicate() {
 		return err
 	}
-	return d.await(ctx, accepted.GetId(), time.After(patience))
+	return d.await(ctx, accepted.GetId(), time.After(deliveryTimeout))
 }
 
-func (d demo) await(ctx context.Context, eventID string, tooLate <-chan time.Time) error {
+func (d demo) await(ctx context.Context, eventID string, timeout <-chan time.Time) error {
 	for {
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
-		case <-tooLate:
+		case <-timeout:
 			return fmt.Errorf("the event %s was accepted but did not arrive", eventID)
-		case a := <-d.arrivals:
+		case a := <-d.requests:
 			fmt.Fprintln(d.Out, a)
 			if a.err != nil || a.eventID == eventID {
 				return a.err
@@ -145,7 +145,7 @@ Ctrl-C stops the demo and deletes its data.
 		select {
 		case <-ctx.Done():
 			return
-		case a := <-d.arrivals:
+		case a := <-d.requests:
 			fmt.Fprintln(d.Out, a)
 		}
 	}

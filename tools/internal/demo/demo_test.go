@@ -34,11 +34,11 @@ func TestABadExampleIsNamedByItsLine(t *testing.T) {
 
 func TestAnUnverifiedOrMissingDeliveryFailsTheDemo(t *testing.T) {
 	t.Parallel()
-	d := demo{Options: Options{Out: io.Discard}, arrivals: make(chan arrival, 1)}
+	d := demo{Options: Options{Out: io.Discard}, requests: make(chan received, 1)}
 	verifier, err := standardwebhooks.NewWebhookRaw([]byte("secret"))
 	require.NoError(t, err)
 
-	status := verifyInto(t.Context(), d.arrivals, verifier)(httptest.NewRequest(http.MethodPost, "/", nil), []byte(`{}`))
+	status := verifyInto(t.Context(), d.requests, verifier)(httptest.NewRequest(http.MethodPost, "/", nil), []byte(`{}`))
 	assert.Equal(t, http.StatusUnauthorized, status)
 	require.ErrorIs(t, d.await(t.Context(), "evt_1", nil), standardwebhooks.ErrRequiredHeaders)
 	require.ErrorContains(t, d.await(t.Context(), "evt_1", time.After(0)), "did not arrive")

@@ -138,7 +138,7 @@ func (r *reader) explain(err error) error {
 	return fmt.Errorf("is not valid JSON: %w", syntax.Err)
 }
 
-// Decode fills a request from an item. Its error names the field and the cure.
+// Decode fills a request from an item. Its error names the field and the fix.
 func (i Item) Decode(request proto.Message) error {
 	return apijson.UnmarshalItem(i.JSON, request)
 }

@@ -28,15 +28,15 @@ type Options struct {
 	Forward string
 	// Ready is told of the subscription. Report is told of each request, one at a time, and stops the listener with an error.
 	Ready  func(*postriderv1.Webhook)
-	Report func(Arrival) error
+	Report func(Received) error
 }
 
-// Arrival is a request, and what became of it.
-type Arrival struct {
+// Received is a request, and what became of it.
+type Received struct {
 	Header http.Header
 	Body   []byte
-	// Rejected says why it did not verify, and Unforwarded why it could not be passed on.
-	Rejected, Unforwarded error
+	// VerifyErr says why it did not verify, and ForwardErr why it could not be passed on.
+	VerifyErr, ForwardErr error
 	Status                int
 }
 
@@ -55,7 +55,7 @@ func Run(ctx context.Context, o Options) (err error) {
 	}
 	defer endpoint.Close()
 	o.Subscription.Url = cmp.Or(o.Subscription.GetUrl(), endpoint.URL)
-	// An interrupt must not come between the subscription and the knowledge of it.
+	// Not cancellable, or an interrupt could leave a subscription whose id is unknown.
 	webhook, err := o.Client.CreateWebhook(context.WithoutCancel(ctx), o.Subscription)
 	if client.Refused(err, fault.DestinationDenied) {
 		return fmt.Errorf("%w; that Postrider cannot reach this machine, so run a tunnel to --listen and give its address as --url", err)
@@ -68,11 +68,11 @@ func Run(ctx context.Context, o Options) (err error) {
 	failed := make(chan error, 1)
 	var reporting sync.Mutex
 	endpoint.Serve(func(r *http.Request, body []byte) int {
-		a := Arrival{Header: r.Header, Body: body, Status: http.StatusNoContent}
-		if a.Rejected = verify(account.GetContract(), webhook.GetSecret(), r.Header, body, time.Now()); a.Rejected != nil {
+		a := Received{Header: r.Header, Body: body, Status: http.StatusNoContent}
+		if a.VerifyErr = verify(account.GetContract(), webhook.GetSecret(), r.Header, body, time.Now()); a.VerifyErr != nil {
 			a.Status = http.StatusUnauthorized
 		} else if o.Forward != "" {
-			a.Status, a.Unforwarded = o.forward(r, body)
+			a.Status, a.ForwardErr = o.forward(r, body)
 		}
 		reporting.Lock()
 		defer reporting.Unlock()

@@ -35,30 +35,30 @@ type Events struct {
 	Retry Retry
 }
 
-// Tally counts the events that Postrider has acknowledged. Published includes Duplicates.
-type Tally struct {
+// Counts counts the events that Postrider has acknowledged. Published includes Duplicates.
+type Counts struct {
 	Published  int `json:"published"`
 	Duplicates int `json:"duplicates"`
 	Matched    int `json:"matched"`
 }
 
-// Stopped says where in a file the work ended. Everything before that line went in.
-type Stopped struct {
+// LineError says where in a file the work ended. Everything before that line went in.
+type LineError struct {
 	Line int
 	Err  error
 	// Uncertain is how many of the items that follow may have gone in too.
 	Uncertain int
 }
 
-func (s *Stopped) Error() string { return fmt.Sprintf("line %d: %v", s.Line, s.Err) }
+func (s *LineError) Error() string { return fmt.Sprintf("line %d: %v", s.Line, s.Err) }
 
-func (s *Stopped) Unwrap() error { return s.Err }
+func (s *LineError) Unwrap() error { return s.Err }
 
-func stoppedAt(line int, err error, sent int, uncertain bool) *Stopped {
+func newLineError(line int, err error, sent int, uncertain bool) *LineError {
 	if !uncertain {
 		sent = 0
 	}
-	return &Stopped{Line: line, Err: err, Uncertain: sent}
+	return &LineError{Line: line, Err: err, Uncertain: sent}
 }
 
 // entry is an event, or the reason that the file has no more.
@@ -68,22 +68,22 @@ type entry struct {
 	err        error
 }
 
-// Publish holds one batch at a time. Its error is a *Stopped, or else ctx's.
-func (e Events) Publish(ctx context.Context, file io.Reader) (tally Tally, err error) {
+// Publish holds one batch at a time. Its error is a *LineError, or else ctx's.
+func (e Events) Publish(ctx context.Context, file io.Reader) (counts Counts, err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	entries := make(chan entry)
 	// The reader may be blocked in a read, and then ends when the caller closes the file.
 	go e.read(ctx, file, entries)
 	for {
-		batch, last := gather(ctx, entries)
-		if err := e.send(ctx, rand.Text(), batch, &tally); err != nil {
-			return tally, err
+		batch, last := nextBatch(ctx, entries)
+		if err := e.send(ctx, rand.Text(), batch, &counts); err != nil {
+			return counts, err
 		}
 		if last != nil && last.err != nil {
-			return tally, &Stopped{Line: last.line, Err: last.err}
+			return counts, &LineError{Line: last.line, Err: last.err}
 		} else if last != nil {
-			return tally, ctx.Err()
+			return counts, ctx.Err()
 		}
 	}
 }
@@ -121,8 +121,8 @@ func (e Events) decode(item jsonfile.Item, event *postriderv1.PublishRequest) er
 	return nil
 }
 
-// gather returns the next batch. last is set if nothing follows it, and has the error if that is why.
-func gather(ctx context.Context, entries <-chan entry) (batch []entry, last *entry) {
+// nextBatch returns the next batch. last is set if nothing follows it, and has the error if that is why.
+func nextBatch(ctx context.Context, entries <-chan entry) (batch []entry, last *entry) {
 	var due <-chan time.Time
 	for size := 0; len(batch) < batchItems && size < batchBytes; {
 		select {
@@ -145,7 +145,7 @@ func gather(ctx context.Context, entries <-chan entry) (batch []entry, last *ent
 var refusedEvent = regexp.MustCompile(`(?s)^events\[(\d+)\][.:]? ?(.*)`)
 
 // send uses one key for all its tries. Events without an id get theirs from it, so none is doubled.
-func (e Events) send(ctx context.Context, key string, batch []entry, tally *Tally) error {
+func (e Events) send(ctx context.Context, key string, batch []entry, counts *Counts) error {
 	if len(batch) == 0 {
 		return nil
 	}
@@ -159,10 +159,10 @@ func (e Events) send(ctx context.Context, key string, batch []entry, tally *Tall
 		return err
 	})
 	for _, result := range reply.GetResults() {
-		tally.Published++
-		tally.Matched += int(result.GetMatched())
+		counts.Published++
+		counts.Matched += int(result.GetMatched())
 		if result.GetDuplicate() {
-			tally.Duplicates++
+			counts.Duplicates++
 		}
 	}
 	if err == nil {
@@ -174,8 +174,8 @@ func (e Events) send(ctx context.Context, key string, batch []entry, tally *Tall
 			index, _ := strconv.Atoi(parts[1])
 			index, problem.Detail = min(index, len(batch)-1), parts[2]
 			// One bad event refuses its batch, so those before it go by themselves.
-			return cmp.Or[error](e.send(ctx, key, batch[:index], tally), &Stopped{Line: batch[index].line, Err: problem})
+			return cmp.Or[error](e.send(ctx, key, batch[:index], counts), &LineError{Line: batch[index].line, Err: problem})
 		}
 	}
-	return stoppedAt(batch[0].line, err, len(batch), uncertain)
+	return newLineError(batch[0].line, err, len(batch), uncertain)
 }

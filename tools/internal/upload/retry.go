@@ -21,17 +21,17 @@ const (
 	jitter      = 0.2
 )
 
-// Retry repeats a request for as long as Postrider is busy or away.
+// Retry repeats a request for as long as Postrider is busy or unreachable.
 type Retry struct {
-	// Patience is how long one request is tried for.
-	Patience time.Duration
-	// Waiting is told of each pause.
-	Waiting func(cause error, wait time.Duration)
+	// Timeout is how long one request is tried for.
+	Timeout time.Duration
+	// OnRetry is called before each wait.
+	OnRetry func(cause error, wait time.Duration)
 }
 
 // do also reports whether a try that failed may have taken effect.
 func (r Retry) do(ctx context.Context, c *client.Client, request func() error) (uncertain bool, err error) {
-	deadline := time.Now().Add(r.Patience)
+	deadline := time.Now().Add(r.Timeout)
 	waits := backoff.ExponentialBackOff{InitialInterval: firstWait, MaxInterval: longestWait, Multiplier: 2, RandomizationFactor: jitter}
 	// Not backoff.Retry: Retry-After is a lower bound here, and must not restart the sequence.
 	for {
@@ -41,14 +41,14 @@ func (r Retry) do(ctx context.Context, c *client.Client, request func() error) (
 		if !c.HasAnswered() && !uncertain && neverSent(err) { // more likely a wrong address than an outage
 			return false, err
 		}
-		wait, turnedAway := waits.NextBackOff().Round(time.Millisecond), neverSent(err)
+		wait, rejected := waits.NextBackOff().Round(time.Millisecond), neverSent(err)
 		if problem, answered := errors.AsType[*client.Problem](err); answered {
-			wait, turnedAway = max(wait, problem.RetryAfter), problem.Status == http.StatusTooManyRequests
+			wait, rejected = max(wait, problem.RetryAfter), problem.Status == http.StatusTooManyRequests
 		}
-		if uncertain = uncertain || !turnedAway; ctx.Err() != nil || time.Until(deadline) < wait {
+		if uncertain = uncertain || !rejected; ctx.Err() != nil || time.Until(deadline) < wait {
 			return uncertain, cmp.Or(ctx.Err(), err)
 		}
-		r.Waiting(err, wait)
+		r.OnRetry(err, wait)
 		if !loop.Sleep(ctx, wait) {
 			return uncertain, ctx.Err()
 		}

@@ -58,7 +58,7 @@ func (s Subscriptions) read(file io.Reader) (batches []*importBatch, err error) 
 			err = fmt.Errorf("id: line %d has it too; keep one", earlier)
 		}
 		if err != nil {
-			return nil, &Stopped{Line: item.Line, Err: err}
+			return nil, &LineError{Line: item.Line, Err: err}
 		}
 		lineOf[subscription.GetId()] = item.Line
 		subscription.WorkspaceId = cmp.Or(subscription.GetWorkspaceId(), s.Workspace)
@@ -83,7 +83,7 @@ func (s Subscriptions) send(ctx context.Context, batches []*importBatch, dryRun 
 			problem.Detail = batch.byLine(problem.Detail)
 			return ids, problem
 		} else if err != nil {
-			return ids, stoppedAt(batch.lines[0], err, len(batch.items), uncertain && !dryRun)
+			return ids, newLineError(batch.lines[0], err, len(batch.items), uncertain && !dryRun)
 		}
 	}
 	return ids, nil

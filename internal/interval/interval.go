@@ -1,5 +1,5 @@
-// Package spell owns the meaning of the pauses and lapses that the change feed records.
-package spell
+// Package interval interprets the pause and lapse intervals that the change feed records.
+package interval
 
 import (
 	"slices"
@@ -12,10 +12,10 @@ import (
 // accepted in between can be recovered. One that was also matched live is still delivered once.
 const ResumeMargin = 5 * time.Second
 
-// Covers reports whether a moment is in one of the spells.
-func Covers(spells []*peerv1.Interval, moment time.Time) bool {
+// Covers reports whether a moment is in one of the intervals.
+func Covers(intervals []*peerv1.Interval, moment time.Time) bool {
 	at := moment.UnixMicro()
-	return slices.ContainsFunc(spells, func(s *peerv1.Interval) bool {
+	return slices.ContainsFunc(intervals, func(s *peerv1.Interval) bool {
 		return s.GetStart() <= at && (s.GetEnd() == 0 || at < s.GetEnd())
 	})
 }

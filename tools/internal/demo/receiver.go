@@ -16,8 +16,8 @@ import (
 // previewLength is how many characters of an event's data are shown.
 const previewLength = 96
 
-// arrival is a request that reached the receiver.
-type arrival struct {
+// received is a request that reached the receiver.
+type received struct {
 	eventID string
 	body    []byte
 	// err says why the signature was refused.
@@ -25,13 +25,13 @@ type arrival struct {
 }
 
 // verifyInto checks each request with the official library and passes it on.
-func verifyInto(ctx context.Context, arrivals chan<- arrival, verifier *standardwebhooks.Webhook) receiver.Handler {
+func verifyInto(ctx context.Context, requests chan<- received, verifier *standardwebhooks.Webhook) receiver.Handler {
 	return func(r *http.Request, body []byte) int {
-		a := arrival{eventID: r.Header.Get(standardwebhooks.HeaderWebhookID), body: body, err: verifier.Verify(body, r.Header)}
+		a := received{eventID: r.Header.Get(standardwebhooks.HeaderWebhookID), body: body, err: verifier.Verify(body, r.Header)}
 		select {
 		case <-ctx.Done():
 			return http.StatusServiceUnavailable
-		case arrivals <- a:
+		case requests <- a:
 		}
 		if a.err != nil {
 			return http.StatusUnauthorized
@@ -40,7 +40,7 @@ func verifyInto(ctx context.Context, arrivals chan<- arrival, verifier *standard
 	}
 }
 
-func (a arrival) String() string {
+func (a received) String() string {
 	if a.err != nil {
 		return "  REJECTED  " + preview(a.err.Error())
 	}

@@ -10,11 +10,11 @@ import (
 	"github.com/postrider-dev/postrider/internal/ident"
 )
 
-// idPattern is how the .proto files spell ident.Valid.
+// idPattern is how the .proto files express ident.Valid.
 const idPattern = "^[A-Za-z0-9_:-]{1,128}$"
 
-// plainly says what a broken rule wants. A rule that it does not know keeps the validator's words.
-func plainly(violation *protovalidate.Violation) string {
+// describeViolation says what a broken rule wants. A rule that it does not know keeps the validator's words.
+func describeViolation(violation *protovalidate.Violation) string {
 	// An id is "required", or a type and a rule, such as "string.in".
 	id, wanted := violation.Proto.GetRuleId(), violation.RuleValue
 	switch rule := id[strings.LastIndex(id, ".")+1:]; rule {

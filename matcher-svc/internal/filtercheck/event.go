@@ -7,7 +7,7 @@ import (
 	"github.com/postrider-dev/postrider/internal/auth"
 	"github.com/postrider-dev/postrider/internal/fault"
 	"github.com/postrider-dev/postrider/internal/ident"
-	"github.com/postrider-dev/postrider/internal/spell"
+	"github.com/postrider-dev/postrider/internal/interval"
 	"github.com/postrider-dev/postrider/matcher-svc/internal/history"
 	"github.com/postrider-dev/postrider/matcher-svc/internal/index"
 	"github.com/postrider-dev/postrider/matcher-svc/internal/publish"
@@ -48,10 +48,10 @@ func (s *Service) storedEvent(ctx context.Context, caller auth.Caller, id string
 	return nil, fault.Missing("event", id)
 }
 
-// judge tries the type, if the event has one, and then the filter. It quotes nothing from a broadcast
+// checkEvent tries the type, if the event has one, and then the filter. It quotes nothing from a broadcast
 // event: a workspace may read only those that matched for it, and the matcher does not keep which did.
-func judge(subscription *index.Subscription, event *history.Event, lapses []*peerv1.Interval) *postriderv1.FilterVerdict {
-	if spell.Covers(lapses, event.AcceptedAt) {
+func checkEvent(subscription *index.Subscription, event *history.Event, lapses []*peerv1.Interval) *postriderv1.FilterVerdict {
+	if interval.Covers(lapses, event.AcceptedAt) {
 		return &postriderv1.FilterVerdict{Reason: new("the event came while the workspace was lapsed, so it matches nothing")}
 	}
 	broadcast := event.Audience == index.Broadcast

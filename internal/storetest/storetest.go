@@ -1,3 +1,5 @@
+// Package storetest gives tests a real Postgres, a real Redis and a clock that
+// they can move. A missing server fails the test; nothing is skipped.
 package storetest
 
 import (
@@ -10,12 +12,30 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	_ "github.com/lib/pq" // registers the driver
 	"github.com/stretchr/testify/require"
+	"go.uber.org/goleak"
 
 	"github.com/postrider-dev/postrider/internal/localstore"
 )
+
+// Main is the body of TestMain for a package that uses PostgresURL. It runs the
+// tests, removes their Postgres, checks for leaked goroutines and exits.
+func Main(m *testing.M, leakOptions ...goleak.Option) {
+	shared.managed = true
+	code := m.Run()
+	err := shared.remove()
+	if err == nil && code == 0 {
+		err = goleak.Find(leakOptions...)
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "storetest:", err)
+		code = 1
+	}
+	os.Exit(code)
+}
 
 // shared is the test binary's one Postgres, started by the first test to need it.
 var shared cluster
@@ -76,3 +96,25 @@ func (c *cluster) remove() (err error) {
 	}
 	return errors.Join(err, os.RemoveAll(c.dir))
 }
+
+// RedisURL returns the URL of a new Redis server that stops when the test ends.
+// Nothing else uses it, so the test may flush it.
+func RedisURL(t testing.TB) string {
+	t.Helper()
+	server, err := localstore.StartRedis(t.Context(), t.TempDir())
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, server.Stop()) })
+	return server.URL
+}
+
+// Clock is real time plus an offset, so it keeps running between jumps. The
+// zero value tells the real time. It is safe for concurrent use.
+type Clock struct {
+	offset atomic.Int64
+}
+
+// Now returns the clock's time.
+func (c *Clock) Now() time.Time { return time.Now().Add(time.Duration(c.offset.Load())) }
+
+// Advance moves the clock forward by d.
+func (c *Clock) Advance(d time.Duration) { c.offset.Add(int64(d)) }

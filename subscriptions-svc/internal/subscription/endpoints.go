@@ -10,7 +10,7 @@ import (
 	"github.com/postrider-dev/postrider/subscriptions-svc/internal/workspace"
 )
 
-// Entry is a subscription on a roster. It has only the parts that /api/v1 shows.
+// Entry is a subscription as ListEndpoints returns it. It has only the parts that /api/v1 shows.
 type Entry struct {
 	Subscription
 
@@ -18,8 +18,8 @@ type Entry struct {
 	SecretPrefix *string
 }
 
-// Roster returns the caller's terms and all its subscriptions, newest first, or only the one with an id.
-func (r *Registry) Roster(ctx context.Context, caller auth.Caller, id *string) ([]Entry, workspace.Terms, error) {
+// ListEndpoints returns the caller's terms and all its subscriptions, newest first, or only the one with an id.
+func (r *Registry) ListEndpoints(ctx context.Context, caller auth.Caller, id *string) ([]Entry, workspace.Terms, error) {
 	terms, err := r.workspaces.Terms(ctx, caller.WorkspaceID)
 	if err != nil {
 		return nil, terms, err
@@ -31,7 +31,7 @@ func (r *Registry) Roster(ctx context.Context, caller auth.Caller, id *string) (
 		ORDER BY ordinal DESC`,
 		caller.WorkspaceID, caller.TestMode, id)
 	if err != nil {
-		return nil, terms, fmt.Errorf("read a roster: %w", err)
+		return nil, terms, fmt.Errorf("list endpoints: %w", err)
 	}
 	entries := make([]Entry, len(found))
 	for i, s := range found {
