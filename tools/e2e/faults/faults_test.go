@@ -15,9 +15,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/postrider-dev/postrider/internal/fault"
+	"github.com/postrider-dev/postrider/tools/e2e/fleet"
 	"github.com/postrider-dev/postrider/tools/e2e/rig"
 	"github.com/postrider-dev/postrider/tools/internal/client"
-	"github.com/postrider-dev/postrider/tools/internal/stack"
 )
 
 const (
@@ -28,7 +28,7 @@ const (
 
 func TestNothingIsLostInRandomSequencesOfFaults(t *testing.T) {
 	t.Parallel()
-	f, luck := startFleet(t), rand.New(rand.NewPCG(*seed, 0))
+	f, luck := startSystem(t), rand.New(rand.NewPCG(*seed, 0))
 	choices := slices.DeleteFunc(kinds(), func(k kind) bool { return !*singly && (k.lasts == forLong || k.part == everyService) })
 	for done := 0; done < *count && !t.Failed(); done += sequenceLength {
 		t.Run(fmt.Sprintf("seed %d from %d", *seed, done), func(t *testing.T) {
@@ -40,7 +40,7 @@ func TestNothingIsLostInRandomSequencesOfFaults(t *testing.T) {
 }
 
 // injectSequence starts each fault without waiting for the last, unless they share a part.
-func injectSequence(t *testing.T, f *fleet, l *load, choices []kind, luck *rand.Rand, length int) (windows []window) {
+func injectSequence(t *testing.T, f *system, l *load, choices []kind, luck *rand.Rand, length int) (windows []window) {
 	var (
 		running sync.WaitGroup
 		mu      sync.Mutex
@@ -55,7 +55,7 @@ func injectSequence(t *testing.T, f *fleet, l *load, choices []kind, luck *rand.
 		}
 		parts, done := []string{k.part}, make(chan struct{})
 		if k.part == everyService {
-			parts = services
+			parts = fleet.Services
 		}
 		var earlier []chan struct{}
 		for _, part := range parts {
@@ -93,7 +93,7 @@ func TestNothingIsLostInEachFaultByItself(t *testing.T) {
 	if !*singly {
 		chosen = slices.DeleteFunc(chosen, func(k kind) bool { return k.name != "Redis down" && k.name != "Postgres restarted" })
 	}
-	f, luck := startFleet(t), rand.New(rand.NewPCG(*seed, 1))
+	f, luck := startSystem(t), rand.New(rand.NewPCG(*seed, 1))
 	for _, k := range chosen {
 		t.Run(k.name, func(t *testing.T) {
 			l := startLoad(t, f)
@@ -114,8 +114,8 @@ func TestNothingIsLostInEachFaultByItself(t *testing.T) {
 }
 
 // checkMeanwhile holds the fleet to what it promises during a fault, which lasts until this returns.
-func checkMeanwhile(t *testing.T, f *fleet, l *load, k kind) {
-	gateway := rig.Attach(t, "http://"+f.of(stack.Gateway)[0].address, f.secrets.OperatorKey).Operator
+func checkMeanwhile(t *testing.T, f *system, l *load, k kind) {
+	gateway := f.Attach(t, 0).Operator
 	switch k.name {
 	case "Postgres restarted", "Postgres crashed", "Postgres stalled":
 		asked := time.Now()

@@ -16,6 +16,7 @@ import (
 	"github.com/shirou/gopsutil/v4/process"
 
 	"github.com/postrider-dev/postrider/internal/localstore"
+	"github.com/postrider-dev/postrider/tools/e2e/fleet"
 	"github.com/postrider-dev/postrider/tools/internal/stack"
 )
 
@@ -37,25 +38,25 @@ type kind struct {
 	lasts time.Duration
 	// mayRepeat marks a fault that can come between a request and its record.
 	mayRepeat bool
-	inject    func(f *fleet, luck *rand.Rand, meanwhile func()) error
+	inject    func(f *system, luck *rand.Rand, meanwhile func()) error
 }
 
 func kinds() []kind {
 	all := []kind{
-		{"rolling restart", everyService, 0, false, (*fleet).rollingRestart},
+		{"rolling restart", everyService, 0, false, (*system).rollingRestart},
 		{"Postgres restarted", postgresPart, briefly, true, restartPostgres(syscall.SIGINT)},
 		{"Postgres crashed", postgresPart, briefly, true, restartPostgres(syscall.SIGQUIT)},
-		{"Postgres cut in mid-commit", postgresPart, briefly, true, (*fleet).loseCommits},
-		{"Postgres stalled", postgresPart, forLong, true, (*fleet).stallPostgres},
-		{"Postgres's disk refuses writes", postgresPart, briefly, true, (*fleet).refuseWrites},
-		{"Redis flushed", redisPart, 0, false, (*fleet).flushRedis},
-		{"Redis restarted empty", redisPart, 0, false, (*fleet).restartRedis},
-		{"Redis down", redisPart, 3 * briefly, false, (*fleet).restartRedis},
-		{"Redis restored to an old state", redisPart, briefly, false, (*fleet).rewindRedis},
-		{"Redis loses a member", redisPart, 0, false, (*fleet).removeMember},
-		{"Redis out of memory", redisPart, briefly, false, (*fleet).fillRedis},
+		{"Postgres cut in mid-commit", postgresPart, briefly, true, (*system).loseCommits},
+		{"Postgres stalled", postgresPart, forLong, true, (*system).stallPostgres},
+		{"Postgres's disk refuses writes", postgresPart, briefly, true, (*system).refuseWrites},
+		{"Redis flushed", redisPart, 0, false, (*system).flushRedis},
+		{"Redis restarted empty", redisPart, 0, false, (*system).restartRedis},
+		{"Redis down", redisPart, 3 * briefly, false, (*system).restartRedis},
+		{"Redis restored to an old state", redisPart, briefly, false, (*system).rewindRedis},
+		{"Redis loses a member", redisPart, 0, false, (*system).removeMember},
+		{"Redis out of memory", redisPart, briefly, false, (*system).fillRedis},
 	}
-	for _, service := range services {
+	for _, service := range fleet.Services {
 		sends := service == stack.Dispatcher
 		all = append(all,
 			kind{service + " killed", service, briefly / 2, sends, killOne(service)},
@@ -64,63 +65,63 @@ func kinds() []kind {
 	return all
 }
 
-func killOne(service string) func(*fleet, *rand.Rand, func()) error {
-	return func(f *fleet, luck *rand.Rand, meanwhile func()) error {
-		victim := f.of(service)[luck.IntN(2)]
-		err := victim.kill()
+func killOne(service string) func(*system, *rand.Rand, func()) error {
+	return func(f *system, luck *rand.Rand, meanwhile func()) error {
+		victim := f.Of(service)[luck.IntN(2)]
+		err := victim.Kill()
 		meanwhile()
-		return errors.Join(err, victim.start(), victim.awaitListening())
+		return errors.Join(err, victim.Start(), victim.AwaitListening())
 	}
 }
 
-func freezeOne(service string) func(*fleet, *rand.Rand, func()) error {
-	return func(f *fleet, luck *rand.Rand, meanwhile func()) error {
-		victim := f.of(service)[luck.IntN(2)].cmd.Process
+func freezeOne(service string) func(*system, *rand.Rand, func()) error {
+	return func(f *system, luck *rand.Rand, meanwhile func()) error {
+		victim := f.Of(service)[luck.IntN(2)]
 		err := victim.Signal(syscall.SIGSTOP)
 		meanwhile()
 		return errors.Join(err, victim.Signal(syscall.SIGCONT))
 	}
 }
 
-func (f *fleet) rollingRestart(*rand.Rand, func()) error {
-	for _, r := range f.replicas {
-		if err := errors.Join(r.stopGracefully(), r.start(), r.awaitListening()); err != nil {
+func (f *system) rollingRestart(*rand.Rand, func()) error {
+	for _, r := range f.Replicas {
+		if err := errors.Join(r.Stop(), r.Start(), r.AwaitListening()); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func restartPostgres(signal syscall.Signal) func(*fleet, *rand.Rand, func()) error {
-	return func(f *fleet, _ *rand.Rand, meanwhile func()) error {
-		if err := syscall.Kill(f.postgres.PID(), signal); err != nil {
+func restartPostgres(signal syscall.Signal) func(*system, *rand.Rand, func()) error {
+	return func(f *system, _ *rand.Rand, meanwhile func()) error {
+		if err := syscall.Kill(f.Postgres.PID(), signal); err != nil {
 			return err
 		}
-		<-f.postgres.Done()
+		<-f.Postgres.Done()
 		f.postgresProxy.pointAt("")
 		meanwhile()
 		return f.revivePostgres()
 	}
 }
 
-func (f *fleet) revivePostgres() error {
-	_ = f.postgres.Stop() // it reports the crash
-	server, err := localstore.StartPostgres(context.Background(), f.dir)
+func (f *system) revivePostgres() error {
+	_ = f.Postgres.Stop() // it reports the crash
+	server, err := localstore.StartPostgres(context.Background(), f.Dir)
 	if err == nil {
-		f.postgres = server
+		f.Postgres = server
 		f.postgresProxy.pointAt(server.URL)
 	}
 	return err
 }
 
-func (f *fleet) loseCommits(_ *rand.Rand, meanwhile func()) error {
+func (f *system) loseCommits(_ *rand.Rand, meanwhile func()) error {
 	f.postgresProxy.losing.Store(true)
 	meanwhile()
 	f.postgresProxy.losing.Store(false)
 	return nil
 }
 
-func (f *fleet) stallPostgres(_ *rand.Rand, meanwhile func()) error {
+func (f *system) stallPostgres(_ *rand.Rand, meanwhile func()) error {
 	f.postgresProxy.flow.Lock()
 	defer f.postgresProxy.flow.Unlock()
 	meanwhile()
@@ -128,8 +129,8 @@ func (f *fleet) stallPostgres(_ *rand.Rand, meanwhile func()) error {
 }
 
 // refuseWrites has the kernel fail every write that Postgres makes to a file. Postgres panics at its next commit.
-func (f *fleet) refuseWrites(_ *rand.Rand, meanwhile func()) error {
-	postmaster := &process.Process{Pid: int32(f.postgres.PID())}
+func (f *system) refuseWrites(_ *rand.Rand, meanwhile func()) error {
+	postmaster := &process.Process{Pid: int32(f.Postgres.PID())}
 	if err := forbidWrites(postmaster); err != nil {
 		return fmt.Errorf("limit Postgres's files: %w", err)
 	}
@@ -155,19 +156,19 @@ func forbidWrites(target *process.Process) error {
 	return limit.Run()
 }
 
-func (f *fleet) flushRedis(*rand.Rand, func()) error {
+func (f *system) flushRedis(*rand.Rand, func()) error {
 	return f.redisClient.FlushAll(context.Background()).Err()
 }
 
-func (f *fleet) restartRedis(_ *rand.Rand, meanwhile func()) error {
+func (f *system) restartRedis(_ *rand.Rand, meanwhile func()) error {
 	f.redisProxy.pointAt("")
-	if err := f.redis.Stop(); err != nil {
+	if err := f.Redis.Stop(); err != nil {
 		return err
 	}
 	meanwhile()
-	server, err := localstore.StartRedis(context.Background(), f.dir)
+	server, err := localstore.StartRedis(context.Background(), f.Dir)
 	if err == nil {
-		f.redis = server
+		f.Redis = server
 		f.redisProxy.pointAt(server.URL)
 	}
 	return err
@@ -180,7 +181,7 @@ for _, key in ipairs(redis.call('KEYS', '*')) do
 end
 return dump`
 
-func (f *fleet) rewindRedis(_ *rand.Rand, meanwhile func()) error {
+func (f *system) rewindRedis(_ *rand.Rand, meanwhile func()) error {
 	ctx := context.Background()
 	dump, err := f.redisClient.Eval(ctx, dumpAll, nil).StringSlice()
 	if err != nil {
@@ -198,7 +199,7 @@ func (f *fleet) rewindRedis(_ *rand.Rand, meanwhile func()) error {
 }
 
 // removeMember waits for a sorted set to take a member from: under load there soon is one.
-func (f *fleet) removeMember(luck *rand.Rand, _ func()) error {
+func (f *system) removeMember(luck *rand.Rand, _ func()) error {
 	ctx := context.Background()
 	for deadline := time.Now().Add(2 * time.Minute); time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
 		sets, _, err := f.redisClient.ScanType(ctx, 0, "*", 10_000, "zset").Result()
@@ -212,7 +213,7 @@ func (f *fleet) removeMember(luck *rand.Rand, _ func()) error {
 	return errors.New("the schedule stayed empty")
 }
 
-func (f *fleet) fillRedis(_ *rand.Rand, meanwhile func()) error {
+func (f *system) fillRedis(_ *rand.Rand, meanwhile func()) error {
 	err := f.redisClient.ConfigSet(context.Background(), "maxmemory", "1").Err()
 	meanwhile()
 	return errors.Join(err, f.redisClient.ConfigSet(context.Background(), "maxmemory", "0").Err())

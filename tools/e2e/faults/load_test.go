@@ -66,15 +66,15 @@ type load struct {
 	requests  atomic.Int64
 }
 
-func startLoad(t *testing.T, f *fleet) *load {
+func startLoad(t *testing.T, f *system) *load {
 	t.Helper()
 	l := &load{t: t}
-	for _, gateway := range f.of(stack.Gateway) {
-		operator := client.New("http://"+gateway.address, f.secrets.OperatorKey)
+	for _, gateway := range f.Of(stack.Gateway) {
+		operator := client.New("http://"+gateway.Address, f.Secrets.OperatorKey)
 		t.Cleanup(operator.Close)
 		l.gateways = append(l.gateways, operator)
 	}
-	pr := rig.Attach(t, "http://"+f.of(stack.Gateway)[0].address, f.secrets.OperatorKey)
+	pr := f.Attach(t, 0)
 	l.enrol(pr, "retrying", "retrying", rig.JSON{}, func(n int) rig.JSON {
 		if n%4 == 0 {
 			return rig.JSON{"id": fmt.Sprint("e", n, failsOnce)}

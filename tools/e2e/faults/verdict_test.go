@@ -13,34 +13,32 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/tidwall/gjson"
 
+	"github.com/postrider-dev/postrider/tools/e2e/fleet"
 	"github.com/postrider-dev/postrider/tools/e2e/rig"
 )
-
-// unrecordedFor is the longest that a request can go without its record while nothing is broken.
-const unrecordedFor = 5 * time.Second
 
 // window is when a fault that may repeat requests was in force.
 type window struct{ from, to time.Time }
 
 func inFlightAtAFault(sent time.Time, windows []window) bool {
 	return slices.ContainsFunc(windows, func(w window) bool {
-		return sent.After(w.from.Add(-unrecordedFor)) && sent.Before(w.to.Add(unrecordedFor))
+		return sent.After(w.from.Add(-fleet.UnrecordedFor)) && sent.Before(w.to.Add(fleet.UnrecordedFor))
 	})
 }
 
 // settle stops the load, waits for the fleet to finish by itself, and holds it to its promises.
-func (l *load) settle(f *fleet, windows []window) {
+func (l *load) settle(f *system, windows []window) {
 	t := l.t
 	t.Helper()
-	f.awaitReady(t)
+	f.AwaitReady(t)
 	l.awaitFlow()
 	l.awaitCancellation()
 	l.stop()
 	for _, c := range l.customers {
-		deliveries := c.awaitSettled(t)
+		deliveries := fleet.AwaitSettled(t, c.Workspace, c.name, c.acknowledged)
 		c.mu.Lock()
 		repeated := c.judge(t, deliveries, windows)
-		t.Logf("%s: %d acknowledged, %d repeated, %v", c.name, len(c.acknowledged), repeated, byStatus(deliveries))
+		t.Logf("%s: %d acknowledged, %d repeated, %v", c.name, len(c.acknowledged), repeated, fleet.ByStatus(deliveries))
 		c.mu.Unlock()
 	}
 	rig.Await(t, func() error {
@@ -52,43 +50,6 @@ func (l *load) settle(f *fleet, windows []window) {
 		}
 		return err
 	})
-}
-
-// awaitSettled returns the deliveries by event, once every acknowledged event has one, none is
-// unfinished, and the metrics agree with them.
-func (c *customer) awaitSettled(t *testing.T) (deliveries map[string]gjson.Result) {
-	t.Helper()
-	rig.Await(t, func() error {
-		metrics := c.Await("/v1/webhook-metrics", rig.JSON{}).Get("by_status")
-		if metrics.Get("pending").Exists() || metrics.Get("sending").Exists() {
-			return fmt.Errorf("%s is unfinished: %s", c.name, metrics.Raw)
-		}
-		listed := c.Deliveries("limit=100")
-		deliveries = map[string]gjson.Result{}
-		for _, delivery := range listed {
-			deliveries[delivery.Get("event_id").String()] = delivery
-		}
-		assert.Len(t, listed, len(deliveries), "an event has two deliveries")
-		for _, id := range c.acknowledged {
-			if !deliveries[id].Exists() {
-				return fmt.Errorf("%s: %s was acknowledged, and has no delivery", c.name, id)
-			}
-		}
-		if counted := byStatus(deliveries); !assert.ObjectsAreEqual(counted, metrics.Value()) {
-			return fmt.Errorf("%s: the metrics are %s, and the deliveries %v", c.name, metrics.Raw, counted)
-		}
-		return nil
-	})
-	return deliveries
-}
-
-func byStatus(deliveries map[string]gjson.Result) map[string]any {
-	counts := map[string]any{}
-	for _, delivery := range deliveries {
-		so, _ := counts[delivery.Get("status").String()].(float64)
-		counts[delivery.Get("status").String()] = so + 1
-	}
-	return counts
 }
 
 // judge returns how many requests were repeats of one that the receiver had accepted.
