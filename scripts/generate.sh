@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Regenerates the code and the OpenAPI document under proto/ with the pinned generators.
-# With "check", it instead fails on lint findings, unformatted files or stale generated code.
+# With "check", it instead fails on lint findings, unformatted files, stale generated code,
+# or a change that breaks a release in releases.txt.
 # BUF may name a ready binary of the pinned buf, which takes minutes to compile.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -24,7 +25,8 @@ printprotos third_party
 
 # Generating elsewhere first means that a failure leaves the tree as it was.
 fresh="$(mktemp -d)"
-trap 'rm -rf "$fresh"' EXIT
+released="$(mktemp -d)"
+trap 'rm -rf "$fresh" "$released"' EXIT
 
 if [ "${1:-}" != check ]; then
 	"$BUF" format --write --path postrider
@@ -41,3 +43,20 @@ if ! diff --recursive --brief --exclude '*.proto' "$fresh/postrider" postrider |
 	echo "The generated code is stale: run make generate." >&2
 	exit 1
 fi
+
+# The private protos count too, since old and new replicas call each other during an upgrade.
+releases="$(grep -Ev '^(#|$)' ../releases.txt)"
+for commit in $releases; do
+	if ! git cat-file -e "$commit^{commit}"; then
+		echo "The released commit $commit is not in this clone: run git fetch --unshallow, or clone the whole history." >&2
+		exit 1
+	fi
+	mkdir "$released/$commit"
+	git -C .. archive "$commit:proto" | tar -x -C "$released/$commit"
+	# third_party is not in git, so the release borrows this tree's.
+	cp -R third_party "$released/$commit/"
+	if ! "$BUF" breaking --against "$released/$commit"; then
+		echo "The protos must stay compatible with the release $commit." >&2
+		exit 1
+	fi
+done
