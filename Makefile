@@ -2,7 +2,7 @@ SERVICES := subscriptions-svc matcher-svc dispatcher-svc audit-svc gateway
 COMMANDS := ./tools/cmd/postrider $(foreach service,$(SERVICES),./$(service)/cmd/$(service))
 
 .DEFAULT_GOAL := help
-.PHONY: help demo build install dist typescript test test-faults test-scaled lint generate
+.PHONY: help demo build install dist typescript test test-faults test-scaled test-upgrade lint generate
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' Makefile
@@ -49,6 +49,11 @@ test-scaled: ## Run the end-to-end tests with a database per service and a Redis
 	@scripts/check-go.sh
 	@scripts/install-missing.sh postgres redis
 	go test -count=1 -timeout=1h $(addprefix ./tools/e2e/,. lifecycle matching migration operations) -scaled
+
+test-upgrade: ## Upgrade from each commit in releases.txt, with stored data and under traffic
+	@scripts/check-go.sh
+	@scripts/install-missing.sh postgres redis git
+	go test -v -count=1 -timeout=1h ./tools/e2e/upgrade -long
 
 lint: typescript ## Run the linters and type checkers of Go, Python and TypeScript
 	@scripts/check-go.sh
