@@ -29,7 +29,7 @@ func TestBenchReportsRatesBesideTheBaseline(t *testing.T) {
 	assert.Equal(t, []string{"https", "separate-single", "separate-fanout", "separate-batch", "distant-single", "distant-fanout"}, names)
 	for _, name := range []string{"load", "postgres", "redis", "subscriptions", "matcher", "dispatcher", "audit", "gateway"} {
 		assert.Positive(t, report.Scenarios[1].Processes[name].PeakMB, name)
-		assert.Positive(t, report.Scenarios[4].Processes[name].CPUSeconds, name)
+		assert.Positive(t, report.Scenarios[4].Processes[name].PeakMB, name)
 	}
 	require.Len(t, report.Figures, 2)
 	for _, latency := range report.Figures {

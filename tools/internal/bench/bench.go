@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os/exec"
 	"runtime"
 	"time"
 )
@@ -19,8 +20,8 @@ const (
 
 // Options describe a run.
 type Options struct {
-	// Binary is the postrider command. Its dev runs as a child process, so that
-	// the services' CPU time can be told from the load's.
+	// Binary is the postrider command to measure, of this or an earlier release. It runs
+	// in child processes, so that the services' CPU time can be told from the load's.
 	Binary string
 	// Duration is how long each measurement lasts.
 	Duration time.Duration
@@ -40,20 +41,25 @@ type Sizes struct {
 	Backlog int
 	// Deliveries is the size of "stored" and "waiting".
 	Deliveries int
+	// Events is the number of events behind each pair of figures in "bytes".
+	Events int
 }
 
 // DefaultSizes returns the sizes that the targets speak of.
 func DefaultSizes() Sizes {
-	return Sizes{Subscriptions: 1_000_000, Audience: 100_000, Receivers: 1000, Workspaces: 1000, Backlog: 100_000, Deliveries: 1_000_000}
+	return Sizes{Subscriptions: 1_000_000, Audience: 100_000, Receivers: 1000, Workspaces: 1000, Backlog: 100_000, Deliveries: 1_000_000, Events: 20_000}
 }
 
 func (o Options) check() error {
 	if o.Duration <= 0 {
 		return errors.New("--duration must be positive, such as 10s")
 	}
+	if _, err := exec.LookPath(o.Binary); err != nil {
+		return fmt.Errorf("--binary: %w", err)
+	}
 	for flag, size := range map[string]int{
 		"subscriptions": o.Subscriptions, "audience": o.Audience, "receivers": o.Receivers,
-		"workspaces": o.Workspaces, "backlog": o.Backlog, "deliveries": o.Deliveries,
+		"workspaces": o.Workspaces, "backlog": o.Backlog, "deliveries": o.Deliveries, "events": o.Events,
 	} {
 		if size < 1 {
 			return fmt.Errorf("--%s must be at least 1", flag)

@@ -2,10 +2,13 @@ package bench
 
 import (
 	"context"
+	"database/sql"
 	"encoding/pem"
 	"errors"
 	"os"
 	"path/filepath"
+
+	"github.com/lib/pq"
 
 	"github.com/postrider-dev/postrider/tools/internal/client"
 	"github.com/postrider-dev/postrider/tools/internal/dev"
@@ -15,10 +18,12 @@ import (
 // harness is the Postrider under measurement, with the receivers that one scenario has started.
 type harness struct {
 	Options
-	separate  bool
-	dir       string
-	dev       *dev.Child
-	operator  *client.Client
+	topology   topology
+	dir        string
+	deployment deployment
+	operator   *client.Client
+	// postgres is for reading Postgres's own statistics.
+	postgres  *sql.DB
 	receivers []*receiver.Receiver
 }
 
@@ -38,22 +43,26 @@ func (h *harness) rootFile() string { return filepath.Join(h.dir, "receivers.pem
 
 // start runs Postrider on the harness's data. Its address is new each time.
 func (h *harness) start(ctx context.Context) error {
-	child, err := dev.Spawn(ctx, dev.Launch{
-		Binary: h.Binary, Dir: h.dir, Separate: h.separate, Environ: []string{"POSTRIDER_RECEIVER_CA_FILE=" + h.rootFile(), "POSTRIDER_LOG_LEVEL=warn"}, Log: h.Progress,
+	err := h.deployment.start(ctx, h.topology, dev.Launch{
+		Binary: h.Binary, Dir: h.dir, Environ: []string{"POSTRIDER_RECEIVER_CA_FILE=" + h.rootFile(), "POSTRIDER_LOG_LEVEL=warn"}, Log: h.Progress,
 	})
 	if err != nil {
 		return err
 	}
-	h.dev, h.operator = child, client.New(child.URL, child.OperatorKey)
+	connector, err := pq.NewConnector(h.deployment.postgresURL)
+	if err != nil {
+		return err
+	}
+	h.operator, h.postgres = client.New(h.deployment.url, h.deployment.operatorKey), sql.OpenDB(connector)
 	return nil
 }
 
-func (h *harness) stop() error {
-	if h.dev == nil {
-		return nil
+func (h *harness) stop() (err error) {
+	if h.operator != nil {
+		h.operator.Close()
+		err = h.postgres.Close()
 	}
-	h.operator.Close()
-	return h.dev.Stop()
+	return errors.Join(err, h.deployment.stop())
 }
 
 // close ends the receivers first, or stopping would wait for those that hang.

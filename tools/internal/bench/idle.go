@@ -17,7 +17,7 @@ func (h *harness) measureIdle(ctx context.Context) ([]Figure, error) {
 	if err := sleepUntil(ctx, time.Now().Add(h.Duration/2)); err != nil {
 		return nil, err
 	}
-	usage, err := watchUsage(h.dev.PID, func() error { return sleepUntil(ctx, time.Now().Add(2*h.Duration)) })
+	usage, err := watchUsage(h.deployment.parentPID, func() error { return sleepUntil(ctx, time.Now().Add(2*h.Duration)) })
 	share := usage.without(loadProcess).CPUSeconds / (2 * h.Duration).Seconds()
-	return []Figure{inPercent("of one core, for the services, Postgres and Redis", share).atMost(2)}, err
+	return []Figure{inPercent("of one core, for the services, Postgres and Redis", share).atMost(1)}, err
 }

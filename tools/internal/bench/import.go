@@ -45,7 +45,7 @@ func (h *harness) measureImport(ctx context.Context) ([]Figure, error) {
 	return []Figure{
 		inSeconds("time per 100,000 imported", time.Duration(float64(importing)*100_000/float64(h.Subscriptions))).atMost(60),
 		inSeconds(fmt.Sprintf("start with %d subscriptions, until a publish is answered", h.Subscriptions), starting).atMost(60),
-		inMegabytes("the services' resident memory then", residentMB(int32(h.dev.PID))),
+		inMegabytes("the services' resident memory then", residentMB(int32(h.deployment.parentPID))),
 	}, nil
 }
 

@@ -20,13 +20,11 @@ const (
 // measureLatency times 100 events a second alone, and then beside other workspaces' hanging
 // receivers and backlog. Those are not removed, so each figure includes the ones before it.
 func (h *harness) measureLatency(ctx context.Context) ([]Figure, error) {
-	wait := func(ctx context.Context) error { return sleepUntil(ctx, time.Now().Add(h.Duration)) }
-	alone, err := h.latenciesDuring(ctx, wait)
+	p50, usual, err := h.latencyAlone(ctx)
 	if err != nil {
 		return nil, err
 	}
-	usual := inMilliseconds("publish to receipt at 100 a second, p99", percentile(alone, 99)).atMost(20)
-	figures := []Figure{inMilliseconds("publish to receipt at 100 a second, p50", percentile(alone, 50)), usual}
+	figures := []Figure{p50, usual.atMost(15)}
 
 	for _, neighbour := range []struct {
 		name  string
@@ -43,7 +41,7 @@ func (h *harness) measureLatency(ctx context.Context) ([]Figure, error) {
 		if err := sleepUntil(ctx, time.Now().Add(h.Duration/2)); err != nil {
 			return nil, err
 		}
-		beside, err := h.latenciesDuring(ctx, wait)
+		beside, err := h.latenciesDuring(ctx, h.waitDuration)
 		if err != nil {
 			return nil, err
 		}
@@ -52,6 +50,25 @@ func (h *harness) measureLatency(ctx context.Context) ([]Figure, error) {
 
 	backlog, err := h.measureBesideBacklog(ctx)
 	return append(figures, backlog...), err
+}
+
+// measureDistantLatency is the first measurement of measureLatency, with the target for distant stores.
+func (h *harness) measureDistantLatency(ctx context.Context) ([]Figure, error) {
+	p50, p99, err := h.latencyAlone(ctx)
+	return []Figure{p50, p99.atMost(40)}, err
+}
+
+func (h *harness) latencyAlone(ctx context.Context) (p50, p99 Figure, err error) {
+	latencies, err := h.latenciesDuring(ctx, h.waitDuration)
+	if err != nil {
+		return Figure{}, Figure{}, err
+	}
+	const name = "publish to receipt at 100 a second"
+	return inMilliseconds(name+", p50", percentile(latencies, 50)), inMilliseconds(name+", p99", percentile(latencies, 99)), nil
+}
+
+func (h *harness) waitDuration(ctx context.Context) error {
+	return sleepUntil(ctx, time.Now().Add(h.Duration))
 }
 
 func (h *harness) measureBesideBacklog(ctx context.Context) ([]Figure, error) {

@@ -42,22 +42,22 @@ func (h *harness) measure(ctx context.Context, w workload) (Result, error) {
 
 // rate is load.rate with progress.
 func (h *harness) rate(ctx context.Context, l load, duration time.Duration, what string) (Result, error) {
-	result, err := l.rate(ctx, duration, h.dev.PID)
+	result, err := l.rate(ctx, duration, h.deployment.parentPID)
 	if err == nil {
 		fmt.Fprintf(h.Progress, "  %s: %.0f a second\n", what, result.PerSecond)
 	}
 	return result, err
 }
 
-// rate measures from the first publish after the warm-up to the last arrival. devPID is zero for the baseline.
-func (l load) rate(ctx context.Context, duration time.Duration, devPID int) (Result, error) {
+// rate measures from the first publish after the warm-up to the last arrival. parentPID is zero for the baseline.
+func (l load) rate(ctx context.Context, duration time.Duration, parentPID int) (Result, error) {
 	warm, err := l.run(ctx, warmUp(duration))
 	if err != nil {
 		return Result{}, err
 	}
 	var total counts
 	var started time.Time
-	usage, err := watchUsage(devPID, func() (err error) {
+	usage, err := watchUsage(parentPID, func() (err error) {
 		started = time.Now()
 		total, err = l.run(ctx, duration)
 		return err

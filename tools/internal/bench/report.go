@@ -75,7 +75,7 @@ func (r Report) writeUsage(table io.Writer) {
 			label = ""
 		}
 	}
-	fmt.Fprintf(table, "\n%q holds the services, unless they are separate. %q is the %d publishers and the receiver.\n", devProcess, loadProcess, r.Publishers)
+	fmt.Fprintf(table, "\n%q holds the services, unless they are separate. %q is the %d publishers, the receiver and any forwarders.\n", devProcess, loadProcess, r.Publishers)
 }
 
 // Figure is a measurement that has no baseline of direct POSTs.
@@ -99,6 +99,10 @@ func inMilliseconds(name string, d time.Duration) Figure {
 
 func inMegabytes(name string, megabytes float64) Figure {
 	return Figure{Name: name, Value: megabytes, Unit: "MB"}
+}
+
+func inKilobytes(name string, bytes float64) Figure {
+	return Figure{Name: name, Value: bytes / 1e3, Unit: "KB"}
 }
 
 func inPercent(name string, fraction float64) Figure {
@@ -140,6 +144,10 @@ func percentile(samples []time.Duration, p float64) time.Duration {
 func writeFigures(table io.Writer, figures []Figure) {
 	fmt.Fprintln(table, "SCENARIO\tMEASURE\t  FIGURE\tTARGET")
 	for _, f := range figures {
-		fmt.Fprintf(table, "%s\t%s\t%8.1f %s\t%s\n", f.Scenario, f.Name, f.Value, f.Unit, f.verdict())
+		decimals := 1
+		if f.Value < 10 {
+			decimals = 2
+		}
+		fmt.Fprintf(table, "%s\t%s\t%8.*f %s\t%s\n", f.Scenario, f.Name, decimals, f.Value, f.Unit, f.verdict())
 	}
 }

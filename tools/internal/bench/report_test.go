@@ -29,5 +29,5 @@ func TestTheTableMarksOnlyAFigureThatMissesItsTarget(t *testing.T) {
 		inPercent("under", 0.5).atLeast(80),
 		inMegabytes("free", 3),
 	}}.WriteTable(&table))
-	assert.Regexp(t, `level +60.0 s +at most 60 s\n +over +1000.0 ms +at most 250 ms: missed\n +under +50.0 % +at least 80 %: missed\n +free +3.0 MB *\n$`, table.String())
+	assert.Regexp(t, `level +60.0 s +at most 60 s\n +over +1000.0 ms +at most 250 ms: missed\n +under +50.0 % +at least 80 %: missed\n +free +3.00 MB *\n$`, table.String())
 }

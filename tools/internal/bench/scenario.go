@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 )
 
 // workload describes what is published, and to how many subscriptions.
@@ -23,8 +24,8 @@ type workload struct {
 
 var (
 	single = workload{name: "single", description: "one event per request, one subscription", subscriptions: 1, batch: 1, eventBytes: eventBytes, target: 0.12}
-	fanOut = workload{name: "fanout", description: "one event per request, ten subscriptions", subscriptions: 10, batch: 1, eventBytes: eventBytes, target: 0.30}
-	batch  = workload{name: "batch", description: "batches of 100, one subscription", subscriptions: 1, batch: 100, eventBytes: eventBytes, target: 0.25}
+	fanOut = workload{name: "fanout", description: "one event per request, ten subscriptions", subscriptions: 10, batch: 1, eventBytes: eventBytes, target: 0.35}
+	batch  = workload{name: "batch", description: "batches of 100, one subscription", subscriptions: 1, batch: 100, eventBytes: eventBytes, target: 0.30}
 	secure = workload{name: "https", description: "ten subscriptions over HTTPS", subscriptions: 10, batch: 1, eventBytes: eventBytes, secure: true}
 	large  = workload{name: "large", description: "100 KiB events, one subscription", subscriptions: 1, batch: 1, eventBytes: 100 << 10}
 	// direct is the baseline. It has the load of single, sent straight to the receiver.
@@ -36,13 +37,20 @@ func (w workload) separate() workload {
 	return w
 }
 
-// scenario is what is measured on one Postrider: either rates, or other figures.
+// distantRoundTrip is typical of a managed Postgres or Redis in another zone.
+const distantRoundTrip = 2 * time.Millisecond
+
+func (w workload) distant(target float64) workload {
+	w.name, w.description, w.target = "distant-"+w.name, fmt.Sprintf("stores %s away: %s", distantRoundTrip, w.description), target
+	return w
+}
+
+// scenario is what is measured on one Postrider: rates, other figures, or both.
 type scenario struct {
-	name    string
-	rates   []workload
-	figures func(*harness, context.Context) ([]Figure, error)
-	// separate runs each service as a process of its own.
-	separate bool
+	name     string
+	rates    []workload
+	figures  func(*harness, context.Context) ([]Figure, error)
+	topology topology
 	// A long scenario runs only when it is named.
 	long bool
 }
@@ -53,10 +61,16 @@ var scenarios = []scenario{
 	{name: batch.name, rates: []workload{batch}},
 	{name: secure.name, rates: []workload{secure}},
 	{name: large.name, rates: []workload{large}},
-	{name: "separate", rates: []workload{single.separate(), fanOut.separate(), batch.separate()}, separate: true},
+	{name: "separate", rates: []workload{single.separate(), fanOut.separate(), batch.separate()}, topology: topology{separate: true}},
+	{
+		name: "distant", rates: []workload{single.distant(0.08), fanOut.distant(0.28)}, figures: (*harness).measureDistantLatency,
+		topology: topology{forwarded: true, storeDelay: distantRoundTrip},
+	},
 	{name: "latency", figures: (*harness).measureLatency},
 	{name: "slow", figures: (*harness).measureSlowReceivers},
 	{name: "idle", figures: (*harness).measureIdle},
+	{name: "bytes", figures: (*harness).measureBytes, long: true},
+	{name: "lone", figures: (*harness).measureLone, topology: topology{forwarded: true}, long: true},
 	{name: "stored", figures: (*harness).measureStored, long: true},
 	{name: "waiting", figures: (*harness).measureWaiting, long: true},
 	{name: "import", figures: (*harness).measureImport, long: true},
@@ -64,10 +78,21 @@ var scenarios = []scenario{
 }
 
 func (s scenario) measureInto(ctx context.Context, report *Report, o Options) (err error) {
-	h := &harness{Options: o, separate: s.separate}
+	h := &harness{Options: o, topology: s.topology}
 	defer func() { err = errors.Join(err, h.close()) }()
 	if err := h.open(ctx); err != nil {
 		return err
+	}
+	// Figures come first, since the rates leave background work that would disturb them.
+	if s.figures != nil {
+		figures, err := s.figures(h, ctx)
+		if err != nil {
+			return err
+		}
+		for _, figure := range figures {
+			figure.Scenario = s.name
+			report.Figures = append(report.Figures, figure)
+		}
 	}
 	for _, w := range s.rates {
 		// Just before each rate, since a machine's speed drifts.
@@ -82,15 +107,7 @@ func (s scenario) measureInto(ctx context.Context, report *Report, o Options) (e
 		result.Direct, result.OfDirect = &baseline, result.PerSecond/baseline.PerSecond
 		report.Scenarios = append(report.Scenarios, result)
 	}
-	if s.figures == nil {
-		return nil
-	}
-	figures, err := s.figures(h, ctx)
-	for _, figure := range figures {
-		figure.Scenario = s.name
-		report.Figures = append(report.Figures, figure)
-	}
-	return err
+	return nil
 }
 
 // scenarioNames lists what Options.Scenarios may hold.

@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"net/http"
 	"time"
-
-	postriderv1 "github.com/postrider-dev/postrider/proto/postrider/v1"
 )
 
 const (
@@ -14,7 +12,6 @@ const (
 	earlyReadDivisor = 100
 	// Each figure for a read is the median of this many.
 	readSamples = 51
-	metricsPoll = 200 * time.Millisecond
 	// minRatePercent is the share of the usual rate that a full database should keep.
 	minRatePercent  = 80
 	maxMemoryMB     = 300
@@ -69,14 +66,7 @@ func (h *harness) measureStored(ctx context.Context) ([]Figure, error) {
 // timeReadsAt brings a customer up to a number of finished deliveries, and times each of reads.
 func (h *harness) timeReadsAt(ctx context.Context, c *customer, deliveries int) ([]time.Duration, error) {
 	fmt.Fprintf(h.Progress, "  storing %d deliveries\n", deliveries)
-	if err := c.publishAll(ctx, (deliveries-c.tracker.read().expected)/c.tracker.subscriptions); err != nil {
-		return nil, err
-	}
-	total, err := c.tracker.drain(ctx, stallTimeout)
-	if err != nil {
-		return nil, err
-	}
-	if err := c.awaitMetricsTotal(ctx, total.received); err != nil {
+	if err := c.deliver(ctx, (deliveries-c.tracker.read().expected)/c.tracker.subscriptions); err != nil {
 		return nil, err
 	}
 	medians := make([]time.Duration, len(reads))
@@ -92,22 +82,4 @@ func (h *harness) timeReadsAt(ctx context.Context, c *customer, deliveries int) 
 		medians[i] = percentile(samples, 50)
 	}
 	return medians, nil
-}
-
-// awaitMetricsTotal waits until the customer's metrics show that many deliveries.
-func (c *customer) awaitMetricsTotal(ctx context.Context, deliveries int) error {
-	var counted int64
-	for grewAt := time.Now(); time.Since(grewAt) < stallTimeout; {
-		metrics, err := c.api.GetMetrics(ctx, &postriderv1.GetMetricsRequest{})
-		if err != nil || metrics.GetTotal() >= int64(deliveries) {
-			return err
-		}
-		if metrics.GetTotal() > counted {
-			counted, grewAt = metrics.GetTotal(), time.Now()
-		}
-		if err := sleepUntil(ctx, time.Now().Add(metricsPoll)); err != nil {
-			return err
-		}
-	}
-	return fmt.Errorf("the metrics show %d of %d deliveries, and have not grown for %s", counted, deliveries, stallTimeout)
 }

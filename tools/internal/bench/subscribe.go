@@ -66,6 +66,38 @@ func (h *harness) subscribeHealthy(ctx context.Context, w workload) (*customer, 
 	return c, err
 }
 
+const metricsPoll = 200 * time.Millisecond
+
+// deliver publishes at least that many events, and waits until the receiver and the metrics have them all.
+func (c *customer) deliver(ctx context.Context, events int) error {
+	if err := c.publishAll(ctx, events); err != nil {
+		return err
+	}
+	total, err := c.tracker.drain(ctx, stallTimeout)
+	if err != nil {
+		return err
+	}
+	return c.awaitMetricsTotal(ctx, total.received)
+}
+
+// awaitMetricsTotal waits until the customer's metrics show that many deliveries.
+func (c *customer) awaitMetricsTotal(ctx context.Context, deliveries int) error {
+	var counted int64
+	for grewAt := time.Now(); time.Since(grewAt) < stallTimeout; {
+		metrics, err := c.api.GetMetrics(ctx, &postriderv1.GetMetricsRequest{})
+		if err != nil || metrics.GetTotal() >= int64(deliveries) {
+			return err
+		}
+		if metrics.GetTotal() > counted {
+			counted, grewAt = metrics.GetTotal(), time.Now()
+		}
+		if err := sleepUntil(ctx, time.Now().Add(metricsPoll)); err != nil {
+			return err
+		}
+	}
+	return fmt.Errorf("the metrics show %d of %d deliveries, and have not grown for %s", counted, deliveries, stallTimeout)
+}
+
 // hang is a receiver's handler that never answers.
 func hang(r *http.Request, _ []byte) int {
 	<-r.Context().Done()

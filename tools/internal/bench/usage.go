@@ -14,7 +14,7 @@ import (
 
 // The names of the processes that are not a single service.
 const (
-	// loadProcess holds the publishers and the receivers.
+	// loadProcess holds the publishers, the receivers and any forwarders.
 	loadProcess = "load"
 	// devProcess holds all five services, unless they run as processes of their own.
 	devProcess      = "dev"
@@ -46,16 +46,17 @@ func (u Usage) without(names ...string) (sum Used) {
 
 func (u Usage) services() Used { return u.without(loadProcess, postgresProcess, redisProcess) }
 
-// watchUsage reports what this process and the dev process and its descendants use while work runs.
-// It misses processes that end meanwhile, such as Postgres's vacuum workers.
-func watchUsage(devPID int, work func() error) (Usage, error) {
-	names, err := findProcesses(devPID)
+// watchUsage reports what this process and the parent process and its descendants use while work runs.
+// Processes that end meanwhile, such as Postgres's vacuum workers, are counted only on Linux.
+func watchUsage(parentPID int, work func() error) (Usage, error) {
+	names, err := findProcesses(parentPID)
 	if err != nil {
 		return nil, err
 	}
 	before := map[int32]float64{}
 	for pid := range names {
-		before[pid] = cpuSeconds(pid)
+		ended, _ := endedChildrenSeconds(pid)
+		before[pid] = cpuSeconds(pid) + ended
 	}
 
 	usage, done := Usage{}, make(chan error, 1)
@@ -71,21 +72,31 @@ func watchUsage(devPID int, work func() error) (Usage, error) {
 		}
 	}
 
-	newer, findErr := findProcesses(devPID)
+	newer, findErr := findProcesses(parentPID)
 	maps.Copy(names, newer)
+	_, countsEnded := endedChildrenSeconds(int32(os.Getpid()))
 	for pid, name := range names {
-		usage[name] = Used{CPUSeconds: usage[name].CPUSeconds + max(cpuSeconds(pid)-before[pid], 0), PeakMB: usage[name].PeakMB}
+		// A process that has ended comes out negative. That cancels the time from
+		// before work began, which its parent has gained along with the rest.
+		ended, _ := endedChildrenSeconds(pid)
+		seconds := cpuSeconds(pid) + ended - before[pid]
+		if !countsEnded {
+			seconds = max(seconds, 0)
+		}
+		usage[name] = Used{CPUSeconds: usage[name].CPUSeconds + seconds, PeakMB: usage[name].PeakMB}
 	}
 	return usage, errors.Join(err, findErr)
 }
 
-func findProcesses(devPID int) (map[int32]string, error) {
+func findProcesses(parentPID int) (map[int32]string, error) {
 	names := map[int32]string{int32(os.Getpid()): loadProcess}
-	if devPID == 0 {
+	if parentPID == 0 {
 		return names, nil
 	}
-	names[int32(devPID)] = devProcess
-	children, err := (&process.Process{Pid: int32(devPID)}).Children()
+	if parentPID != os.Getpid() {
+		names[int32(parentPID)] = devProcess
+	}
+	children, err := (&process.Process{Pid: int32(parentPID)}).Children()
 	if err != nil {
 		return nil, fmt.Errorf("find Postgres and Redis: %w", err)
 	}
@@ -110,15 +121,6 @@ func findProcesses(devPID int) (map[int32]string, error) {
 		}
 	}
 	return names, nil
-}
-
-// cpuSeconds is 0 for a process that has exited.
-func cpuSeconds(pid int32) float64 {
-	times, err := (&process.Process{Pid: pid}).Times()
-	if err != nil {
-		return 0
-	}
-	return times.User + times.System
 }
 
 // residentMB is 0 for a process that has exited.

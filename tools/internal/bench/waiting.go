@@ -25,7 +25,7 @@ func (h *harness) measureWaiting(ctx context.Context) ([]Figure, error) {
 	var figures []Figure
 	for _, waiting := range []int{h.Deliveries / 4, h.Deliveries} {
 		fmt.Fprintf(h.Progress, "  queueing %d deliveries\n", waiting)
-		usage, err := watchUsage(h.dev.PID, func() error {
+		usage, err := watchUsage(h.deployment.parentPID, func() error {
 			if err := dead.publishAll(ctx, waiting-dead.tracker.read().expected); err != nil {
 				return err
 			}
