@@ -23,7 +23,7 @@ import (
 
 const (
 	pruneEvery  = time.Minute
-	remindEvery = time.Second
+	remindEvery = 6 * time.Second
 )
 
 // Program describes the service as a process.

@@ -64,10 +64,11 @@ func startPeer(t *testing.T, cfg service.Config, schema string) (db *postgres.DB
 	t.Cleanup(func() { assert.NoError(t, db.Close()) })
 	server, err := service.NewServer(env, cfg, oneKey{}.Identify)
 	require.NoError(t, err)
-	peerv1.RegisterOutboxServiceServer(server, outbox.NewServer(db, time.Now))
+	rows := outbox.NewServer(db, time.Now, env.Log, server.Stopping(), outbox.Audit, outbox.Counts, outbox.Incidents, outbox.PriceAlerts)
+	peerv1.RegisterOutboxServiceServer(server, rows)
 	peerv1.RegisterIdentityServiceServer(server, oneKey{})
 	peerv1.RegisterCareServiceServer(server, oneContact{})
-	start(t, func(ctx context.Context) error { return server.Run(ctx) })
+	start(t, func(ctx context.Context) error { return server.Run(ctx, rows.Run) })
 	return db, env.Listener.Addr().String()
 }
 

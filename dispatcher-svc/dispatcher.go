@@ -10,8 +10,9 @@ import (
 	"time"
 
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/schedule"
-	"github.com/postrider-dev/postrider/dispatcher-svc/internal/send"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/store"
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/transport"
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/transport/httppost"
 	"github.com/postrider-dev/postrider/internal/egress"
 	"github.com/postrider-dev/postrider/internal/idempotency"
 	"github.com/postrider-dev/postrider/internal/keyring"
@@ -96,15 +97,15 @@ func Run(ctx context.Context, cfg Config, env service.Env) error {
 		return err
 	}
 	defer sendingDB.Close()
-	client := send.NewClient(&egress.Guard{Allow: cfg.Allow, Resolver: cfg.Resolver, Dial: cfg.Dial}, cfg.Roots)
-	defer client.Close()
+	webhooks := httppost.NewClient(&egress.Guard{Allow: cfg.Allow, Resolver: cfg.Resolver, Dial: cfg.Dial}, cfg.Roots)
+	defer webhooks.Close()
 
 	return serve(ctx, cfg, env, resources{
 		catalog:       catalog,
 		store:         store.Store{DB: sendingDB},
 		requestStore:  store.Store{DB: db},
 		schedule:      schedule.New(redis, env.Now),
-		client:        client,
+		transport:     transport.ByScheme{"http": webhooks, "https": webhooks},
 		checkRedis:    func(ctx context.Context) error { return service.CheckRedis(ctx, redis) },
 		subscriptions: subscriptions,
 		matcher:       matcher,

@@ -7,6 +7,7 @@ require (
 	github.com/go-json-experiment/json v1.27.2
 	github.com/hashicorp/golang-lru/v2 v2.0.7
 	github.com/lib/pq v1.12.3
+	github.com/maypok86/otter/v2 v2.4.0
 	github.com/postrider-dev/postrider/internal v0.0.0
 	github.com/postrider-dev/postrider/proto v0.0.0
 	github.com/prometheus/client_golang v1.25.0

@@ -2,6 +2,7 @@ package dispatcher
 
 import (
 	"context"
+	"time"
 
 	"google.golang.org/grpc"
 
@@ -12,12 +13,12 @@ import (
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/recorder"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/repair"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/replay"
-	"github.com/postrider-dev/postrider/dispatcher-svc/internal/retention"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/schedule"
-	"github.com/postrider-dev/postrider/dispatcher-svc/internal/send"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/store"
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/transport"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/worker"
 	"github.com/postrider-dev/postrider/internal/auth"
+	"github.com/postrider-dev/postrider/internal/changefeed"
 	"github.com/postrider-dev/postrider/internal/idempotency"
 	"github.com/postrider-dev/postrider/internal/loop"
 	"github.com/postrider-dev/postrider/internal/outbox"
@@ -32,15 +33,16 @@ type resources struct {
 	catalog                *profile.Catalog
 	store, requestStore    store.Store
 	schedule               *schedule.Schedule
-	client                 *send.Client
+	transport              transport.Transport
 	checkRedis             func(context.Context) error
 	subscriptions, matcher grpc.ClientConnInterface
 }
 
-// parts is the dispatcher, being put together.
+// parts holds what the dispatcher's components share.
 type parts struct {
 	resources
 	env          service.Env
+	retention    time.Duration
 	destinations *destination.Cache
 	payloads     *payload.Cache
 }
@@ -52,64 +54,75 @@ func serve(ctx context.Context, cfg Config, env service.Env, r resources) error 
 	if err != nil {
 		return err
 	}
-	p := parts{resources: r, env: env, destinations: destinations, payloads: payload.NewCache(r.store)}
+	defer destinations.Close()
+	payloads := payload.NewCache(r.store, peerv1.NewEventServiceClient(r.matcher))
+	defer payloads.Close()
+	p := parts{resources: r, env: env, retention: cfg.Retention, destinations: destinations, payloads: payloads}
 
 	replies := idempotency.New(r.requestStore.DB, nil, env.Now, env.Log)
 	server, err := service.NewServer(env, cfg.Config, auth.Remote(r.subscriptions), replies.Intercept)
 	if err != nil {
 		return err
 	}
-	peerv1.RegisterOutboxServiceServer(server, outbox.NewServer(r.requestStore.DB, env.Now))
+	topics := []outbox.Topic{outbox.Audit, outbox.Counts, outbox.Incidents}
+	reports := outbox.NewServer(r.store.DB, env.Now, env.Log, server.Stopping(), topics...)
+	peerv1.RegisterOutboxServiceServer(server, reports)
 	server.DependOn(service.Postgres, r.store.Check)
 	server.DependOn(service.Redis, r.checkRedis)
-	env.Collect(outbox.Lag(r.requestStore.DB, outbox.Audit, outbox.Counts, outbox.Incidents))
+	env.Collect(outbox.Lag(r.requestStore.DB, topics...))
 	env.Collect(repair.OldestDue(r.requestStore, destinations, env.Now))
-	pruner := retention.Pruner{DB: r.store.DB, Retention: cfg.Retention, Now: env.Now, Log: env.Log}
-	return server.Run(ctx, append(p.sending(), p.handleRequests(server), replies.Run, pruner.Run)...)
+	return server.Run(ctx, append(p.sending(), p.handleRequests(server), reports.Run, replies.Run)...)
 }
 
-func (p parts) intake(l store.Store) intake.Intake {
-	return intake.Intake{Store: l, Destinations: p.destinations, Payloads: p.payloads, Schedule: p.schedule, Now: p.env.Now, Log: p.env.Log}
+func (p parts) intake(s store.Store) intake.Intake {
+	return intake.Intake{
+		Store: s, Destinations: p.destinations, Payloads: p.payloads, Schedule: p.schedule, Retention: p.retention, Now: p.env.Now, Log: p.env.Log,
+	}
 }
 
 // sending returns the components that take a match to its last attempt.
 func (p parts) sending() []component {
-	now, log := p.env.Now, p.env.Log
-	matches := outbox.Reader{Client: peerv1.NewOutboxServiceClient(p.matcher), Topic: outbox.Matches, Apply: p.intake(p.store).Apply, Log: log}
-	bulk := outbox.Reader{Client: matches.Client, Topic: outbox.BulkMatches, Apply: p.intake(p.store).ApplyBulk, Log: log}
+	now, log, feed := p.env.Now, p.env.Log, peerv1.NewFeedServiceClient(p.subscriptions)
 	refiller := repair.NewRefiller(p.store, p.destinations, p.schedule, log)
 	sweeper := repair.NewSweeper(refiller)
-	follower := &repair.Follower{Feed: peerv1.NewFeedServiceClient(p.subscriptions), Refiller: refiller, Sweeper: sweeper, Now: now}
+	follower := &repair.Follower{Feed: feed, Refiller: refiller, Sweeper: sweeper, Now: now}
 	recording := recorder.Recorder{Store: p.store, Destinations: p.destinations, Schedule: p.schedule, PauseWanted: loop.NewNotifier(), Now: now, Log: log}
-	attempts := &worker.Worker{
+	in := p.intake(p.store)
+	in.Worker = worker.New(worker.Deps{
 		Store:        p.store,
 		Destinations: p.destinations,
 		Payloads:     p.payloads,
 		Schedule:     p.schedule,
 		Recorder:     recording,
-		Client:       p.client,
+		Transport:    p.transport,
 		Refill:       refiller.Request,
 		Meter:        worker.NewMeter(p.env.Metrics, p.env.Traces),
 		Now:          now,
 		Log:          log,
-	}
+	})
+	matcher := peerv1.NewOutboxServiceClient(p.matcher)
+	matches := &outbox.Reader{Client: matcher, Topic: outbox.Matches, Apply: in.Apply, Log: log}
+	bulk := &outbox.Reader{Client: matcher, Topic: outbox.BulkMatches, Apply: in.ApplyBulk, Log: log}
 	return []component{
-		matches.Run, bulk.Run, attempts.Run, refiller.Run, sweeper.Run, follower.Run, repair.CancelExpired(p.store, now, log),
-		repair.ExpireLeases(recording), recording.CarryOutPauses(peerv1.NewCareServiceClient(p.subscriptions)),
+		matches.Run, bulk.Run, in.Worker.Run, refiller.Run, sweeper.Run,
+		changefeed.Follow(feed, log, "follow the change feed", follower.CatchUp),
+		repair.CancelExpired(p.store, now, log), repair.ExpireLeases(recording), repair.Prune(p.store, p.retention, now, log),
+		recording.CarryOutPauses(peerv1.NewCareServiceClient(p.subscriptions)),
 	}
 }
 
 // handleRequests registers the public services, and returns the component that finishes their long work.
 func (p parts) handleRequests(server grpc.ServiceRegistrar) component {
-	l, now, matcher := p.requestStore, p.env.Now, peerv1.NewEventServiceClient(p.matcher)
+	s, now, matcher := p.requestStore, p.env.Now, peerv1.NewEventServiceClient(p.matcher)
 	replayer := replay.Replayer{
-		Store: l, Destinations: p.destinations, Schedule: p.schedule, Intake: p.intake(l), Matcher: matcher, Now: now, Log: p.env.Log,
+		Store: s, Destinations: p.destinations, Schedule: p.schedule, Intake: p.intake(s), Matcher: matcher,
+		Postponed: loop.NewNotifier(), Now: now, Log: p.env.Log,
 	}
-	deliveries := &api.Deliveries{Store: l, Destinations: p.destinations, Replayer: replayer, Matcher: matcher, Now: now}
+	deliveries := &api.Deliveries{Store: s, Destinations: p.destinations, Payloads: p.payloads, Replayer: replayer, Matcher: matcher, Now: now}
 	postriderv1.RegisterDeliveryServiceServer(server, deliveries)
 	postriderv1.RegisterEndpointActivityServiceServer(server, &api.Endpoints{Deliveries: deliveries, Roster: peerv1.NewRosterServiceClient(p.subscriptions)})
 	postriderv1.RegisterReceiverServiceServer(server, &api.Receivers{
-		Store: l, Destinations: p.destinations, Intake: p.intake(l), Replayer: replayer, Matcher: matcher, Now: now,
+		Store: s, Destinations: p.destinations, Intake: p.intake(s), Replayer: replayer, Matcher: matcher, Now: now,
 	})
 	return replayer.Run
 }

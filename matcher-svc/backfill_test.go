@@ -2,6 +2,7 @@ package matcher_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -244,7 +245,7 @@ func TestBackfillWaitsForAnEventThatWasMatchedButNotYetCommitted(t *testing.T) {
 
 	f.blockingWrites("events", func() {
 		publisher.Go(func() error {
-			_, err := f.publishBatch(order("acme", "in-flight"))
+			_, err := f.publishBatch(revised(order("acme", "in-flight"), "p1", "A")) // a revision takes a transaction
 			return err
 		})
 		f.awaitBlocked("relation")
@@ -255,6 +256,56 @@ func TestBackfillWaitsForAnEventThatWasMatchedButNotYetCommitted(t *testing.T) {
 	f.awaitBackfills()
 
 	assert.Equal(t, []string{"in-flight"}, f.sentTo("search"))
+}
+
+func TestBackfillWaitsForAnInsertThatIsUnderWay(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	var publisher errgroup.Group
+	errUndo := errors.New("undo")
+
+	// The insert stops at an id that is taken and not committed.
+	require.ErrorIs(t, f.db.InTx(t.Context(), func(ctx context.Context) error {
+		_, err := f.db.Exec(ctx, `
+			INSERT INTO events (key, audience, id, type, occurred_at, accepted_at, feed_position, fingerprint, data)
+			VALUES (1, 'acme', 'in-flight', '', now(), now(), 0, '', '')`)
+		require.NoError(t, err)
+		f.awaitBackfills()
+		publisher.Go(func() error {
+			_, err := f.publishBatch(order("acme", "in-flight"))
+			return err
+		})
+		f.awaitSQL(`SELECT EXISTS (SELECT FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'transactionid')`)
+		f.feed.put(f.savedSearch("search", `{}`))
+		f.awaitBlocked("advisory")
+		return errUndo
+	}), errUndo)
+	require.NoError(t, publisher.Wait())
+	f.awaitBackfills()
+
+	assert.Equal(t, []string{"in-flight"}, f.sentTo("search"))
+}
+
+func TestAnEventThatABackfillOvertakesIsMatchedAgain(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	var publisher errgroup.Group
+
+	f.blockingWrites("events", func() {
+		publisher.Go(func() error {
+			results, err := f.publishBatch(order("acme", "overtaken"))
+			if err == nil {
+				assert.EqualValues(t, 1, results[0].GetMatched())
+			}
+			return err
+		})
+		f.awaitBlocked("relation")
+		f.feed.put(f.savedSearch("search", `{}`))
+		f.awaitBackfills()
+	})
+	require.NoError(t, publisher.Wait())
+
+	assert.Equal(t, []string{"overtaken"}, f.sentTo("search"))
 }
 
 func TestBackfillAndLiveMatchingOnTwoReplicasSendEachEventOnce(t *testing.T) {

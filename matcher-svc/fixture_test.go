@@ -238,17 +238,24 @@ type outboxRow struct {
 	lane string
 }
 
-// written returns every row of matches in the outbox, oldest first.
+// written returns every row of matches in the outbox, oldest first. A keyed row has no data.
 func (f *fixture) written() (rows []outboxRow) {
 	f.t.Helper()
 	var stored []struct {
-		Lane    string
-		Payload []byte
+		Lane     string
+		Payload  []byte
+		FirstKey int64 `db:"first_key"`
 	}
-	require.NoError(f.t, f.db.Select(f.t.Context(), &stored, `SELECT lane, payload FROM outbox WHERE topic IN ($1, $2) ORDER BY id`, outbox.Matches, outbox.BulkMatches))
+	require.NoError(f.t, f.db.Select(f.t.Context(), &stored, `SELECT lane, payload, coalesce(first_key, 0) AS first_key FROM outbox WHERE topic IN ($1, $2) ORDER BY id`, outbox.Matches, outbox.BulkMatches))
 	for _, row := range stored {
 		batch := &peerv1.MatchBatch{}
 		require.NoError(f.t, proto.Unmarshal(row.Payload, batch))
+		for _, event := range batch.GetEvents() {
+			event.Key += row.FirstKey
+			for _, match := range event.GetMatches() {
+				match.Key += row.FirstKey
+			}
+		}
 		rows = append(rows, outboxRow{batch, row.Lane})
 	}
 	return rows

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/postrider-dev/postrider/internal/auth"
+	"github.com/postrider-dev/postrider/internal/changefeed"
 	"github.com/postrider-dev/postrider/internal/idempotency"
 	"github.com/postrider-dev/postrider/internal/outbox"
 	"github.com/postrider-dev/postrider/internal/service"
@@ -73,9 +74,11 @@ func Run(ctx context.Context, cfg Config, env service.Env) error {
 	feed := peerv1.NewFeedServiceClient(subscriptions)
 	events := history.History{DB: db, Retention: cfg.Retention, Now: env.Now}
 	current := view.New(feed)
-	batcher := publish.NewBatcher(hot, current, env.Now, env.Log)
+	topics := []outbox.Topic{outbox.Matches, outbox.BulkMatches, outbox.Audit, outbox.PriceAlerts}
+	matches := outbox.NewServer(hot, env.Now, env.Log, server.Stopping(), topics...)
+	batcher := publish.NewBatcher(hot, matches, current, cfg.Retention, env.Now)
+	matches.Expand = batcher.ExpandRows
 	backfills := backfill.New(events, feed, env.Log)
-	matches := outbox.NewServer(hot, env.Now)
 	watches := &watch.Service{DB: db, Events: batcher, Lapses: watch.NewLapses(feed), CanMail: cfg.SMTPURL != "", Now: env.Now, Log: env.Log}
 	postriderv1.RegisterWatchlistServiceServer(server, watches)
 	postriderv1.RegisterPublishServiceServer(server, publish.NewService(batcher))
@@ -83,7 +86,11 @@ func Run(ctx context.Context, cfg Config, env service.Env) error {
 	peerv1.RegisterEventServiceServer(server, &peer.Events{History: events, Missed: missed.Finder{History: events, Feed: feed}, Batcher: batcher})
 	peerv1.RegisterOutboxServiceServer(server, matches)
 	server.DependOn(service.Postgres, hot.Check)
-	env.Collect(outbox.Lag(db, outbox.Matches, outbox.BulkMatches, outbox.Audit, outbox.PriceAlerts))
-	return server.Run(ctx, server.ReadyAfter(batcher.Load), batcher.Run, matches.Run, watches.Run, replies.Run,
-		backfills.Follow, backfills.Work, events.Pruner(env.Log), revision.Pruner(db, env.Now, env.Log))
+	env.Collect(outbox.Lag(db, topics...))
+	load := func(ctx context.Context) error {
+		_, err := batcher.CatchUp(ctx)
+		return err
+	}
+	return server.Run(ctx, server.ReadyAfter(load), changefeed.Follow(feed, env.Log, "follow subscriptions", batcher.CatchUp), batcher.Run, matches.Run, watches.Run, replies.Run,
+		changefeed.Follow(feed, env.Log, "look for back-fills", backfills.CatchUp), backfills.Work, events.Pruner(env.Log), revision.Pruner(db, env.Now, env.Log))
 }

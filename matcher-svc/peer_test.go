@@ -4,8 +4,11 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	"github.com/postrider-dev/postrider/internal/fault"
+	"github.com/postrider-dev/postrider/internal/outbox"
 	peerv1 "github.com/postrider-dev/postrider/proto/postrider/peer/v1"
 )
 
@@ -64,4 +67,18 @@ func TestAnIncidentIsAnnouncedOnceToTheOthersThatNameIt(t *testing.T) {
 	require.EqualValues(t, 42, events[0].GetOccurredAt())
 	require.Len(t, events[0].GetMatches(), 1)
 	require.Equal(t, "pager", events[0].GetMatches()[0].GetSubscriptionId())
+}
+
+func TestOnlyAServiceMayStreamTheOutbox(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	for key, want := range map[string]codes.Code{
+		"": codes.Unauthenticated, publisherKey: codes.PermissionDenied, workspaceKey: codes.PermissionDenied, serviceToken: codes.OK,
+	} {
+		stream, err := peerv1.NewOutboxServiceClient(f.dial(f.address, key)).Stream(t.Context())
+		require.NoError(t, err)
+		_ = stream.Send(&peerv1.StreamRequest{Topic: string(outbox.Matches)}) // Recv reports a refusal
+		_, err = stream.Recv()
+		require.Equal(t, want, status.Code(err), key)
+	}
 }

@@ -15,6 +15,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/postrider-dev/postrider/internal/fault"
+	"github.com/postrider-dev/postrider/internal/outbox"
 	"github.com/postrider-dev/postrider/matcher-svc/internal/publish"
 	"github.com/postrider-dev/postrider/matcher-svc/internal/view"
 	peerv1 "github.com/postrider-dev/postrider/proto/postrider/peer/v1"
@@ -128,7 +129,7 @@ func TestOwnEventsCommitOrRollBackWithTheirCallersTransaction(t *testing.T) {
 	f := newFixture(t)
 	f.feed.put(subscription("all", "acme", "*"))
 	feed := peerv1.NewFeedServiceClient(f.dial(f.config.SubscriptionsAddr, serviceToken))
-	batcher := publish.NewBatcher(f.db, view.New(feed), f.clock.Now, zaptest.NewLogger(t))
+	batcher := publish.NewBatcher(f.db, outbox.NewServer(f.db, f.clock.Now, zaptest.NewLogger(t), nil, outbox.Matches), view.New(feed), retention, f.clock.Now)
 	revision, expiry := &peerv1.Revision{Source: "@product/p1", Number: 5}, f.clock.Now().Add(time.Hour)
 	alert := []publish.Own{{WorkspaceID: "acme", Type: "price.fell", Data: []byte(`{}`), ExpiresAt: expiry, Revision: revision}}
 

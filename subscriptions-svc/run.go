@@ -75,7 +75,7 @@ func Run(ctx context.Context, cfg Config, env service.Env) error {
 	sessions := apikey.NewSessions(db, env.Now, cfg.OperatorKey)
 	replies := idempotency.New(db, &cfg.Keys, env.Now, env.Log)
 
-	server, err := service.NewServer(env, cfg.Config, identity.Identify, replies.Intercept)
+	server, err := service.NewServer(env, cfg.Config, identity.Identify, feed.AwaitLeasesOnReplay(replies.Intercept))
 	if err != nil {
 		return err
 	}
@@ -93,11 +93,13 @@ func Run(ctx context.Context, cfg Config, env service.Env) error {
 	peerv1.RegisterCareServiceServer(server, subscriptionadmin.NewServer(readDB, registry))
 	peerv1.RegisterRosterServiceServer(server, endpoint.NewListServer(reader))
 	peerv1.RegisterIdentityServiceServer(server, identity)
-	peerv1.RegisterFeedServiceServer(server, feed.NewServer(readDB, catalog))
-	peerv1.RegisterOutboxServiceServer(server, outbox.NewServer(db, env.Now))
+	changes := feed.NewServer(readDB, catalog, server.Stopping())
+	peerv1.RegisterFeedServiceServer(server, changes)
+	records := outbox.NewServer(readDB, env.Now, env.Log, server.Stopping(), outbox.Audit)
+	peerv1.RegisterOutboxServiceServer(server, records)
 	server.DependOn(service.Postgres, readDB.Check)
 	env.Collect(outbox.Lag(db, outbox.Audit))
-	return server.Run(ctx, replies.Run,
+	return server.Run(ctx, changes.Run, records.Run, replies.Run,
 		loop.Every(pruneEvery, env.Log, "prune tombstones", registry.PruneTombstones),
 		loop.Every(pruneEvery, env.Log, "prune sessions", sessions.Prune))
 }

@@ -45,6 +45,7 @@ func TestEveryFieldOfAWebhookReachesItsRecordAndItsDestination(t *testing.T) {
 	require.NoError(t, err)
 	requireSame(t, &peerv1.ChangesResponse{
 		Position:      2,
+		LeaseMs:       50,
 		Workspaces:    []*peerv1.Workspace{destination.GetWorkspace()},
 		Subscriptions: []*peerv1.Subscription{destination.GetSubscription()},
 	}, changes)

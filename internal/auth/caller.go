@@ -84,7 +84,7 @@ func (c Caller) Authorize(access *postriderv1.Access) error {
 	case postriderv1.Role_ROLE_WORKSPACE:
 		switch {
 		case operator && c.WorkspaceID == "":
-			return fault.Invalid("the operator key needs the header Postrider-Workspace, naming the workspace to act in")
+			return fault.WorkspaceRequired()
 		case operator:
 		case c.Role != wanted:
 			return fault.New(fault.ScopeMissing, "this call needs a workspace key")

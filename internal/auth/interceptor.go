@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/subtle"
 	"fmt"
-	"strings"
 	"sync"
 	"time"
 
@@ -43,7 +42,7 @@ type trusted struct {
 	until  time.Time
 }
 
-type gate struct {
+type authorizer struct {
 	serviceTokenHash []byte
 	identify         Identify
 	now              func() time.Time
@@ -57,19 +56,19 @@ func Interceptor(serviceToken string, identify Identify, now func() time.Time) (
 	if err != nil {
 		return nil, err
 	}
-	g := &gate{serviceTokenHash: HashKey(serviceToken), identify: identify, now: now, recent: recent}
-	return g.intercept, nil
+	a := &authorizer{serviceTokenHash: HashKey(serviceToken), identify: identify, now: now, recent: recent}
+	return a.intercept, nil
 }
 
-func (g *gate) intercept(ctx context.Context, req any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {
+func (a *authorizer) intercept(ctx context.Context, req any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {
 	if info.FullMethod == grpc_health_v1.Health_Check_FullMethodName {
 		return handler(ctx, req)
 	}
-	access := g.accessOf(info.FullMethod)
+	access := a.accessOf(info.FullMethod)
 	if access.GetRole() == postriderv1.Role_ROLE_ANYONE {
 		return handler(ctx, req)
 	}
-	caller, err := g.authenticate(ctx)
+	caller, err := a.authenticate(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -79,22 +78,13 @@ func (g *gate) intercept(ctx context.Context, req any, info *grpc.UnaryServerInf
 	return handler(WithCaller(ctx, caller), req)
 }
 
-// RefuseStreams admits only the streams of health and reflection. Interceptor
-// never sees a stream, so any other would be open to everyone.
-func RefuseStreams(server any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handler grpc.StreamHandler) error {
-	if info.FullMethod == grpc_health_v1.Health_Watch_FullMethodName || strings.HasPrefix(info.FullMethod, "/grpc.reflection.") {
-		return handler(server, stream)
-	}
-	return fault.New(fault.ScopeMissing, "this method admits nobody")
-}
-
-func (g *gate) authenticate(ctx context.Context) (Caller, error) {
+func (a *authorizer) authenticate(ctx context.Context) (Caller, error) {
 	key := PresentedKey(ctx)
 	if key == "" {
 		return Caller{}, fault.New(fault.Unauthenticated, "send the header Authorization: Bearer <key>")
 	}
 	keyHash := HashKey(key)
-	if subtle.ConstantTimeCompare(keyHash, g.serviceTokenHash) == 1 {
+	if subtle.ConstantTimeCompare(keyHash, a.serviceTokenHash) == 1 {
 		return Caller{Role: postriderv1.Role_ROLE_SERVICE, Actor: ActorSystem}, nil
 	}
 
@@ -102,12 +92,12 @@ func (g *gate) authenticate(ctx context.Context) (Caller, error) {
 	if named != "" && !ident.Valid(named) {
 		return Caller{}, fault.Invalid("the header Postrider-Workspace must be a workspace id")
 	}
-	shown, now := credential{string(keyHash), named}, g.now()
-	if known, ok := g.recent.Get(shown); ok && now.Before(known.until) {
+	presented, now := credential{string(keyHash), named}, a.now()
+	if known, ok := a.recent.Get(presented); ok && now.Before(known.until) {
 		return known.caller, nil
 	}
 
-	identity, err := g.identify(ctx, &peerv1.IdentifyRequest{KeyHash: keyHash, WorkspaceId: named})
+	identity, err := a.identify(ctx, &peerv1.IdentifyRequest{KeyHash: keyHash, WorkspaceId: named})
 	switch {
 	case err != nil:
 		return Caller{}, fmt.Errorf("identify the caller: %w", err)
@@ -123,18 +113,18 @@ func (g *gate) authenticate(ctx context.Context) (Caller, error) {
 		Scopes:      identity.GetScopes(),
 		Actor:       identity.GetActor(),
 	}
-	g.recent.Add(shown, trusted{caller: caller, until: now.Add(trustFor)})
+	a.recent.Add(presented, trusted{caller: caller, until: now.Add(trustFor)})
 	return caller, nil
 }
 
-func (g *gate) accessOf(fullMethod string) *postriderv1.Access {
-	if access, ok := g.access.Load(fullMethod); ok {
+func (a *authorizer) accessOf(fullMethod string) *postriderv1.Access {
+	if access, ok := a.access.Load(fullMethod); ok {
 		return access.(*postriderv1.Access)
 	}
 	var access *postriderv1.Access
 	if method := Method(fullMethod); method != nil {
 		access = proto.GetExtension(method.Options(), postriderv1.E_Access).(*postriderv1.Access)
 	}
-	g.access.Store(fullMethod, access)
+	a.access.Store(fullMethod, access)
 	return access
 }

@@ -18,7 +18,7 @@ import (
 
 var errDown = errors.New("down")
 
-func TestRetryTriesEverySecondThroughAnOutageAndLogsLittle(t *testing.T) {
+func TestRetryTriesAtLeastEverySecondThroughAnOutageAndLogsLittle(t *testing.T) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		core, logs := observer.New(zap.WarnLevel)
@@ -30,7 +30,7 @@ func TestRetryTriesEverySecondThroughAnOutageAndLogsLittle(t *testing.T) {
 			return nil
 		}))
 		assert.WithinDuration(t, back, time.Now(), time.Second)
-		assert.InDelta(t, 80, tries, 10)
+		assert.InDelta(t, 105, tries, 10)
 		assert.Equal(t, 3, logs.Len())
 	})
 }

@@ -20,11 +20,11 @@ func (n Notifier) Notify() {
 	}
 }
 
-// Wait returns after a notification or after poll. It reports false if ctx has ended.
+// Wait returns after a notification or within poll. It reports false if ctx has ended.
 func (n Notifier) Wait(ctx context.Context, poll time.Duration) bool {
 	select {
 	case <-n:
-	case <-time.After(poll):
+	case <-time.After(untilTick(poll)):
 	case <-ctx.Done():
 	}
 	return ctx.Err() == nil

@@ -1,6 +1,6 @@
 // Package outbox moves facts from one service to another without losing any.
 // The writer stores a row in the transaction that makes the fact true. The
-// reader leases rows over gRPC, applies them idempotently and acknowledges.
+// reader gets leased rows over a gRPC stream, applies them idempotently and acknowledges.
 package outbox
 
 import (
@@ -32,6 +32,14 @@ var urgentTopics = []Topic{Matches, BulkMatches}
 
 func (t Topic) urgent() bool { return slices.Contains(urgentTopics, t) }
 
+// lane returns the stored name of a lane. Only BulkMatches has lanes, and none of its is empty.
+func (t Topic) lane(name string) string {
+	if t == BulkMatches {
+		return "bulk:" + name
+	}
+	return ""
+}
+
 //go:embed migrations
 var migrations embed.FS
 
@@ -46,7 +54,7 @@ func Write(ctx context.Context, db *postgres.DB, topic Topic, message proto.Mess
 // WriteBulk adds a row to BulkMatches, which is read one row at a time. Lanes take
 // turns, and each keeps its order, so one customer's large job delays nobody else's.
 func WriteBulk(ctx context.Context, db *postgres.DB, lane string, message proto.Message) error {
-	return write(ctx, db, BulkMatches, "bulk:"+lane, message)
+	return write(ctx, db, BulkMatches, lane, message)
 }
 
 func write(ctx context.Context, db *postgres.DB, topic Topic, lane string, message proto.Message) error {
@@ -58,7 +66,7 @@ func write(ctx context.Context, db *postgres.DB, topic Topic, lane string, messa
 	if topic.urgent() {
 		insert += ` RETURNING ` + postgres.NotifyOn("topic")
 	}
-	if _, err = db.Exec(ctx, insert, topic, lane, payload); err != nil {
+	if _, err = db.Exec(ctx, insert, topic, topic.lane(lane), payload); err != nil {
 		return fmt.Errorf("write a row of %s: %w", topic, err)
 	}
 	return nil

@@ -3,6 +3,7 @@ package outbox
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"testing"
 	"time"
@@ -12,6 +13,8 @@ import (
 	"go.uber.org/zap/zaptest"
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
@@ -38,8 +41,19 @@ func setUp(t *testing.T) *fixture {
 	t.Cleanup(func() { assert.NoError(t, db.Close()) })
 	require.NoError(t, db.Migrate(t.Context(), Migrations()))
 	f := &fixture{T: t, db: db, now: time.Now()}
-	f.server = NewServer(db, func() time.Time { return f.now })
+	f.server = f.newServer()
 	return f
+}
+
+func (f *fixture) newServer() *Server {
+	server := NewServer(f.db, func() time.Time { return f.now }, zaptest.NewLogger(f), f.Context().Done(), Matches, BulkMatches, Audit, Counts)
+	server.Expand = func(_ context.Context, rows []*Row) (err error) {
+		for _, row := range rows {
+			row.Payload, err = proto.Marshal(wrapperspb.String(fmt.Sprint("read ", row.FirstKey)))
+		}
+		return err
+	}
+	return server
 }
 
 // run keeps a component running until the test ends.
@@ -87,11 +101,15 @@ func (f *fixture) waitFor(condition string) {
 
 const drained = `NOT EXISTS (SELECT FROM outbox)`
 
-// client lets a function stand for the connection to a server.
+// client lets a function stand for the connection to a server of the first release, which has no Stream.
 type client func(context.Context, *peerv1.TakeRequest) (*peerv1.TakeResponse, error)
 
 func (c client) Take(ctx context.Context, req *peerv1.TakeRequest, _ ...grpc.CallOption) (*peerv1.TakeResponse, error) {
 	return c(ctx, req)
+}
+
+func (client) Stream(context.Context, ...grpc.CallOption) (peerv1.OutboxService_StreamClient, error) {
+	return nil, status.Error(codes.Unimplemented, "unknown method")
 }
 
 func TestARowCommitsOnlyWithItsTransaction(t *testing.T) {
@@ -105,7 +123,7 @@ func TestARowCommitsOnlyWithItsTransaction(t *testing.T) {
 		})
 		require.ErrorIs(t, err, outcome)
 	}
-	f.now = f.now.Add(lease)
+	f.now = f.now.Add(leaseTime)
 	assert.Equal(t, []string{"kept"}, f.texts(f.take(Audit)))
 }
 
@@ -140,13 +158,13 @@ func TestADeadReadersRowsComeAgainAfterTheLease(t *testing.T) {
 	f.write(Audit, "one")
 	require.Len(t, f.take(Audit).GetRows(), 1)
 
-	f.now = f.now.Add(lease - time.Millisecond)
+	f.now = f.now.Add(leaseTime - time.Millisecond)
 	assert.Empty(t, f.take(Audit).GetRows())
 	f.now = f.now.Add(time.Millisecond)
 	again := f.take(Audit)
 	assert.Equal(t, []string{"one"}, f.texts(again))
 
-	f.now = f.now.Add(lease)
+	f.now = f.now.Add(leaseTime)
 	assert.Empty(t, f.take(Audit, again.GetRows()...).GetRows(), "a late acknowledgement still counts")
 	f.waitFor(drained)
 }
@@ -161,7 +179,7 @@ func TestBulkRowsComeOneAtATimeAndApartFromOrdinaryOnes(t *testing.T) {
 	assert.Equal(t, []string{"small"}, f.texts(f.take(Matches)))
 	first := f.take(BulkMatches)
 	assert.Equal(t, []string{"bulk 1"}, f.texts(first))
-	f.now = f.now.Add(lease)
+	f.now = f.now.Add(leaseTime)
 	assert.Equal(t, []string{"bulk 2"}, f.texts(f.take(BulkMatches, first.GetRows()...)))
 }
 
@@ -232,17 +250,17 @@ func TestTwoReadersShareTheRowsAndNeitherGetsTheOthers(t *testing.T) {
 	both.Add(2)
 	for range 2 {
 		meet := sync.OnceFunc(func() { both.Done(); both.Wait() })
-		f.run(Reader{Client: client(f.server.Take), Topic: Matches, Log: zaptest.NewLogger(t),
-			Apply: func(_ context.Context, rows []*peerv1.OutboxRow) error {
+		f.run((&Reader{Client: f.dial(f.server), Topic: Matches, Log: zaptest.NewLogger(t),
+			Apply: func(_ context.Context, batch *Batch) error {
 				meet()
 				mu.Lock()
 				defer mu.Unlock()
-				for _, row := range rows {
+				for _, row := range batch.Rows {
 					assert.False(t, applied[row.GetId()], "row %d came twice", row.GetId())
 					applied[row.GetId()] = true
 				}
 				return nil
-			}}.Run)
+			}}).Run)
 	}
 	f.waitFor(drained)
 	mu.Lock()
@@ -256,7 +274,7 @@ func TestAReaderOutlastsFailuresOnBothSidesAndAcknowledgesOnlyWhatItApplied(t *t
 	f.write(Matches, "one")
 
 	takes, applies := 0, 0
-	f.run(Reader{
+	f.run((&Reader{
 		Topic: Matches,
 		Log:   zaptest.NewLogger(t),
 		Client: client(func(ctx context.Context, req *peerv1.TakeRequest) (*peerv1.TakeResponse, error) {
@@ -268,13 +286,13 @@ func TestAReaderOutlastsFailuresOnBothSidesAndAcknowledgesOnlyWhatItApplied(t *t
 			}
 			return f.server.Take(ctx, req)
 		}),
-		Apply: func(context.Context, []*peerv1.OutboxRow) error {
+		Apply: func(context.Context, *Batch) error {
 			if applies++; applies < 3 {
 				return errLost
 			}
 			return nil
 		},
-	}.Run)
+	}).Run)
 	f.waitFor(drained)
 }
 

@@ -2,142 +2,184 @@ package outbox
 
 import (
 	"context"
+	"crypto/rand"
 	"fmt"
 	"sync/atomic"
 	"time"
 
 	"github.com/lib/pq"
+	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/postrider-dev/postrider/internal/fault"
 	"github.com/postrider-dev/postrider/internal/loop"
 	"github.com/postrider-dev/postrider/internal/postgres"
 	peerv1 "github.com/postrider-dev/postrider/proto/postrider/peer/v1"
 )
 
-const (
-	// lease is how long a dead reader delays the rows that it had taken.
-	lease     = 10 * time.Second
-	takeRows  = 1000
-	takeBytes = 4 << 20
-)
+// pollInterval is how soon a row is noticed that no notification announced.
+const pollInterval = 2 * time.Second
 
 // Server serves a service's outbox to its readers.
 type Server struct {
 	peerv1.UnimplementedOutboxServiceServer
 
-	db  *postgres.DB
-	now func() time.Time
-	// longPoll is how long a reader of an urgent topic waits for a row.
+	// Expand completes keyed rows before they are sent. A service that writes any must set it.
+	Expand func(context.Context, []*Row) error
+
+	db       *postgres.DB
+	now      func() time.Time
+	log      *zap.Logger
+	id       string
+	stopping <-chan struct{}
+	queues   map[Topic]*queue
+	// longPoll is how long Take waits for a row of an urgent topic.
 	longPoll time.Duration
-	// written has a signal for each urgent topic, given whenever one of its rows commits.
-	written map[Topic]*loop.Signal
 	// lastLane is the lane of the last bulk row taken.
 	lastLane atomic.Pointer[string]
+	// takenAt is when Take last asked for an urgent topic.
+	takenAt atomic.Pointer[time.Time]
 }
 
-// NewServer returns a server for the outbox in db.
-func NewServer(db *postgres.DB, now func() time.Time) *Server {
-	s := &Server{db: db, now: now, longPoll: 2 * time.Second, written: map[Topic]*loop.Signal{}}
-	for _, topic := range urgentTopics {
-		s.written[topic] = &loop.Signal{}
+// NewServer returns a server for the topics that a service writes to db. Its streams end when stopping is closed.
+func NewServer(db *postgres.DB, now func() time.Time, log *zap.Logger, stopping <-chan struct{}, topics ...Topic) *Server {
+	s := &Server{db: db, now: now, log: log, id: rand.Text(), stopping: stopping, longPoll: 2 * time.Second, queues: map[Topic]*queue{}}
+	for _, topic := range topics {
+		s.queues[topic] = &queue{}
 	}
 	s.lastLane.Store(new(""))
+	s.takenAt.Store(&time.Time{})
 	return s
 }
 
-// Run wakes waiting readers when any replica writes an urgent row. A service
-// that writes no urgent topic need not run it.
+// Run tells waiting readers of the rows that any replica has written, and of leases that have run out, until ctx ends.
 func (s *Server) Run(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
-	for topic, written := range s.written {
-		group.Go(func() error { return s.db.Listen(ctx, string(topic), written.Broadcast) })
+	var topics pq.StringArray
+	for topic, q := range s.queues {
+		if topics = append(topics, string(topic)); topic.urgent() {
+			group.Go(func() error { return s.db.Listen(ctx, string(topic), q.markUnread) })
+		}
 	}
+	group.Go(func() error {
+		return loop.Every(pollInterval, s.log, "poll the outbox", func(ctx context.Context) error {
+			unread, err := s.unreadTopics(ctx, topics)
+			for _, topic := range unread {
+				s.queues[topic].markUnread()
+			}
+			return err
+		})(ctx)
+	})
 	return group.Wait()
+}
+
+func (s *Server) queueOf(topic string) (*queue, error) {
+	if q, served := s.queues[Topic(topic)]; served {
+		return q, nil
+	}
+	return nil, fault.Invalid("topic: this service writes no %q", topic)
+}
+
+// Stream implements peerv1.OutboxServiceServer.
+func (s *Server) Stream(stream peerv1.OutboxService_StreamServer) error {
+	first, err := stream.Recv()
+	if err != nil {
+		return fmt.Errorf("open a stream: %w", err)
+	}
+	q, err := s.queueOf(first.GetTopic())
+	if err != nil {
+		return err
+	}
+	if stream.Send(&peerv1.StreamResponse{ServerId: s.id}) != nil {
+		return nil //nolint:nilerr // the reader has gone
+	}
+
+	ctx, stop := context.WithCancel(stream.Context())
+	defer stop()
+	wanted := loop.NewNotifier()
+	// Only returning from the handler interrupts Recv, so this goroutine ends just after it.
+	go func() {
+		defer stop()
+		for req, err := stream.Recv(); err == nil; req, err = stream.Recv() {
+			if req.GetNext() {
+				wanted.Notify()
+			}
+			if err := s.acknowledge(stream.Context(), req.GetAcknowledged()); err != nil {
+				s.log.Debug("acknowledged rows will be sent again", zap.Error(err))
+			}
+		}
+	}()
+	if !s.await(ctx, wanted) {
+		return nil
+	}
+	defer q.attach()()
+	for {
+		answer, err := s.next(ctx, Topic(first.GetTopic()), q)
+		if answer == nil || stream.Send(answer) != nil || !s.await(ctx, wanted) {
+			return err
+		}
+	}
+}
+
+// await reports false if the stream or the server ends before the channel is ready.
+func (s *Server) await(ctx context.Context, ready <-chan struct{}) bool {
+	select {
+	case <-ready:
+		return true
+	case <-ctx.Done():
+	case <-s.stopping:
+	}
+	return false
+}
+
+// next waits for rows, which come from memory unless the table has unread ones. It returns nil if the stream is to end.
+func (s *Server) next(ctx context.Context, topic Topic, q *queue) (*peerv1.StreamResponse, error) {
+	for {
+		changed := q.changed.Next()
+		rows, unread := q.takeOrRead()
+		more := false
+		if unread {
+			// A statement that is cancelled may have leased rows all the same, which would then wait for nobody.
+			read, cut, err := s.lease(context.WithoutCancel(ctx), topic)
+			if err != nil {
+				q.markUnread()
+				return nil, err
+			}
+			rows, more = q.merge(read, cut), cut
+		}
+		if len(rows) > 0 {
+			return &peerv1.StreamResponse{Rows: rows, More: more}, nil
+		}
+		if !s.await(ctx, changed) {
+			return nil, nil
+		}
+	}
 }
 
 // Take implements peerv1.OutboxServiceServer.
 func (s *Server) Take(ctx context.Context, req *peerv1.TakeRequest) (*peerv1.TakeResponse, error) {
 	topic := Topic(req.GetTopic())
-	if !topic.urgent() {
-		return s.take(ctx, topic, req.GetAcknowledged())
-	}
-	written := s.written[topic].Next() // before the query, so that no commit falls between the two
-	taken, err := s.take(ctx, topic, req.GetAcknowledged())
-	if err != nil || len(taken.GetRows()) > 0 {
-		return taken, err
-	}
-	select {
-	case <-written:
-		return s.take(ctx, topic, nil)
-	case <-time.After(s.longPoll):
-	case <-ctx.Done():
-	}
-	return taken, nil
-}
-
-type row struct {
-	ID      int64
-	Lane    string
-	Payload []byte
-}
-
-// take deletes the acknowledged rows and leases the next.
-func (s *Server) take(ctx context.Context, topic Topic, acknowledged []int64) (*peerv1.TakeResponse, error) {
-	next := s.leaseOldest
-	if topic == BulkMatches {
-		next = s.leaseNextLane
-	}
-	// The array must not be NULL, which would equal no id and differ from none.
-	rows, err := next(ctx, topic, append(pq.Int64Array{}, acknowledged...), s.now())
+	q, err := s.queueOf(req.GetTopic())
 	if err != nil {
-		return nil, fmt.Errorf("take rows of %s: %w", topic, err)
+		return nil, err
 	}
-
-	taken, size := &peerv1.TakeResponse{}, 0
-	for _, row := range rows {
-		taken.Rows = append(taken.Rows, &peerv1.OutboxRow{Id: row.ID, Payload: row.Payload})
-		size += len(row.Payload)
+	if topic.urgent() {
+		s.takenAt.Store(new(time.Now()))
 	}
-	taken.More = len(rows) >= takeRows || size >= takeBytes
-	return taken, nil
+	changed := q.changed.Next() // before the query, so that no commit falls between the two
+	if err := s.acknowledge(ctx, req.GetAcknowledged()); err != nil {
+		return nil, err
+	}
+	rows, more, err := s.lease(ctx, topic)
+	if err == nil && len(rows) == 0 && topic.urgent() {
+		waiting, cancel := context.WithTimeout(ctx, s.longPoll)
+		defer cancel()
+		if s.await(waiting, changed) {
+			rows, more, err = s.lease(ctx, topic)
+		}
+	}
+	return &peerv1.TakeResponse{Rows: rows, More: more}, err
 }
 
-// leaseOldest takes rows up to a number and a size.
-func (s *Server) leaseOldest(ctx context.Context, topic Topic, acknowledged pq.Int64Array, now time.Time) (rows []row, err error) {
-	err = s.db.Select(ctx, &rows, `
-		WITH acknowledged AS (
-			DELETE FROM outbox WHERE id = ANY($2)
-		), oldest AS (
-			SELECT id, octet_length(payload) AS size FROM outbox
-			WHERE topic = $1 AND lane = '' AND leased_until <= $3 AND id <> ALL($2)
-			ORDER BY id LIMIT $5 FOR UPDATE SKIP LOCKED
-		), leased AS (
-			UPDATE outbox SET leased_until = $4
-			WHERE id = ANY(ARRAY(
-				SELECT id FROM (SELECT id, sum(size) OVER (ORDER BY id) - size AS before FROM oldest) sized WHERE before < $6))
-			RETURNING id, payload
-		)
-		SELECT id, payload FROM leased ORDER BY id`,
-		topic, acknowledged, now, now.Add(lease), takeRows, takeBytes)
-	return rows, err
-}
-
-// leaseNextLane takes the oldest row of the lane whose turn it is.
-func (s *Server) leaseNextLane(ctx context.Context, topic Topic, acknowledged pq.Int64Array, now time.Time) (rows []row, err error) {
-	err = s.db.Select(ctx, &rows, `
-		WITH acknowledged AS (
-			DELETE FROM outbox WHERE id = ANY($2)
-		)
-		UPDATE outbox SET leased_until = $4
-		WHERE id = coalesce(
-			(SELECT id FROM outbox WHERE topic = $1 AND lane > $5 AND leased_until <= $3 AND id <> ALL($2)
-			 ORDER BY lane, id LIMIT 1 FOR UPDATE SKIP LOCKED),
-			(SELECT id FROM outbox WHERE topic = $1 AND leased_until <= $3 AND id <> ALL($2)
-			 ORDER BY lane, id LIMIT 1 FOR UPDATE SKIP LOCKED))
-		RETURNING id, lane, payload`,
-		topic, acknowledged, now, now.Add(lease), *s.lastLane.Load())
-	if len(rows) > 0 {
-		s.lastLane.Store(new(rows[0].Lane))
-	}
-	return rows, err
-}
+// HasOldReaders reports whether a dispatcher of the first release has asked for rows in the last minute.
+func (s *Server) HasOldReaders() bool { return time.Since(*s.takenAt.Load()) < time.Minute }

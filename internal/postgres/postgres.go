@@ -20,6 +20,8 @@ const (
 	connectTimeout = 5 * time.Second
 	// statementTimeout also ends a transaction whose owner has frozen, and so frees its locks.
 	statementTimeout = 20 * time.Second
+	// ownBookkeeping marks a session for which the triggers that the first release relies on do nothing.
+	ownBookkeeping = "postrider.own_bookkeeping"
 )
 
 // DB runs statements in one schema. A statement joins the transaction in its
@@ -45,7 +47,7 @@ func Open(url, schema string) (*DB, error) {
 	config.BinaryParameters = true
 	config.ConnectTimeout = connectTimeout
 	config.ApplicationName = "postrider-" + schema
-	config = withSettings(config, map[string]string{"search_path": schema, "timezone": "UTC", "jit": "off"})
+	config = withSettings(config, map[string]string{"search_path": schema, "timezone": "UTC", "jit": "off", ownBookkeeping: "on"})
 
 	db := &DB{url: url, schema: schema, config: config}
 	db.key = transactionKey{db}
@@ -67,6 +69,7 @@ func (db *DB) Hot() (*DB, error) {
 		"enable_hashjoin":   "off",
 		"enable_mergejoin":  "off",
 		"enable_material":   "off",
+		"enable_memoize":    "off",
 	})
 	if err != nil {
 		return nil, err
@@ -106,6 +109,10 @@ func (db *DB) Close() error { return db.pool.Close() }
 
 // Exec runs a statement and returns how many rows it affected.
 func (db *DB) Exec(ctx context.Context, query string, args ...any) (int64, error) {
+	query, args, err := bind(query, args)
+	if err != nil {
+		return 0, err
+	}
 	result, err := db.runner(ctx).ExecContext(ctx, query, args...)
 	if err != nil {
 		return 0, err
@@ -115,11 +122,19 @@ func (db *DB) Exec(ctx context.Context, query string, args ...any) (int64, error
 
 // Get scans one row into dest, or returns sql.ErrNoRows.
 func (db *DB) Get(ctx context.Context, dest any, query string, args ...any) error {
+	query, args, err := bind(query, args)
+	if err != nil {
+		return err
+	}
 	return sqlx.GetContext(ctx, db.runner(ctx), dest, query, args...)
 }
 
 // Select scans all rows into the slice that dest points to.
 func (db *DB) Select(ctx context.Context, dest any, query string, args ...any) error {
+	query, args, err := bind(query, args)
+	if err != nil {
+		return err
+	}
 	return sqlx.SelectContext(ctx, db.runner(ctx), dest, query, args...)
 }
 

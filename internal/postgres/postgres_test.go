@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"math"
 	"net"
 	"testing"
 	"testing/fstest"
@@ -220,20 +221,45 @@ func TestAViolationNamesItsConstraint(t *testing.T) {
 	assert.False(t, postgres.Violates(nil, "one_note"))
 }
 
-func TestPackedItemsComeBackByteForByte(t *testing.T) {
+func TestATableComesBackValueForValue(t *testing.T) {
 	t.Parallel()
 	db := open(t, storetest.PostgresURL(t), "a")
-	for _, items := range [][]string{nil, {""}, {"plain", "", "\x00\xff\\x41", "ä€", string(make([]byte, 1<<20))}} {
-		var packed postgres.Packed
-		for _, item := range items {
-			packed.Add([]byte(item))
-		}
-		var got []string
-		require.NoError(t, db.Select(t.Context(), &got, `
-			SELECT substring($1::bytea FROM start FOR length) FROM unnest($2::int[], $3::int[]) AS item (start, length)`,
-			packed.Bytes(), pq.Array(packed.Starts), pq.Array(packed.Lengths)))
-		assert.Equal(t, items, got)
+	type row struct {
+		Name string
+		Data []byte
+		Size int64
+		Done bool
+		At   time.Time
 	}
+	for _, rows := range [][]row{nil, {
+		{Name: `a"b\,{NULL}@rows`, Data: []byte("\x00\xff\\x41"), Size: math.MinInt64, Done: true, At: time.Date(9999, 12, 31, 23, 59, 59, 999999e3, time.UTC)},
+		{Name: "ä€", Data: make([]byte, 1<<20), At: time.Date(1, 1, 1, 0, 0, 1, 0, time.UTC)},
+		{},
+	}} {
+		var got []row
+		require.NoError(t, db.Select(t.Context(), &got, `SELECT name, data, size, done, coalesce(at, @never) AS at FROM @rows`, postgres.Args{
+			"never": time.Time{},
+			"rows": postgres.TableOf(rows,
+				postgres.Text("name", func(r row) string { return r.Name }),
+				postgres.Bytes("data", func(r row) []byte { return r.Data }),
+				postgres.Int("size", func(r row) int64 { return r.Size }),
+				postgres.Bool("done", func(r row) bool { return r.Done }),
+				postgres.Time("at", func(r row) time.Time { return r.At })),
+		}))
+		for i := range got {
+			got[i].At = got[i].At.UTC()
+		}
+		assert.Equal(t, rows, got)
+	}
+}
+
+func TestANameMayBeUsedTwiceAndMustBeGiven(t *testing.T) {
+	t.Parallel()
+	db := open(t, storetest.PostgresURL(t), "a")
+	var sum int
+	require.NoError(t, db.Get(t.Context(), &sum, `SELECT @n::int + @n_more::int + @n`, postgres.Args{"n": 1, "n_more": 10, "unused": 100}))
+	assert.Equal(t, 12, sum)
+	assert.ErrorContains(t, db.Get(t.Context(), &sum, `SELECT @missing`, postgres.Args{}), "@missing")
 }
 
 func TestAListenerIsWokenAndOutlastsACutConnection(t *testing.T) {

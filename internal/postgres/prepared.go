@@ -7,9 +7,12 @@ import (
 	"time"
 )
 
-// planLife is how long a prepared statement is used. A plan made while a table
-// was nearly empty can be a poor one once it has grown, and queues grow in seconds.
-const planLife = 3 * time.Second
+// A connection keeps its plans for planLife, and for at least planUses statements, which spares an idle one.
+// A plan made while a table was nearly empty can be a poor one once it has grown, and queues grow in seconds.
+const (
+	planLife = 3 * time.Second
+	planUses = 16
+)
 
 // preparingConnector makes connections that prepare each statement once, which saves parsing
 // and planning it, and brings bytea results in binary. The set of statements must be small.
@@ -20,6 +23,7 @@ type pqConn interface {
 	driver.Conn
 	driver.ConnBeginTx
 	driver.ConnPrepareContext
+	driver.ExecerContext
 	driver.NamedValueChecker
 	driver.Pinger
 	driver.SessionResetter
@@ -31,7 +35,7 @@ func (c preparingConnector) Connect(ctx context.Context) (driver.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &preparingConn{pqConn: conn.(pqConn), statements: map[string]prepared{}}, nil
+	return &preparingConn{pqConn: conn.(pqConn), statements: map[string]pqStatement{}, plannedSince: time.Now()}, nil
 }
 
 type pqStatement interface {
@@ -40,14 +44,11 @@ type pqStatement interface {
 	driver.StmtQueryContext
 }
 
-type prepared struct {
-	pqStatement
-	at time.Time
-}
-
 type preparingConn struct {
 	pqConn
-	statements map[string]prepared
+	statements   map[string]pqStatement
+	plannedSince time.Time
+	uses         int
 }
 
 func (c *preparingConn) ExecContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Result, error) {
@@ -67,20 +68,21 @@ func (c *preparingConn) QueryContext(ctx context.Context, query string, args []d
 }
 
 func (c *preparingConn) statement(ctx context.Context, query string) (pqStatement, error) {
-	if known, ok := c.statements[query]; ok {
-		if time.Since(known.at) < planLife {
-			return known, nil
-		}
-		delete(c.statements, query)
-		if err := known.Close(); err != nil {
+	// One round trip drops every plan, and the statements stay prepared.
+	if c.uses++; c.uses > planUses && time.Since(c.plannedSince) >= planLife {
+		if _, err := c.pqConn.ExecContext(ctx, `DISCARD PLANS`, nil); err != nil {
 			// The server has gone, however pq words it. Nothing has run yet, so another connection may try.
-			return nil, fmt.Errorf("drop an old plan: %w: %w", err, driver.ErrBadConn)
+			return nil, fmt.Errorf("drop old plans: %w: %w", err, driver.ErrBadConn)
 		}
+		c.plannedSince, c.uses = time.Now(), 0
+	}
+	if known, ok := c.statements[query]; ok {
+		return known, nil
 	}
 	statement, err := c.PrepareContext(ctx, query)
 	if err != nil {
 		return nil, err
 	}
-	c.statements[query] = prepared{pqStatement: statement.(pqStatement), at: time.Now()}
+	c.statements[query] = statement.(pqStatement)
 	return c.statements[query], nil
 }

@@ -11,41 +11,40 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// planner counts the statements that it prepares. Closing one fails with closeErr.
+// planner counts the statements that it prepares, and the times that it drops their plans, which fails with dropErr.
 type planner struct {
 	pqConn
-	plans    int
-	closeErr error
+	prepared, dropped int
+	dropErr           error
 }
 
-type plan struct {
-	pqStatement
-	planner *planner
-}
+type plan struct{ pqStatement }
 
 func (p *planner) PrepareContext(context.Context, string) (driver.Stmt, error) {
-	p.plans++
-	return plan{planner: p}, nil
+	p.prepared++
+	return plan{}, nil
 }
 
-func (p plan) Close() error { return p.planner.closeErr }
+func (p *planner) ExecContext(context.Context, string, []driver.NamedValue) (driver.Result, error) {
+	p.dropped++
+	return nil, p.dropErr
+}
 
 func TestAnOldPlanIsMadeAgainOrElseItsConnectionIsGivenUp(t *testing.T) {
 	t.Parallel()
 	server := &planner{}
-	conn := &preparingConn{pqConn: server, statements: map[string]prepared{}}
+	conn := &preparingConn{pqConn: server, statements: map[string]pqStatement{}}
 	useAfter := func(age time.Duration) error {
-		if known, ok := conn.statements["q"]; ok {
-			conn.statements["q"] = prepared{known.pqStatement, time.Now().Add(-age)}
-		}
+		conn.plannedSince, conn.uses = time.Now().Add(-age), planUses
 		_, err := conn.statement(t.Context(), "q")
 		return err
 	}
-	require.NoError(t, errors.Join(useAfter(0), useAfter(-time.Hour)))
-	assert.Equal(t, 1, server.plans)
+	require.NoError(t, errors.Join(useAfter(-time.Hour), useAfter(-time.Hour)))
+	assert.Zero(t, server.dropped)
 	require.NoError(t, useAfter(planLife))
-	assert.Equal(t, 2, server.plans)
+	assert.Equal(t, 1, server.dropped)
+	assert.Equal(t, 1, server.prepared)
 
-	server.closeErr = errors.New("pq: unexpected close response")
+	server.dropErr = errors.New("pq: unexpected response")
 	require.ErrorIs(t, useAfter(planLife), driver.ErrBadConn)
 }

@@ -76,3 +76,6 @@ func (db *DB) AfterCommit(ctx context.Context, hook func()) {
 	}
 	hook()
 }
+
+// HasTx reports whether statements with this context join a transaction.
+func (db *DB) HasTx(ctx context.Context) bool { return db.current(ctx) != nil }

@@ -2,7 +2,7 @@ package profile
 
 import (
 	"fmt"
-	"net/http"
+	"net/textproto"
 	"slices"
 	"strings"
 
@@ -41,7 +41,7 @@ func settableHeader(name string) (string, error) {
 	if !httpguts.ValidHeaderFieldName(name) {
 		return "", fmt.Errorf("%.64q is not a header name; use letters, digits and hyphens", name)
 	}
-	canonical := http.CanonicalHeaderKey(name)
+	canonical := textproto.CanonicalMIMEHeaderKey(name)
 	if strings.HasPrefix(canonical, "Content-") {
 		return "", fmt.Errorf("%s describes the body and cannot be set; remove it", name)
 	}

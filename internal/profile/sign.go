@@ -5,7 +5,6 @@ import (
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/base64"
-	"net/http"
 	"time"
 )
 
@@ -21,7 +20,7 @@ type Message struct {
 
 // Sign sets the profile's headers in h, and its signature header with one signature for
 // each key, joined by a space. With no keys the request goes unsigned.
-func (p *Profile) Sign(h http.Header, m Message, keys ...Key) {
+func (p *Profile) Sign(h map[string][]string, m Message, keys ...Key) {
 	buf := make([]byte, 0, 256)
 	values := make([]string, len(p.headers)+1) // One allocation backs every header's slice.
 	set := func(name string) {

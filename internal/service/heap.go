@@ -1,6 +1,12 @@
 package service
 
 import (
+	"os"
+	"runtime"
+	"runtime/debug"
+	"runtime/metrics"
+	"sync"
+
 	"google.golang.org/grpc/experimental"
 	"google.golang.org/grpc/mem"
 )
@@ -11,14 +17,24 @@ func init() {
 	experimental.SetDefaultBufferPool(mem.NewTieredBufferPool(256, 4<<10, 16<<10, 32<<10, 64<<10, 128<<10, 256<<10, 512<<10, 1<<20))
 }
 
-// headroom is never touched, so it takes no memory, but the collector counts it as live. A service's
-// heap is a few megabytes, and without this it would be collected many times a second under load.
+// minHeapGoal is how large the heap may grow between collections, however little of it is live. A service's
+// live heap is a few megabytes, and would otherwise be collected many times a second under load.
 // Raising GOGC instead would multiply the memory of a matcher that holds a million filters.
-var headroom []byte
+const minHeapGoal = 96 << 20
 
-// ReserveHeadroom lets the process's heap grow by 24 MiB more between collections.
-func ReserveHeadroom() {
-	if headroom == nil {
-		headroom = make([]byte, 24<<20)
+// ReserveHeadroom keeps the process's heap goal at minHeapGoal or above, unless GOGC is set.
+var ReserveHeadroom = sync.OnceFunc(func() {
+	if os.Getenv("GOGC") == "" {
+		adjustHeapGoal(struct{}{})
 	}
+})
+
+// adjustHeapGoal runs after each collection, as the cleanup of an object that nothing refers to.
+func adjustHeapGoal(struct{}) {
+	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/stack:bytes"}}
+	metrics.Read(samples)
+	// The runtime's own least goal is 4 MiB, times the percentage.
+	live := max(samples[0].Value.Uint64()+samples[1].Value.Uint64(), 4<<20)
+	debug.SetGCPercent(max(100, int(100*minHeapGoal/live)-100))
+	runtime.AddCleanup(new(*byte), adjustHeapGoal, struct{}{})
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"strings"
 	"time"
 
 	"github.com/go-redis/redis_rate/v10"
@@ -38,8 +39,9 @@ const (
 type Server struct {
 	*grpc.Server
 
-	env    Env
-	health *healthServer
+	env      Env
+	health   *healthServer
+	stopping chan struct{}
 	// closeRedis ends the rate limiter's connections.
 	closeRedis func() error
 }
@@ -55,18 +57,18 @@ func NewServer(env Env, cfg Config, identify auth.Identify, extra ...grpc.UnaryS
 	if err != nil {
 		return nil, err
 	}
-	survive := recovery.UnaryServerInterceptor(recovery.WithRecoveryHandler(func(cause any) error {
+	onPanic := recovery.WithRecoveryHandler(func(cause any) error {
 		env.Log.Error("a handler panicked", zap.Any("cause", cause), zap.Stack("stack"))
 		return errors.New("panic")
-	}))
+	})
 
 	secure, err := cfg.Server()
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{env: env, closeRedis: func() error { return nil }}
+	s := &Server{env: env, stopping: make(chan struct{}), closeRedis: func() error { return nil }}
 	s.health = &healthServer{Server: health.NewServer(), checks: map[string]func(context.Context) error{}}
-	interceptors := []grpc.UnaryServerInterceptor{observe(env), translateErrors(env.Log), survive, shedLoad(maxBytesInFlight), authorize}
+	interceptors := []grpc.UnaryServerInterceptor{observe(env), translateErrors(env.Log), recovery.UnaryServerInterceptor(onPanic), shedLoad(maxBytesInFlight), authorize}
 	if cfg.RedisURL != "" && cfg.RequestRate > 0 {
 		redis, err := OpenRedis(cfg.RedisURL)
 		if err != nil {
@@ -75,15 +77,29 @@ func NewServer(env Env, cfg Config, identify auth.Identify, extra ...grpc.UnaryS
 		s.closeRedis, interceptors = redis.Close, append(interceptors, limitRate(redis_rate.NewLimiter(redis), cfg))
 	}
 
-	s.Server = grpc.NewServer(append(transportOptions(env, secure), grpc.ChainUnaryInterceptor(append(append(interceptors, validate), extra...)...))...)
+	s.Server = grpc.NewServer(append(transportOptions(env, secure),
+		grpc.ChainUnaryInterceptor(append(append(interceptors, validate), extra...)...),
+		grpc.ChainStreamInterceptor(forStreams(translateErrors(env.Log)), recovery.StreamServerInterceptor(onPanic), forStreams(authorize)),
+	)...)
 	grpc_health_v1.RegisterHealthServer(s, s.health)
 	reflection.Register(s)
 	return s, nil
 }
 
+// forStreams runs an interceptor around a whole stream, except those of health and reflection, which are open to all.
+func forStreams(intercept grpc.UnaryServerInterceptor) grpc.StreamServerInterceptor {
+	return func(server any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handler grpc.StreamHandler) error {
+		if info.FullMethod == grpc_health_v1.Health_Watch_FullMethodName || strings.HasPrefix(info.FullMethod, "/grpc.reflection.") {
+			return handler(server, stream)
+		}
+		_, err := intercept(stream.Context(), nil, &grpc.UnaryServerInfo{Server: server, FullMethod: info.FullMethod},
+			func(context.Context, any) (any, error) { return nil, handler(server, stream) })
+		return err
+	}
+}
+
 func transportOptions(env Env, secure *tls.Config) []grpc.ServerOption {
 	options := []grpc.ServerOption{
-		grpc.StreamInterceptor(auth.RefuseStreams),
 		grpc.MaxRecvMsgSize(maxMessage),
 		grpc.InTapHandle(cutOffAfter(longestCall)),
 		grpc.StaticStreamWindowSize(window),
@@ -104,6 +120,9 @@ func transportOptions(env Env, secure *tls.Config) []grpc.ServerOption {
 	return options
 }
 
+// Stopping is closed when the server begins to stop. Streams and long polls must end then, or it waits for them.
+func (s *Server) Stopping() <-chan struct{} { return s.stopping }
+
 // Run serves, and runs the components, until ctx ends or one of them fails.
 // Calls in progress finish before the components stop, since they may need them.
 func (s *Server) Run(ctx context.Context, components ...func(context.Context) error) error {
@@ -123,6 +142,7 @@ func (s *Server) Run(ctx context.Context, components ...func(context.Context) er
 	group.Go(func() error {
 		<-stopping.Done()
 		s.health.Shutdown()
+		close(s.stopping)
 		cutOff := time.AfterFunc(stopTimeout, s.Stop)
 		defer cutOff.Stop()
 		s.GracefulStop()

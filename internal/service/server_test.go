@@ -141,9 +141,11 @@ func TestHealthAndReflectionAreOpenButNoOtherStreamIs(t *testing.T) {
 	require.NoError(t, err)
 	assert.Contains(t, listed.String(), "postrider.v1.MetricsService")
 
-	other, err := f.conn.NewStream(t.Context(), &grpc.StreamDesc{ServerStreams: true}, streamMethod)
-	require.NoError(t, err)
-	assert.Equal(t, codes.PermissionDenied, status.Code(other.RecvMsg(&postriderv1.Metrics{})))
+	for key, want := range map[string]codes.Code{"": codes.Unauthenticated, "a key": codes.PermissionDenied, "token": codes.PermissionDenied} {
+		other, err := f.conn.NewStream(t.Context(), &grpc.StreamDesc{ServerStreams: true}, streamMethod, grpc.PerRPCCredentials(service.Bearer(key)))
+		require.NoError(t, err)
+		assert.Equal(t, want, status.Code(other.RecvMsg(&postriderv1.Metrics{})))
+	}
 }
 
 func TestACallInProgressFinishesBeforeTheComponentsStop(t *testing.T) {

@@ -45,12 +45,14 @@ func Follow[Item any](
 ) func(context.Context) error {
 	source := peer + "/" + string(topic)
 	in.sources = append(in.sources, source)
-	return outbox.Reader{
+	applyOnce := once(in, source, decode, apply)
+	reader := &outbox.Reader{
 		Client: peerv1.NewOutboxServiceClient(conn),
 		Topic:  topic,
-		Apply:  once(in, source, decode, apply),
+		Apply:  func(ctx context.Context, batch *outbox.Batch) error { return applyOnce(ctx, batch.Rows) },
 		Log:    in.log.With(zap.String("peer", peer)),
-	}.Run
+	}
+	return reader.Run
 }
 
 func once[Item any](

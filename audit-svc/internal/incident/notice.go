@@ -9,7 +9,7 @@ import (
 )
 
 // noticePoll bounds how long the notices of a replica that has stopped wait for another.
-const noticePoll = time.Second
+const noticePoll = 10 * time.Second
 
 // kind is the type of a notice, and the last part of its event's type.
 type kind string

@@ -9,6 +9,7 @@ import (
 
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/delivery"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/destination"
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/payload"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/replay"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/store"
 	"github.com/postrider-dev/postrider/internal/auth"
@@ -24,6 +25,7 @@ type Deliveries struct {
 
 	Store        store.Store
 	Destinations *destination.Cache
+	Payloads     *payload.Cache
 	Replayer     replay.Replayer
 	Matcher      peerv1.EventServiceClient
 	Now          func() time.Time
@@ -74,18 +76,19 @@ func (s *Deliveries) GetDelivery(ctx context.Context, req *postriderv1.GetDelive
 	if len(events) == 0 { // pruned since the delivery was read
 		return nil, fault.Missing("delivery", req.GetId())
 	}
+	err = s.Payloads.Complete(ctx, events[0])
 	shown[0].Data = events[0].Data
-	return shown[0], nil
+	return shown[0], err
 }
 
 // findDelivery returns one of the caller's deliveries.
-func findDelivery(ctx context.Context, l store.Store, id string) (store.Record, error) {
+func findDelivery(ctx context.Context, s store.Store, id string) (store.Record, error) {
 	key, ok := delivery.ParseID(id)
 	if !ok || key == 0 {
 		return store.Record{}, fault.Missing("delivery", id)
 	}
 	caller := auth.CallerOf(ctx)
-	records, err := l.List(ctx, store.Query{WorkspaceID: caller.WorkspaceID, TestMode: caller.TestMode, Key: key, Limit: 1})
+	records, err := s.List(ctx, store.Query{WorkspaceID: caller.WorkspaceID, TestMode: caller.TestMode, Key: key, Limit: 1})
 	if err != nil {
 		return store.Record{}, err
 	}
@@ -100,4 +103,14 @@ func timeOrZero(stamp *timestamppb.Timestamp) time.Time {
 		return time.Time{}
 	}
 	return stamp.AsTime()
+}
+
+// GetUsage implements postriderv1.DeliveryServiceServer.
+func (s *Deliveries) GetUsage(ctx context.Context, _ *postriderv1.GetUsageRequest) (*postriderv1.Usage, error) {
+	caller := auth.CallerOf(ctx)
+	if caller.TestMode {
+		return &postriderv1.Usage{}, nil // it matches no event
+	}
+	events, err := s.Store.Usage(ctx, s.Now(), caller.WorkspaceID)
+	return &postriderv1.Usage{EventsToday: events}, err
 }

@@ -30,10 +30,7 @@ func (s *Deliveries) GetEvent(ctx context.Context, req *postriderv1.GetEventRequ
 	if err != nil {
 		return nil, err
 	}
-	if sent == nil {
-		return nil, fault.Missing("event", req.GetId())
-	}
-	return presentEvent(sent), nil
+	return s.presentSent(ctx, sent, fault.Missing("event", req.GetId()))
 }
 
 // GetFeedEvent implements postriderv1.DeliveryServiceServer.
@@ -48,8 +45,19 @@ func (s *Deliveries) GetFeedEvent(ctx context.Context, req *postriderv1.GetFeedE
 	if err != nil {
 		return nil, err
 	}
+	return s.presentSent(ctx, sent, fault.Missing("matched event with the subject", req.GetSubject()))
+}
+
+// presentSent converts an event from the store, or returns missing if there is none or its data has been pruned.
+func (s *Deliveries) presentSent(ctx context.Context, sent *delivery.Event, missing error) (*postriderv1.Event, error) {
 	if sent == nil {
-		return nil, fault.Missing("matched event with the subject", req.GetSubject())
+		return nil, missing
+	}
+	if err := s.Payloads.Complete(ctx, sent); err != nil {
+		return nil, err
+	}
+	if sent.Data == nil {
+		return nil, missing
 	}
 	return presentEvent(sent), nil
 }

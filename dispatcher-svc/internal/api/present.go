@@ -6,9 +6,7 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/postrider-dev/postrider/dispatcher-svc/internal/breaker"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/delivery"
-	"github.com/postrider-dev/postrider/dispatcher-svc/internal/destination"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/store"
 	postriderv1 "github.com/postrider-dev/postrider/proto/postrider/v1"
 )
@@ -37,23 +35,17 @@ func (s *Deliveries) present(ctx context.Context, records ...store.Record) ([]*p
 	}
 	for i, record := range records {
 		if to := destinations[record.SubscriptionID]; record.Status == delivery.Pending {
-			shown[i].WaitingFor = new(waitingFor(record.DueAt, to, health[record.SubscriptionID].In(to.Epoch), s.Now()))
+			shown[i].WaitingFor = new(waitingFor(record.DueAt, to, health[record.SubscriptionID], s.Now()))
 		}
 	}
 	return shown, nil
 }
 
 // waitingFor names the obstacle that will last longest.
-func waitingFor(dueAt time.Time, to *destination.Destination, health breaker.Health, now time.Time) string {
-	switch {
-	case to.Lapsed:
-		return "lapsed"
-	case to.Paused:
-		return "paused"
-	case dueAt.After(now) && dueAt.After(health.CooldownUntil):
-		return "retry"
-	case health.Open():
-		return "cooldown"
+func waitingFor(dueAt time.Time, to *delivery.Destination, health delivery.Health, now time.Time) string {
+	switch decision := delivery.Decide(to, delivery.Facts{Generation: to.Generation, DueAt: dueAt, Health: health}, now); decision.Reason {
+	case delivery.WaitLapsed, delivery.WaitPaused, delivery.WaitRetry, delivery.WaitCooldown:
+		return decision.Reason
 	default:
 		return "capacity"
 	}

@@ -4,7 +4,6 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/delivery"
-	"github.com/postrider-dev/postrider/dispatcher-svc/internal/send"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/store"
 	postriderv1 "github.com/postrider-dev/postrider/proto/postrider/v1"
 )
@@ -47,7 +46,7 @@ func presentEndpointDelivery(record store.Record) *postriderv1.EndpointDelivery 
 	if record.HTTPStatus != 0 {
 		shown.LastResponseBody = new("[redacted: response body not persisted]")
 	}
-	if record.ErrorCode != "" && record.ErrorCode != send.CodeHTTP { // a send that was answered did complete
+	if record.ErrorCode != "" && record.ErrorCode != delivery.CodeHTTP { // a send that was answered did complete
 		shown.LastError = new(record.ErrorCode + ": " + explain(record.ErrorCode))
 	}
 	return shown
@@ -55,11 +54,11 @@ func presentEndpointDelivery(record store.Record) *postriderv1.EndpointDelivery 
 
 func explain(code string) string {
 	return map[string]string{
-		send.CodeDNS:                     "the host name did not resolve",
-		send.CodeTLS:                     "the TLS handshake or the certificate failed",
-		send.CodeTimeout:                 "no answer came in time",
-		send.CodeTransport:               "the connection failed",
-		send.CodeDestinationDenied:       "the URL leads to an address that is not allowed",
+		delivery.CodeDNS:                 "the host name did not resolve",
+		delivery.CodeTLS:                 "the TLS handshake or the certificate failed",
+		delivery.CodeTimeout:             "no answer came in time",
+		delivery.CodeTransport:           "the connection failed",
+		delivery.CodeDestinationDenied:   "the URL leads to an address that is not allowed",
 		delivery.CodeEncryption:          "the signing secret could not be opened",
 		delivery.CodeQuotaExceeded:       "the day's quota of events was used up",
 		delivery.CodeSourceChanged:       "a newer revision superseded the event",

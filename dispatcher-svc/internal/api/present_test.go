@@ -6,8 +6,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/postrider-dev/postrider/dispatcher-svc/internal/breaker"
-	"github.com/postrider-dev/postrider/dispatcher-svc/internal/destination"
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/delivery"
 )
 
 func TestAPendingDeliveryNamesItsLongestWait(t *testing.T) {
@@ -15,7 +14,7 @@ func TestAPendingDeliveryNamesItsLongestWait(t *testing.T) {
 	now := time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC)
 	past, soon, late := now.Add(-time.Minute), now.Add(time.Minute), now.Add(time.Hour)
 	for name, c := range map[string]struct {
-		to              destination.Destination
+		to              delivery.Destination
 		dueAt, cooldown time.Time
 		want            string
 	}{
@@ -24,9 +23,9 @@ func TestAPendingDeliveryNamesItsLongestWait(t *testing.T) {
 		"due during a cooldown":       {dueAt: soon, cooldown: late, want: "cooldown"},
 		"due after a cooldown":        {dueAt: late, cooldown: soon, want: "retry"},
 		"behind a probe":              {dueAt: now, cooldown: past, want: "cooldown"},
-		"paused":                      {to: destination.Destination{Paused: true}, dueAt: late, cooldown: soon, want: "paused"},
-		"paused on a plan that ended": {to: destination.Destination{Paused: true, Lapsed: true}, dueAt: now, want: "lapsed"},
+		"paused":                      {to: delivery.Destination{Paused: true}, dueAt: late, cooldown: soon, want: "paused"},
+		"paused on a plan that ended": {to: delivery.Destination{Paused: true, Lapsed: true}, dueAt: now, want: "lapsed"},
 	} {
-		assert.Equal(t, c.want, waitingFor(c.dueAt, &c.to, breaker.Health{CooldownUntil: c.cooldown}, now), name)
+		assert.Equal(t, c.want, waitingFor(c.dueAt, &c.to, delivery.Health{CooldownUntil: c.cooldown}, now), name)
 	}
 }

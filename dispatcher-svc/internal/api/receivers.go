@@ -85,7 +85,7 @@ func (s *Receivers) GetHealth(ctx context.Context, req *postriderv1.GetHealthReq
 }
 
 // findSubscription returns one of the caller's subscriptions.
-func findSubscription(ctx context.Context, destinations *destination.Cache, id string) (*destination.Destination, error) {
+func findSubscription(ctx context.Context, destinations *destination.Cache, id string) (*delivery.Destination, error) {
 	to, err := destinations.One(ctx, id)
 	if err != nil {
 		return nil, err

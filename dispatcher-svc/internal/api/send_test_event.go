@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/delivery"
-	"github.com/postrider-dev/postrider/dispatcher-svc/internal/destination"
 	"github.com/postrider-dev/postrider/internal/audittrail"
 	"github.com/postrider-dev/postrider/internal/auth"
 	"github.com/postrider-dev/postrider/internal/fault"
@@ -24,7 +23,7 @@ func (s *Receivers) SendTest(ctx context.Context, req *postriderv1.SendTestReque
 		return nil, err
 	}
 	if to.Paused {
-		return nil, fault.New(fault.Conflict, "the subscription is paused; resume it with enabled: true first")
+		return nil, fault.SubscriptionPaused(fault.Conflict)
 	}
 	now := s.Now()
 	keys, err := s.Matcher.ReserveKeys(ctx, &peerv1.ReserveKeysRequest{Count: 2})
@@ -54,7 +53,7 @@ func (s *Receivers) SendTest(ctx context.Context, req *postriderv1.SendTestReque
 	})
 }
 
-func testEvent(to *destination.Destination, key int64, now time.Time) *peerv1.MatchedEvent {
+func testEvent(to *delivery.Destination, key int64, now time.Time) *peerv1.MatchedEvent {
 	return &peerv1.MatchedEvent{
 		Key:        key,
 		Id:         ident.New("evt"),

@@ -1,10 +1,14 @@
-// Package delivery owns the vocabulary of deliveries, and the pure rules for what becomes of one.
+// Package delivery owns the types of deliveries and the rules, which do no I/O: whether one may be
+// sent (Decide), what follows an attempt (NextState), and when a breaker opens (Health).
 package delivery
 
 import (
+	"math"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/postrider-dev/postrider/internal/ident"
 )
 
 // Status is where a delivery stands.
@@ -20,7 +24,17 @@ const (
 	Cancelled Status = "cancelled"
 )
 
-// Error codes that no receiver causes. Package send has those of an attempt.
+// The error codes of a failed attempt, as customers see them.
+const (
+	CodeHTTP              = "http"
+	CodeDNS               = "dns"
+	CodeTLS               = "tls"
+	CodeTimeout           = "timeout"
+	CodeTransport         = "transport"
+	CodeDestinationDenied = "destination_denied"
+)
+
+// Error codes that no receiver causes.
 const (
 	CodeEncryption          = "encryption"
 	CodeSubscriptionChanged = "subscription_changed"
@@ -33,7 +47,7 @@ const (
 )
 
 const (
-	// StartWithin is how soon after reading its subscription's settings an attempt
+	// StartWithin is how soon after getting its slot an attempt
 	// must start. A worker that stalls for longer gives the delivery back.
 	StartWithin = 5 * time.Second
 	// RecordWithin is how long after an attempt's deadline its result is waited for.
@@ -46,6 +60,9 @@ type Ref struct {
 	// Key is unique among all deliveries, and rises in match order.
 	Key int64 `db:"key"`
 }
+
+// Identity returns r, and so the Ref of whatever embeds one.
+func (r Ref) Identity() Ref { return r }
 
 // Queued is a pending delivery, as much of it as scheduling needs.
 type Queued struct {
@@ -73,13 +90,15 @@ type Event struct {
 	ExpiresAt time.Time `db:"expires_at"`
 	// TraceParent is set if its publishing was traced.
 	TraceParent string `db:"trace_parent"`
+	// Uncopied means that only the matcher stores Data. It is copied before a delivery waits or fails.
+	Uncopied bool `db:"uncopied"`
 }
+
+// Free reports whether the event is Postrider's own, and so does not count against the daily quota.
+func (e *Event) Free() bool { return e.Type == ident.TestEventType || ident.IsIncidentEvent(e.Type) }
 
 // Expiring reports whether the event can cease to be current.
 func (e *Event) Expiring() bool { return e.Revision != 0 || !e.ExpiresAt.IsZero() }
-
-// Expired reports whether the event's own time has run out.
-func (e *Event) Expired(now time.Time) bool { return !e.ExpiresAt.IsZero() && !e.ExpiresAt.After(now) }
 
 // Weight is how many sending slots the event takes, so that slots bound memory as well as sockets.
 func (e *Event) Weight() int { return 1 + len(e.Data)/(64<<10) }
@@ -93,4 +112,11 @@ func ID(key int64) string { return idPrefix + strconv.FormatInt(key, 36) }
 func ParseID(id string) (key int64, ok bool) {
 	key, err := strconv.ParseInt(strings.TrimPrefix(id, idPrefix), 36, 64)
 	return key, err == nil && ID(key) == id
+}
+
+// LatencyBucket rounds a duration up to one of four steps per doubling, in
+// milliseconds. Coarse steps keep the metrics small however many deliveries there are.
+func LatencyBucket(d time.Duration) int {
+	milliseconds := max(1, float64(d)/float64(time.Millisecond))
+	return int(math.Ceil(math.Exp2(math.Ceil(4*math.Log2(milliseconds)) / 4)))
 }

@@ -3,6 +3,7 @@ package delivery
 import (
 	"math"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 )
@@ -30,4 +31,24 @@ func TestWeightGrowsWithThePayload(t *testing.T) {
 	for size, want := range map[int]int{0: 1, 64<<10 - 1: 1, 64 << 10: 2, 1 << 20: 17} {
 		assert.Equal(t, want, (&Event{Data: make([]byte, size)}).Weight(), "%d bytes", size)
 	}
+}
+
+func TestLatencyIsRoundedUpToAStep(t *testing.T) {
+	t.Parallel()
+	const ms = time.Millisecond
+	for d, want := range map[time.Duration]int{-time.Second: 1, 0: 1, ms: 1, ms + 1: 2, 64 * ms: 64, 65 * ms: 77, 100 * ms: 108, time.Second: 1024} {
+		assert.Equal(t, want, LatencyBucket(d), "%v", d)
+	}
+}
+
+func TestLatencyBucketsAreFewAndClose(t *testing.T) {
+	t.Parallel()
+	buckets := map[int]bool{}
+	for ms := 1; ms <= 60_000; ms++ {
+		bucket := LatencyBucket(time.Duration(ms) * time.Millisecond)
+		if buckets[bucket] = true; bucket < ms || bucket > ms+ms/5+1 {
+			t.Fatalf("%d ms is counted as %d", ms, bucket)
+		}
+	}
+	assert.Less(t, len(buckets), 70)
 }

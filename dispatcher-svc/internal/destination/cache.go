@@ -1,3 +1,5 @@
+// Package destination owns the dispatcher's view of subscriptions: a bounded
+// cache, kept exact by the change feed, with their secrets opened.
 package destination
 
 import (
@@ -8,6 +10,8 @@ import (
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/delivery"
+	"github.com/postrider-dev/postrider/internal/changefeed"
 	"github.com/postrider-dev/postrider/internal/ident"
 	"github.com/postrider-dev/postrider/internal/keyring"
 	"github.com/postrider-dev/postrider/internal/profile"
@@ -16,7 +20,7 @@ import (
 
 const (
 	capacity = 20_000
-	// pageSize bounds both a load and a page of changes.
+	// pageSize is the most subscriptions that one call loads.
 	pageSize = 1000
 )
 
@@ -25,27 +29,69 @@ type Cache struct {
 	feed    peerv1.FeedServiceClient
 	catalog *profile.Catalog
 	ring    keyring.Ring
+	lease   *lease
 
 	mu sync.Mutex
 	// position is how far the feed has been applied: no entry misses a change up to it.
 	position int64
-	entries  *simplelru.LRU[string, *Destination]
+	entries  *simplelru.LRU[string, *delivery.Destination]
 }
 
-// NewCache returns an empty cache.
+// NewCache returns an empty cache. Close it after use.
 func NewCache(feed peerv1.FeedServiceClient, catalog *profile.Catalog, ring keyring.Ring) (*Cache, error) {
-	entries, err := simplelru.NewLRU[string, *Destination](capacity, nil)
-	return &Cache{feed: feed, catalog: catalog, ring: ring, entries: entries}, err
+	entries, err := simplelru.NewLRU[string, *delivery.Destination](capacity, nil)
+	c := &Cache{feed: feed, catalog: catalog, ring: ring, entries: entries}
+	c.lease = newLease(c.catchUp)
+	return c, err
 }
+
+// Close waits for the reads of the feed that are under way.
+func (c *Cache) Close() { c.lease.close() }
 
 // Current returns a Destination for each id, reflecting every change that was
-// acknowledged before the call. Call it once for a batch, after forming the batch.
-func (c *Cache) Current(ctx context.Context, ids ...string) (map[string]*Destination, error) {
-	if err := c.catchUp(ctx); err != nil {
+// committed before the call. Call it once for a batch, after forming the batch.
+func (c *Cache) Current(ctx context.Context, ids ...string) (map[string]*delivery.Destination, error) {
+	if _, err := c.catchUp(ctx); err != nil {
 		return nil, err
 	}
+	return c.lookUp(ctx, ids)
+}
 
-	found := make(map[string]*Destination)
+// Leased is Current with no call of its own while the lease holds. It reflects every acknowledged change of a
+// subscription that it knows, but may lack a new one, or a change that others see already. So confirm a refusal with Current.
+func (c *Cache) Leased(ctx context.Context, ids ...string) (map[string]*delivery.Destination, error) {
+	if err := c.lease.await(ctx); err != nil {
+		return nil, err
+	}
+	return c.lookUp(ctx, ids)
+}
+
+// Refresh is Leased for one subscription that the caller has had before.
+func (c *Cache) Refresh(ctx context.Context, to *delivery.Destination) (*delivery.Destination, error) {
+	if err := c.lease.await(ctx); err != nil {
+		return nil, err
+	}
+	c.mu.Lock()
+	cached, found := c.entries.Peek(to.SubscriptionID)
+	c.mu.Unlock()
+	if found {
+		return cached, nil
+	}
+	loaded, err := c.lookUp(ctx, []string{to.SubscriptionID})
+	return loaded[to.SubscriptionID], err
+}
+
+// One is Current for a single subscription, and takes any text for its id.
+func (c *Cache) One(ctx context.Context, id string) (*delivery.Destination, error) {
+	if !ident.Valid(id) {
+		return &delivery.Destination{Removed: true}, nil
+	}
+	found, err := c.Current(ctx, id)
+	return found[id], err
+}
+
+func (c *Cache) lookUp(ctx context.Context, ids []string) (map[string]*delivery.Destination, error) {
+	found := make(map[string]*delivery.Destination)
 	var missing []string
 	c.mu.Lock()
 	for _, id := range ids {
@@ -54,7 +100,7 @@ func (c *Cache) Current(ctx context.Context, ids ...string) (map[string]*Destina
 		}
 		d, cached := c.entries.Get(id)
 		if !cached {
-			d = &Destination{SubscriptionID: id, Removed: true} // unless the load knows better
+			d = &delivery.Destination{SubscriptionID: id, Removed: true} // unless the load knows better
 			missing = append(missing, id)
 		}
 		found[id] = d
@@ -69,34 +115,25 @@ func (c *Cache) Current(ctx context.Context, ids ...string) (map[string]*Destina
 	return found, nil
 }
 
-// One is Current for a single subscription, and takes any text for its id.
-func (c *Cache) One(ctx context.Context, id string) (*Destination, error) {
-	if !ident.Valid(id) {
-		return &Destination{Removed: true}, nil
-	}
-	found, err := c.Current(ctx, id)
-	return found[id], err
-}
-
-// catchUp evicts whatever has changed.
-func (c *Cache) catchUp(ctx context.Context) error {
+// catchUp evicts whatever has changed, and returns the page that it read.
+func (c *Cache) catchUp(ctx context.Context) (*peerv1.ChangesResponse, error) {
 	c.mu.Lock()
 	since := c.position
 	c.mu.Unlock()
 
-	changes, err := c.feed.Changes(ctx, &peerv1.ChangesRequest{Since: since, Limit: pageSize})
+	changes, err := changefeed.Page(ctx, c.feed, since)
 	farBehind := changes.GetMore()
 	if farBehind { // starting afresh is cheaper than reading a large import
-		changes, err = c.feed.Changes(ctx, &peerv1.ChangesRequest{Since: since})
+		changes, err = changefeed.Head(ctx, c.feed)
 	}
 	if err != nil {
-		return fmt.Errorf("read the change feed: %w", err)
+		return nil, err
 	}
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if changes.GetPosition() <= c.position {
-		return nil
+		return changes, nil
 	}
 	c.position = changes.GetPosition()
 	if farBehind {
@@ -106,7 +143,7 @@ func (c *Cache) catchUp(ctx context.Context) error {
 		c.entries.Remove(subscription.GetId())
 	}
 	c.evictWorkspaces(changes.GetWorkspaces())
-	return nil
+	return changes, nil
 }
 
 func (c *Cache) evictWorkspaces(workspaces []*peerv1.Workspace) {
@@ -124,7 +161,7 @@ func (c *Cache) evictWorkspaces(workspaces []*peerv1.Workspace) {
 	}
 }
 
-func (c *Cache) load(ctx context.Context, ids []string, into map[string]*Destination) error {
+func (c *Cache) load(ctx context.Context, ids []string, into map[string]*delivery.Destination) error {
 	loaded, err := c.feed.Destinations(ctx, &peerv1.DestinationsRequest{SubscriptionIds: ids, WithoutRules: true})
 	if err != nil {
 		return fmt.Errorf("load subscriptions: %w", err)

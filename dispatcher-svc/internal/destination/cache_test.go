@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"google.golang.org/grpc"
 
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/delivery"
 	"github.com/postrider-dev/postrider/internal/keyring"
 	"github.com/postrider-dev/postrider/internal/profile"
 	peerv1 "github.com/postrider-dev/postrider/proto/postrider/peer/v1"
@@ -85,10 +86,11 @@ func newCache(t *testing.T) (*Cache, *fakeFeed) {
 	require.NoError(t, err)
 	cache, err := NewCache(feed, catalog, feed.ring)
 	require.NoError(t, err)
+	t.Cleanup(cache.Close)
 	return cache, feed
 }
 
-func current(t *testing.T, cache *Cache, ids ...string) map[string]*Destination {
+func current(t *testing.T, cache *Cache, ids ...string) map[string]*delivery.Destination {
 	t.Helper()
 	found, err := cache.Current(t.Context(), ids...)
 	require.NoError(t, err)

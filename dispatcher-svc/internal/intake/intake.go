@@ -1,8 +1,9 @@
-// Package intake turns the matcher's matches into stored, scheduled deliveries.
+// Package intake turns the matcher's matches into stored deliveries: claimed at once where a slot is free, and scheduled otherwise.
 package intake
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"go.uber.org/zap"
@@ -10,14 +11,23 @@ import (
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/delivery"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/destination"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/payload"
-	"github.com/postrider-dev/postrider/dispatcher-svc/internal/quota"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/schedule"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/store"
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/worker"
+	"github.com/postrider-dev/postrider/internal/loop"
+	"github.com/postrider-dev/postrider/internal/outbox"
 	peerv1 "github.com/postrider-dev/postrider/proto/postrider/peer/v1"
 )
 
-// maxBulkWait keeps a large fan-out moving on a dispatcher that never catches up.
-const maxBulkWait = 500 * time.Millisecond
+const (
+	// maxBulkWait keeps a large fan-out moving on a dispatcher that never catches up.
+	maxBulkWait = 500 * time.Millisecond
+
+	// A statement costs as much as some thirty rows. So when batches are from busyBatch
+	// to largeBatch matches, they come no more often than busyInterval, and grow.
+	busyBatch, largeBatch = 16, 256
+	busyInterval          = 20 * time.Millisecond
+)
 
 // Intake is the one way in which deliveries come to exist.
 type Intake struct {
@@ -25,85 +35,151 @@ type Intake struct {
 	Destinations *destination.Cache
 	Payloads     *payload.Cache
 	Schedule     *schedule.Schedule
-	Now          func() time.Time
-	Log          *zap.Logger
+	Worker       *worker.Worker
+	// Retention is how long finished deliveries are kept.
+	Retention time.Duration
+	Now       func() time.Time
+	Log       *zap.Logger
 }
 
 // Apply takes rows of the matcher's outbox. It is idempotent.
-func (in Intake) Apply(ctx context.Context, rows []*peerv1.OutboxRow) error {
-	batch, err := merge(rows)
-	if err == nil {
-		_, err = in.Accept(ctx, batch)
+func (in Intake) Apply(ctx context.Context, rows *outbox.Batch) error {
+	started := time.Now()
+	matches, err := in.read(ctx, rows)
+	if err != nil || len(matches) == 0 {
+		return err
 	}
-	return err
+	if err := in.insert(ctx, rows, matches); err != nil {
+		return err
+	}
+	if len(matches) >= busyBatch && len(matches) < largeBatch {
+		loop.Sleep(ctx, busyInterval-time.Since(started))
+	}
+	return nil
 }
 
-// ApplyBulk is Apply for a part of a large fan-out. If that spans workspaces, it holds the next
-// part back while this one waits to be sent. Within one workspace, the schedule's turns are enough.
-func (in Intake) ApplyBulk(ctx context.Context, rows []*peerv1.OutboxRow) error {
-	batch, err := merge(rows)
-	if err == nil {
-		_, err = in.Accept(ctx, batch)
+// ApplyBulk is Apply for a part of a large fan-out, which comes in no faster than quick receivers take it. If it spans
+// workspaces, it holds the next part back while this one waits to be sent. Within one workspace, the schedule's turns are enough.
+func (in Intake) ApplyBulk(ctx context.Context, rows *outbox.Batch) error {
+	matches, err := in.read(ctx, rows)
+	if err != nil || len(matches) == 0 {
+		return err
 	}
-	if err == nil && spansWorkspaces(batch) {
+	if wait := in.Worker.RoomIn(matches); wait > 0 {
+		loop.Sleep(ctx, wait)
+		if err := in.assignAll(ctx, matches); err != nil { // the subscriptions may have changed meanwhile
+			return err
+		}
+	}
+	if err := in.insert(ctx, rows, matches); err != nil {
+		return err
+	}
+	if slices.ContainsFunc(matches, func(m *store.Match) bool { return m.WorkspaceID != matches[0].WorkspaceID }) {
 		in.Schedule.AwaitRoom(ctx, maxBulkWait)
 	}
-	return err
+	return nil
 }
 
-// Accept stores a delivery for each match, and schedules those that are pending once
-// they have committed. It returns how many were new.
+func (in Intake) read(ctx context.Context, rows *outbox.Batch) ([]*store.Match, error) {
+	batch, err := merge(rows.Rows)
+	if err != nil {
+		return nil, err
+	}
+	// The matcher's copy will do if it lasts about as long as the record of a delivery that succeeds now.
+	return in.prepare(ctx, batch, in.Now().Add(in.Retention-min(time.Minute, in.Retention/10)))
+}
+
+// insert stores the matches of some rows, as claimed if they get a slot.
+func (in Intake) insert(ctx context.Context, rows *outbox.Batch, matches []*store.Match) error {
+	reservation := in.Worker.Reserve(matches)
+	inserted, err := in.Store.Insert(ctx, reservation.Claim(), in.Now(), matches)
+	// Until the rows are acknowledged the matcher keeps their events, and after a crash it sends them again.
+	recorded := func() {}
+	if slices.ContainsFunc(matches, func(m *store.Match) bool { return m.Event.Uncopied }) {
+		recorded = rows.Hold()
+	}
+	reservation.Start(inserted.Sending, err, recorded)
+	if err != nil {
+		return err
+	}
+	return in.finish(ctx, matches, inserted)
+}
+
+// Accept stores a delivery for each match, in the context's transaction if it has one,
+// and schedules them once they have committed. It returns how many were new.
 func (in Intake) Accept(ctx context.Context, batch *peerv1.MatchBatch) (int64, error) {
-	events, matches := unpack(batch)
-	// Revisions go first: an event must never be sent after one that came with it has superseded it.
-	if err := in.Store.Revise(ctx, in.Now(), revisionsOf(batch)); err != nil || len(matches) == 0 {
+	matches, err := in.prepare(ctx, batch, in.Now().Add(in.Retention))
+	if err != nil || len(matches) == 0 {
 		return 0, err
 	}
+	inserted, err := in.Store.Insert(ctx, 0, in.Now(), matches)
+	if err != nil {
+		return 0, err
+	}
+	return inserted.Count, in.finish(ctx, matches, inserted)
+}
+
+// prepare stores the batch's revisions, and returns its matches, each pending or cancelled.
+func (in Intake) prepare(ctx context.Context, batch *peerv1.MatchBatch, neededUntil time.Time) ([]*store.Match, error) {
+	matches := unpack(batch, neededUntil)
+	// Revisions go first: an event must never be sent after one that came with it has superseded it.
+	if err := in.Store.Revise(ctx, in.Now(), revisionsOf(batch)); err != nil || len(matches) == 0 {
+		return nil, err
+	}
+	return matches, in.assignAll(ctx, matches)
+}
+
+func (in Intake) assignAll(ctx context.Context, matches []*store.Match) error {
 	subscriptionIDs := make([]string, len(matches))
 	for i, match := range matches {
 		subscriptionIDs[i] = match.SubscriptionID
 	}
-	destinations, err := in.Destinations.Current(ctx, subscriptionIDs...)
-	if err != nil {
-		return 0, err
-	}
-
-	for i := range matches {
-		match := &matches[i]
-		to := destinations[match.SubscriptionID]
-		match.TestMode = to.TestMode
-		if code := to.Cancels(match.Generation); code != "" {
-			match.Status, match.ErrorCode = delivery.Cancelled, code
+	destinations, err := in.Destinations.Leased(ctx, subscriptionIDs...)
+	if err == nil && assign(matches, destinations, in.Now()) {
+		if destinations, err = in.Destinations.Current(ctx, subscriptionIDs...); err == nil {
+			assign(matches, destinations, in.Now())
 		}
 	}
-	inserted, err := quota.Insert(ctx, in.Store, in.Now(), events, matches, destinations)
-	if err != nil {
-		return 0, err
-	}
-	var perishable []int64
-	for _, event := range events {
-		if event.Expiring() {
-			perishable = append(perishable, event.Key)
-		}
-	}
-	if err := in.Store.WatchEvents(ctx, in.Now(), perishable); err != nil {
-		return 0, err
-	}
-	in.Store.AfterCommit(ctx, func() {
-		in.Payloads.Keep(events)
-		in.schedule(ctx, matches, destinations)
-	})
-	return inserted, nil
+	return err
 }
 
-func (in Intake) schedule(ctx context.Context, matches []store.Match, destinations map[string]*destination.Destination) {
-	pending := make([]delivery.Queued, 0, len(matches))
-	for _, match := range matches {
-		if match.Status == delivery.Pending {
-			pending = append(pending, match.Queued)
+// assign gives each match its subscription and its status, and reports whether it cancelled any.
+func assign(matches []*store.Match, destinations map[string]*delivery.Destination, now time.Time) (cancelled bool) {
+	for _, m := range matches {
+		m.To, m.Status, m.ErrorCode = destinations[m.SubscriptionID], delivery.Pending, ""
+		if decision := delivery.Decide(m.To, delivery.Facts{Generation: m.Generation}, now); decision.Action == delivery.Cancel {
+			m.Status, m.ErrorCode, cancelled = delivery.Cancelled, decision.Reason, true
 		}
 	}
-	if err := in.Schedule.Apply(ctx, schedule.AddAll(pending, destinations)...); err != nil {
-		in.Log.Debug("new deliveries are left to the sweep", zap.Error(err))
+	return cancelled
+}
+
+// finish schedules the new deliveries that got no slot. The sweep finds those of an insert whose answer was lost.
+func (in Intake) finish(ctx context.Context, matches []*store.Match, inserted store.Inserted) error {
+	var (
+		expiring     []int64
+		pending      []delivery.Queued
+		destinations = map[string]*delivery.Destination{}
+		waitingFor   = map[*delivery.Event]int{}
+	)
+	for _, m := range matches {
+		if m.Event.Expiring() {
+			expiring = append(expiring, m.EventKey)
+		}
+		if _, isNew := slices.BinarySearch(inserted.Pending, m.Key); isNew && m.Status == delivery.Pending {
+			pending, destinations[m.SubscriptionID] = append(pending, m.Queued), m.To
+			waitingFor[m.Event]++
+		}
 	}
+	in.Store.AfterCommit(ctx, func() {
+		for event, deliveries := range waitingFor {
+			if event.Data != nil {
+				in.Payloads.Keep(event, deliveries)
+			}
+		}
+		if err := in.Schedule.Apply(ctx, schedule.AddAll(pending, destinations)...); err != nil {
+			in.Log.Debug("new deliveries are left to the sweep", zap.Error(err))
+		}
+	})
+	return in.Store.TrackExpiring(ctx, in.Now(), slices.Compact(expiring))
 }

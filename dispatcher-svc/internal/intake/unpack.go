@@ -1,7 +1,6 @@
 package intake
 
 import (
-	"cmp"
 	"fmt"
 	"time"
 
@@ -9,7 +8,6 @@ import (
 
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/delivery"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/store"
-	"github.com/postrider-dev/postrider/internal/ident"
 	peerv1 "github.com/postrider-dev/postrider/proto/postrider/peer/v1"
 )
 
@@ -23,24 +21,18 @@ func merge(rows []*peerv1.OutboxRow) (*peerv1.MatchBatch, error) {
 	return &batch, nil
 }
 
-func spansWorkspaces(batch *peerv1.MatchBatch) bool {
-	var first string
-	for _, event := range batch.GetEvents() {
-		for _, match := range event.GetMatches() {
-			if first = cmp.Or(first, match.GetWorkspaceId()); first != match.GetWorkspaceId() {
-				return true
-			}
-		}
-	}
-	return false
-}
-
-func unpack(batch *peerv1.MatchBatch) (events []*delivery.Event, matches []store.Match) {
+// unpack returns a batch's matches. An event is Uncopied if the matcher keeps its data until neededUntil.
+func unpack(batch *peerv1.MatchBatch, neededUntil time.Time) (matches []*store.Match) {
+	events := make(map[int64]*delivery.Event, len(batch.GetEvents())) // an event may be in several rows
 	for _, matched := range batch.GetEvents() {
-		event := EventOf(matched)
-		events = append(events, event)
+		event := events[matched.GetKey()]
+		if event == nil {
+			event = EventOf(matched)
+			event.Uncopied = matched.GetKeptUntil() >= neededUntil.UnixMicro()
+			events[event.Key] = event
+		}
 		for _, match := range matched.GetMatches() {
-			matches = append(matches, store.Match{
+			matches = append(matches, &store.Match{
 				Queued: delivery.Queued{
 					Ref:            delivery.Ref{WorkspaceID: match.GetWorkspaceId(), Key: match.GetKey()},
 					SubscriptionID: match.GetSubscriptionId(),
@@ -49,12 +41,11 @@ func unpack(batch *peerv1.MatchBatch) (events []*delivery.Event, matches []store
 					DueAt:          time.UnixMicro(matched.GetMatchedAt()),
 				},
 				Generation: match.GetGeneration(),
-				Free:       event.Type == ident.TestEventType || ident.IsIncidentEvent(event.Type),
-				Status:     delivery.Pending,
+				Event:      event,
 			})
 		}
 	}
-	return events, matches
+	return matches
 }
 
 // EventOf converts an event from the matcher.

@@ -1,62 +1,79 @@
-// Package payload keeps recent events in memory, so that a first attempt need not read back what was just stored.
+// Package payload finds events' data: in memory, in the store, or at the matcher if it was never copied.
 package payload
 
 import (
 	"context"
-	"sync"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/maypok86/otter/v2"
 
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/delivery"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/store"
+	peerv1 "github.com/postrider-dev/postrider/proto/postrider/peer/v1"
 )
 
 const (
-	generationBytes = 12 << 20
+	cacheBytes = 16 << 20
 	// overhead is about what an entry costs beside its data.
-	overhead = 256
+	overhead = 384
+	// lifetime ends the entries whose deliveries go on waiting, or are sent by another replica.
+	lifetime = 10 * time.Second
+	// fetchTimeout keeps a silent matcher from holding up other deliveries.
+	fetchTimeout = time.Second
 )
 
-// Cache holds two generations of events, and drops the older when the newer is full.
+// Cache keeps the events of waiting deliveries, so that a first attempt need not read back what was just stored.
 type Cache struct {
-	store store.Store
-
-	mu           sync.Mutex
-	newer, older map[int64]*delivery.Event
-	newerBytes   int
+	store   store.Store
+	matcher peerv1.EventServiceClient
+	entries *otter.Cache[int64, *entry]
 }
 
-// NewCache returns an empty cache in front of the store.
-func NewCache(l store.Store) *Cache { return &Cache{store: l, newer: map[int64]*delivery.Event{}} }
-
-// Keep remembers events that are stored.
-func (c *Cache) Keep(events []*delivery.Event) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for _, event := range events {
-		if c.newerBytes > generationBytes {
-			c.older, c.newer, c.newerBytes = c.newer, make(map[int64]*delivery.Event, len(c.newer)), 0
-		}
-		c.newer[event.Key] = event
-		c.newerBytes += len(event.Data) + overhead
-	}
+type entry struct {
+	event *delivery.Event
+	// readsLeft frees the entry's room after its last delivery. It starts at zero if their number is unknown.
+	readsLeft atomic.Int64
 }
 
-// Events returns the events by key. One that is no longer kept is nil.
+// NewCache returns an empty cache. Close it after use.
+func NewCache(s store.Store, matcher peerv1.EventServiceClient) *Cache {
+	return &Cache{store: s, matcher: matcher, entries: otter.Must(&otter.Options[int64, *entry]{
+		MaximumWeight:    cacheBytes,
+		Weigher:          func(_ int64, e *entry) uint32 { return uint32(len(e.event.Data) + overhead) },
+		ExpiryCalculator: otter.ExpiryWriting[int64, *entry](lifetime),
+	})}
+}
+
+// Close ends the cache's background work.
+func (c *Cache) Close() { c.entries.StopAllGoroutines() }
+
+// Keep remembers a stored event for a number of deliveries.
+func (c *Cache) Keep(event *delivery.Event, deliveries int) {
+	kept, _ := c.entries.SetIfAbsent(event.Key, &entry{event: event})
+	kept.readsLeft.Add(int64(deliveries))
+}
+
+// Events returns the events of some deliveries by key. One that is
+// kept nowhere is nil, and one whose data cannot be had just now has none.
 func (c *Cache) Events(ctx context.Context, keys []int64) (map[int64]*delivery.Event, error) {
-	found := map[int64]*delivery.Event{}
-	var missing []int64
-	c.mu.Lock()
+	reads := map[int64]int64{}
 	for _, key := range keys {
-		if _, seen := found[key]; seen {
+		reads[key]++
+	}
+	found := make(map[int64]*delivery.Event, len(reads))
+	var missing []int64
+	for key, count := range reads {
+		kept, cached := c.entries.GetEntryQuietly(key)
+		if !cached {
+			missing = append(missing, key)
 			continue
 		}
-		if found[key] = c.newer[key]; found[key] == nil {
-			found[key] = c.older[key]
-		}
-		if found[key] == nil {
-			missing = append(missing, key)
+		if found[key] = kept.Value.event; kept.Value.readsLeft.Add(-count) == 0 {
+			c.entries.Invalidate(key)
 		}
 	}
-	c.mu.Unlock()
 	if len(missing) == 0 {
 		return found, nil
 	}
@@ -65,9 +82,33 @@ func (c *Cache) Events(ctx context.Context, keys []int64) (map[int64]*delivery.E
 	if err != nil {
 		return nil, err
 	}
-	c.Keep(loaded)
+	fetching, cancel := context.WithTimeout(ctx, fetchTimeout)
+	defer cancel()
 	for _, event := range loaded {
-		found[event.Key] = event
+		switch err := c.Complete(fetching, event); {
+		case err != nil:
+			found[event.Key] = event
+		case event.Data != nil:
+			found[event.Key] = event
+			if !event.Uncopied {
+				c.Keep(event, 0)
+			}
+		}
 	}
 	return found, nil
+}
+
+// Complete gives an event from the store its data, if only the matcher has it. The data stays nil if that has pruned it.
+func (c *Cache) Complete(ctx context.Context, event *delivery.Event) error {
+	if !event.Uncopied {
+		return nil
+	}
+	kept, err := c.matcher.FindEvent(ctx, &peerv1.FindEventRequest{Audience: event.Audience, Id: event.ID, Key: event.Key})
+	if err != nil {
+		return fmt.Errorf("ask the matcher for an event's data: %w", err)
+	}
+	if kept.GetEvent().GetKey() == event.Key { // the first release finds by id, which may have been used again
+		event.Data = kept.GetEvent().GetData()
+	}
+	return nil
 }

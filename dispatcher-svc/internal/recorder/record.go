@@ -8,26 +8,32 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/postrider-dev/postrider/dispatcher-svc/internal/breaker"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/delivery"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/schedule"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/store"
 )
 
 // Record writes reports in the context's transaction, and updates the schedule after it commits.
-func (r Recorder) Record(ctx context.Context, reports []Report) error {
-	var sent, unsent []store.Outcome
+func (r Recorder) Record(ctx context.Context, reports []*Report) error {
+	var sent, unsent []*store.Attempt
+	var uncopied []*delivery.Event
 	for _, report := range reports {
+		if report.Event != nil && report.Event.Uncopied && report.Next.Status != delivery.Delivered {
+			uncopied = append(uncopied, report.Event)
+		}
 		if !report.Unsent {
-			sent = append(sent, report.Outcome)
+			sent = append(sent, &report.Attempt)
 			continue
 		}
-		unsent = append(unsent, report.Outcome)
+		unsent = append(unsent, &report.Attempt)
 		if report.Probe {
-			if err := r.Store.ReleaseProbe(ctx, report.SubscriptionID, report.LeaseUntil); err != nil {
+			if err := r.Store.ReleaseProbe(ctx, report.SubscriptionID, report.ProbeUntil); err != nil {
 				return err
 			}
 		}
+	}
+	if err := r.Store.CopyData(ctx, uncopied); err != nil {
+		return err
 	}
 	if len(unsent) > 0 {
 		if err := r.Store.Unclaim(ctx, unsent); err != nil {
@@ -43,7 +49,7 @@ func (r Recorder) Record(ctx context.Context, reports []Report) error {
 		return err
 	}
 	slices.Sort(keys)
-	var settled []Report
+	var settled []*Report
 	for _, report := range reports {
 		if _, ok := slices.BinarySearch(keys, report.Key); ok && !report.Unsent {
 			settled = append(settled, report)
@@ -61,36 +67,36 @@ func (r Recorder) Record(ctx context.Context, reports []Report) error {
 	return nil
 }
 
-func (r Recorder) updateHealth(ctx context.Context, settled []Report) (map[string]breaker.Health, error) {
+func (r Recorder) updateHealth(ctx context.Context, settled []*Report) (map[string]delivery.Health, error) {
 	health, err := r.Store.LockHealth(ctx, subscriptionIDs(settled)...)
 	if err != nil {
 		return nil, err
 	}
-	var alarms alarms
+	var alerts alerts
 	for _, report := range settled {
 		state := health[report.SubscriptionID]
 		if !report.LeaseExpired { // that is our failure, not the receiver's
-			state = state.After(breaker.Attempt{
+			state = state.After(delivery.AttemptResult{
 				Epoch:     report.To.Epoch,
 				EndedAt:   report.EndedAt,
-				Succeeded: report.Verdict.Status == delivery.Delivered,
-				Permanent: report.Verdict.Permanent,
+				Succeeded: report.Next.Status == delivery.Delivered,
+				Permanent: report.Next.Permanent,
 				Probe:     report.Probe,
 			}, report.To.Profile.Breaker)
 		}
-		state.IncidentID = alarms.consider(report, state)
+		state.IncidentID = alerts.add(report, state)
 		health[report.SubscriptionID] = state
 	}
-	if err := r.raise(ctx, &alarms); err != nil {
+	if err := r.raise(ctx, &alerts); err != nil {
 		return nil, err
 	}
 	return health, r.Store.SaveHealth(ctx, slices.Collect(maps.Values(health)))
 }
 
 // followUp schedules retries, and holds or frees the subscriptions whose breaker may have moved.
-func (r Recorder) followUp(ctx context.Context, settled []Report, health map[string]breaker.Health) error {
-	eventful := slices.DeleteFunc(settled, func(report Report) bool {
-		return report.Verdict.Status == delivery.Delivered && !report.Probe
+func (r Recorder) followUp(ctx context.Context, settled []*Report, health map[string]delivery.Health) error {
+	eventful := slices.DeleteFunc(settled, func(report *Report) bool {
+		return report.Next.Status == delivery.Delivered && !report.Probe
 	})
 	if len(eventful) == 0 {
 		return nil
@@ -106,15 +112,16 @@ func (r Recorder) followUp(ctx context.Context, settled []Report, health map[str
 	retries, workspaceOf := map[string][]delivery.Queued{}, map[string]string{}
 	for _, report := range eventful {
 		workspaceOf[report.SubscriptionID] = report.WorkspaceID
-		if report.Verdict.Status != delivery.Pending {
+		if report.Next.Status != delivery.Pending {
 			continue
 		}
-		if code := destinations[report.SubscriptionID].Cancels(report.Generation); code != "" {
-			unwanted = append(unwanted, store.Reason{Ref: report.Ref, Code: code})
+		decision := delivery.Decide(destinations[report.SubscriptionID], delivery.Facts{Generation: report.Generation}, r.Now())
+		if decision.Action == delivery.Cancel {
+			unwanted = append(unwanted, store.Reason{Ref: report.Ref, Code: decision.Reason})
 			continue
 		}
 		retriedEvents = append(retriedEvents, report.EventKey)
-		report.DueAt = report.Verdict.DueAt
+		report.DueAt = report.Next.DueAt
 		retries[report.SubscriptionID] = append(retries[report.SubscriptionID], report.Queued)
 	}
 
@@ -125,11 +132,11 @@ func (r Recorder) followUp(ctx context.Context, settled []Report, health map[str
 	if err := r.Store.Cancel(ctx, r.Now(), unwanted); err != nil {
 		return err
 	}
-	// Their events may have perished while they were in flight.
-	return errors.Join(r.Schedule.Apply(ctx, updates...), r.Store.WatchEvents(ctx, r.Now(), retriedEvents))
+	// Their events may have expired while they were in flight.
+	return errors.Join(r.Schedule.Apply(ctx, updates...), r.Store.TrackExpiring(ctx, r.Now(), retriedEvents))
 }
 
-func subscriptionIDs(reports []Report) []string {
+func subscriptionIDs(reports []*Report) []string {
 	ids := make([]string, len(reports))
 	for i, report := range reports {
 		ids[i] = report.SubscriptionID

@@ -3,11 +3,13 @@ package recorder
 
 import (
 	"context"
+	"math/rand/v2"
 	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
 
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/delivery"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/destination"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/schedule"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/store"
@@ -20,19 +22,42 @@ const (
 	linger = 60 * time.Millisecond
 )
 
+// Claim is the right to send some deliveries, taken in one statement.
+type Claim struct {
+	ID int64
+
+	unrecorded atomic.Int64
+	inDoubt    bool
+	recorded   func()
+}
+
+// NewClaim returns a claim with a random id.
+func NewClaim() *Claim { return &Claim{ID: rand.Int64()} }
+
+// Expect says how many reports of the claim will come, and what to call, if anything, once all are recorded.
+// A claim is in doubt if its statement failed. That may yet commit, so the claim is left to expire.
+func (c *Claim) Expect(reports int, inDoubt bool, recorded func()) {
+	c.unrecorded.Store(int64(reports))
+	if c.inDoubt, c.recorded = inDoubt, recorded; reports == 0 && recorded != nil {
+		recorded()
+	}
+}
+
 // Report is one claimed delivery's end.
 type Report struct {
-	store.Outcome
-	// To is the subscription as it was when the delivery was claimed, in Generation.
-	To         *destination.Destination
+	store.Attempt
+	// Of and Event are nil if the lease expired.
+	Of    *Claim
+	Event *delivery.Event
+	// To is the subscription as it was when the attempt began, and Generation the delivery's.
+	To         *delivery.Destination
 	Generation int64
 	EventType  string
+	// ProbeUntil is the lease of a probe.
 	Probe      bool
-	// Unsent gives the delivery back without spending an attempt. Only Queued, Claim, Probe and LeaseUntil count then.
-	Unsent     bool
-	LeaseUntil time.Time
-	// Outstanding is shared by a claim's reports, and counts those not yet recorded.
-	Outstanding *atomic.Int64
+	ProbeUntil time.Time
+	// Unsent gives the delivery back without spending an attempt.
+	Unsent bool
 	// Recorded, if set, is called once the report and its effects are written.
 	Recorded func()
 }
@@ -42,7 +67,7 @@ type Recorder struct {
 	Store        store.Store
 	Destinations *destination.Cache
 	Schedule     *schedule.Schedule
-	// PauseWanted is rung when a pause intent has committed.
+	// PauseWanted is notified when a pause intent has committed.
 	PauseWanted loop.Notifier
 	Now         func() time.Time
 	Log         *zap.Logger
@@ -50,21 +75,24 @@ type Recorder struct {
 
 // Run records reports until the channel is closed and empty. It outlasts an
 // outage; if ctx ends first, the leases of what is left run out.
-func (r Recorder) Run(ctx context.Context, reports <-chan Report) {
-	var batch []Report
+func (r Recorder) Run(ctx context.Context, reports <-chan *Report) {
+	var batch []*Report
 	for first := range reports {
 		batch = gather(append(batch[:0], first), reports)
 
-		var finished []int64
+		var finished []*Claim
+		var closed []int64
 		for _, report := range batch {
-			if report.Outstanding.Add(-1) == 0 {
-				finished = append(finished, report.Claim)
+			if claim := report.Of; claim.unrecorded.Add(-1) == 0 {
+				if finished = append(finished, claim); !claim.inDoubt {
+					closed = append(closed, claim.ID)
+				}
 			}
 		}
-		loop.Retry(ctx, r.Log, "record attempts", func(ctx context.Context) error {
+		written := loop.Retry(ctx, r.Log, "record attempts", func(ctx context.Context) error {
 			return r.Store.InTx(ctx, func(tx context.Context) error {
-				if len(finished) > 0 {
-					if err := r.Store.CloseClaims(tx, finished); err != nil {
+				if len(closed) > 0 {
+					if err := r.Store.CloseClaims(tx, closed); err != nil {
 						return err
 					}
 				}
@@ -76,12 +104,17 @@ func (r Recorder) Run(ctx context.Context, reports <-chan Report) {
 				report.Recorded()
 			}
 		}
+		for _, claim := range finished {
+			if written && claim.recorded != nil {
+				claim.recorded()
+			}
+		}
 		clear(batch)
 	}
 }
 
 // gather adds the reports that are waiting, and lingers for more unless a slot depends on the batch.
-func gather(batch []Report, reports <-chan Report) []Report {
+func gather(batch []*Report, reports <-chan *Report) []*Report {
 	enough := time.After(linger)
 	for lingering := true; lingering && len(batch) < batchSize && batch[len(batch)-1].Recorded == nil; {
 		select {

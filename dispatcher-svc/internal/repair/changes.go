@@ -2,17 +2,11 @@ package repair
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/schedule"
-	"github.com/postrider-dev/postrider/internal/loop"
+	"github.com/postrider-dev/postrider/internal/changefeed"
 	peerv1 "github.com/postrider-dev/postrider/proto/postrider/peer/v1"
-)
-
-const (
-	followInterval = time.Second
-	followPage     = 1000
 )
 
 // Follower applies changes of subscriptions to what is queued for them: it
@@ -23,41 +17,30 @@ type Follower struct {
 	Refiller *Refiller
 	Sweeper  *Sweeper
 	Now      func() time.Time
-
-	position int64
 }
 
-// Run follows the change feed, from where any replica last got to, until ctx ends.
-func (f *Follower) Run(ctx context.Context) error {
-	loop.Retry(ctx, f.Refiller.log, "read the feed position", func(ctx context.Context) (err error) {
-		f.position, err = f.Refiller.store.FeedPosition(ctx)
-		return err
-	})
-	return loop.Every(followInterval, f.Refiller.log, "follow the change feed", f.catchUp)(ctx)
-}
-
-func (f *Follower) catchUp(ctx context.Context) error {
-	for {
-		changes, err := f.Feed.Changes(ctx, &peerv1.ChangesRequest{Since: f.position, Limit: followPage})
-		if err != nil {
-			return fmt.Errorf("read the change feed: %w", err)
-		}
-		if changes.GetPosition() <= f.position {
-			return nil
+// CatchUp applies the change feed from where any replica last got to, and returns the position that it reached.
+func (f *Follower) CatchUp(ctx context.Context) (int64, error) {
+	position, err := f.Refiller.store.FeedPosition(ctx)
+	if err != nil {
+		return 0, err
+	}
+	for changes, err := range changefeed.Pages(ctx, f.Feed, position) {
+		if err != nil || changes.GetPosition() <= position {
+			return position, err
 		}
 		if err := f.apply(ctx, changes.GetSubscriptions()); err != nil {
-			return err
+			return 0, err
 		}
 		if len(changes.GetWorkspaces()) > 0 {
 			f.Sweeper.Hurry() // a lapse may have ended
 		}
-		if err := f.Refiller.store.AdvanceFeedPosition(ctx, changes.GetPosition()); err != nil {
-			return err
-		}
-		if f.position = changes.GetPosition(); !changes.GetMore() {
-			return nil
+		position = changes.GetPosition()
+		if err := f.Refiller.store.AdvanceFeedPosition(ctx, position); err != nil {
+			return 0, err
 		}
 	}
+	return position, nil
 }
 
 func (f *Follower) apply(ctx context.Context, changed []*peerv1.Subscription) error {

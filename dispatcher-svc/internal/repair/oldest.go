@@ -15,18 +15,18 @@ import (
 
 // OldestDue returns the metric of how long sending has been behind. It reads Postgres and not the
 // schedule, and leaves out what waits by its customer's doing: a pause, a lapse or an open breaker.
-func OldestDue(l store.Store, destinations *destination.Cache, now func() time.Time) prometheus.Collector {
+func OldestDue(s store.Store, destinations *destination.Cache, now func() time.Time) prometheus.Collector {
 	return gauge.Queried("postrider_oldest_due_seconds", "How long the oldest delivery that could be sent has been due.",
 		func(ctx context.Context) (map[string]float64, error) {
 			at := now()
 			oldest := at
 			for after := ""; ; {
-				heads, err := l.Heads(ctx, after, sweepPage)
+				heads, err := s.Heads(ctx, after, sweepPage)
 				if err != nil || len(heads) == 0 {
 					return map[string]float64{"": at.Sub(oldest).Seconds()}, err
 				}
 				after = heads[len(heads)-1].SubscriptionID
-				if oldest, err = earliestSendable(ctx, l, destinations, heads, oldest); err != nil {
+				if oldest, err = earliestSendable(ctx, s, destinations, heads, oldest, at); err != nil {
 					return nil, err
 				}
 			}
@@ -34,7 +34,7 @@ func OldestDue(l store.Store, destinations *destination.Cache, now func() time.T
 }
 
 // earliestSendable returns the earliest due time among heads that nothing holds back, or before if none is earlier.
-func earliestSendable(ctx context.Context, l store.Store, destinations *destination.Cache, heads []delivery.Queued, before time.Time) (time.Time, error) {
+func earliestSendable(ctx context.Context, s store.Store, destinations *destination.Cache, heads []delivery.Queued, before, now time.Time) (time.Time, error) {
 	heads = slices.DeleteFunc(heads, func(head delivery.Queued) bool { return !head.DueAt.Before(before) })
 	if len(heads) == 0 {
 		return before, nil
@@ -47,10 +47,11 @@ func earliestSendable(ctx context.Context, l store.Store, destinations *destinat
 	if err != nil {
 		return before, err
 	}
-	health, err := l.Health(ctx, ids...)
+	health, err := s.Health(ctx, ids...)
 	for _, head := range heads {
 		to := current[head.SubscriptionID]
-		if !to.Waiting() && !health[head.SubscriptionID].In(to.Epoch).Open() && head.DueAt.Before(before) {
+		decision := delivery.Decide(to, delivery.Facts{Generation: to.Generation, Health: health[head.SubscriptionID]}, now)
+		if !decision.Suspended() && decision.Reason != delivery.WaitCooldown && head.DueAt.Before(before) {
 			before = head.DueAt
 		}
 	}

@@ -12,6 +12,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/delivery"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/destination"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/schedule"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/store"
@@ -34,8 +35,8 @@ type Refiller struct {
 }
 
 // NewRefiller returns a Refiller with nothing to do.
-func NewRefiller(l store.Store, destinations *destination.Cache, s *schedule.Schedule, log *zap.Logger) *Refiller {
-	return &Refiller{store: l, destinations: destinations, schedule: s, log: log, wake: loop.NewNotifier(), wanted: map[string]schedule.RefillRequest{}}
+func NewRefiller(db store.Store, destinations *destination.Cache, s *schedule.Schedule, log *zap.Logger) *Refiller {
+	return &Refiller{store: db, destinations: destinations, schedule: s, log: log, wake: loop.NewNotifier(), wanted: map[string]schedule.RefillRequest{}}
 }
 
 // Request has Run refill the subscriptions soon. It never blocks.
@@ -86,7 +87,8 @@ func (r *Refiller) Refill(ctx context.Context, refills []schedule.RefillRequest)
 	var flowing []schedule.RefillRequest
 	var waiting []schedule.Update
 	for _, request := range refills {
-		if to := destinations[request.SubscriptionID]; to.Waiting() {
+		to := destinations[request.SubscriptionID]
+		if delivery.Decide(to, delivery.Facts{Generation: to.Generation}, time.Time{}).Suspended() {
 			waiting = append(waiting, schedule.Clear(request.WorkspaceID, to))
 		} else {
 			flowing = append(flowing, request)
@@ -100,7 +102,7 @@ func (r *Refiller) Refill(ctx context.Context, refills []schedule.RefillRequest)
 	return len(flowing), r.schedule.Apply(ctx, waiting...)
 }
 
-func (r *Refiller) fill(ctx context.Context, refills []schedule.RefillRequest, destinations map[string]*destination.Destination) error {
+func (r *Refiller) fill(ctx context.Context, refills []schedule.RefillRequest, destinations map[string]*delivery.Destination) error {
 	ids := subscriptionIDs(refills)
 	health, err := r.store.Health(ctx, ids...)
 	if err != nil {

@@ -11,7 +11,8 @@ import (
 	"github.com/postrider-dev/postrider/internal/loop"
 )
 
-const recoveryPoll = 2 * time.Second
+// recoveryPoll finds the recoveries of a replica that has stopped.
+const recoveryPoll = 10 * time.Second
 
 // postpone stores a recovery behind the others that are waiting.
 func (r Replayer) postpone(ctx context.Context, job Recovery) error {
@@ -23,13 +24,14 @@ func (r Replayer) postpone(ctx context.Context, job Recovery) error {
 		if _, err := r.Store.Exec(ctx, `INSERT INTO recoveries (progress) VALUES ($1)`, string(progress)); err != nil {
 			return fmt.Errorf("store a recovery: %w", err)
 		}
+		r.Store.AfterCommit(ctx, r.Postponed.Notify)
 		return nil
 	})
 }
 
 // Run continues stored recoveries, a step of each in turn, until ctx ends.
 func (r Replayer) Run(ctx context.Context) error {
-	return loop.Every(recoveryPoll, r.Log, "continue recoveries", func(ctx context.Context) error {
+	continueAll := func(ctx context.Context) error {
 		for {
 			if err := r.Store.InTx(ctx, r.continueOne); errors.Is(err, sql.ErrNoRows) {
 				return nil
@@ -37,7 +39,12 @@ func (r Replayer) Run(ctx context.Context) error {
 				return err
 			}
 		}
-	})(ctx)
+	}
+	for {
+		if !loop.Retry(ctx, r.Log, "continue recoveries", continueAll) || !r.Postponed.Wait(ctx, recoveryPoll) {
+			return nil
+		}
+	}
 }
 
 // continueOne commits a step together with the progress that it made.

@@ -7,8 +7,6 @@ import (
 	"time"
 
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/delivery"
-	"github.com/postrider-dev/postrider/dispatcher-svc/internal/destination"
-	"github.com/postrider-dev/postrider/dispatcher-svc/internal/quota"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/store"
 	peerv1 "github.com/postrider-dev/postrider/proto/postrider/peer/v1"
 )
@@ -38,7 +36,7 @@ func (job *Recovery) done() bool { return len(job.Statuses) == 0 && !job.Missing
 
 // Recover queues what the recovery asks for, skipping deliveries that a retry
 // would refuse. It returns how many it queued, and whether more will follow in the background.
-func (r Replayer) Recover(ctx context.Context, to *destination.Destination, job Recovery) (queued int64, continuing bool, err error) {
+func (r Replayer) Recover(ctx context.Context, to *delivery.Destination, job Recovery) (queued int64, continuing bool, err error) {
 	if err := checkSubscription(to); err != nil {
 		return 0, false, err
 	}
@@ -62,7 +60,7 @@ func (r Replayer) Recover(ctx context.Context, to *destination.Destination, job 
 }
 
 // step does a bounded piece of the recovery, and advances it.
-func (r Replayer) step(ctx context.Context, to *destination.Destination, job *Recovery) (int64, error) {
+func (r Replayer) step(ctx context.Context, to *delivery.Destination, job *Recovery) (int64, error) {
 	if len(job.Statuses) == 0 {
 		return r.queueMissing(ctx, job)
 	}
@@ -86,7 +84,7 @@ func (r Replayer) step(ctx context.Context, to *destination.Destination, job *Re
 	}
 	now := r.Now()
 	records = slices.DeleteFunc(records, func(record store.Record) bool { return check(record, to, now) != nil })
-	if records, err = quota.AdmitReplays(ctx, r.Store, now, to, records); err != nil {
+	if records, err = r.Store.AdmitReplays(ctx, now, to, records); err != nil {
 		return 0, err
 	}
 	return r.requeue(ctx, to, job.DueAt, records)

@@ -7,12 +7,13 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/delivery"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/destination"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/intake"
-	"github.com/postrider-dev/postrider/dispatcher-svc/internal/quota"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/schedule"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/store"
 	"github.com/postrider-dev/postrider/internal/fault"
+	"github.com/postrider-dev/postrider/internal/loop"
 	peerv1 "github.com/postrider-dev/postrider/proto/postrider/peer/v1"
 )
 
@@ -23,8 +24,10 @@ type Replayer struct {
 	Schedule     *schedule.Schedule
 	Intake       intake.Intake
 	Matcher      peerv1.EventServiceClient
-	Now          func() time.Time
-	Log          *zap.Logger
+	// Postponed is notified when a recovery has been left to the background.
+	Postponed loop.Notifier
+	Now       func() time.Time
+	Log       *zap.Logger
 }
 
 // Retry makes one delivery due now, or says why it may not be. Call it in a transaction.
@@ -37,12 +40,12 @@ func (r Replayer) Retry(ctx context.Context, record store.Record) error {
 	if err := check(record, to, now); err != nil {
 		return err
 	}
-	admitted, err := quota.AdmitReplays(ctx, r.Store, now, to, []store.Record{record})
+	admitted, err := r.Store.AdmitReplays(ctx, now, to, []store.Record{record})
 	if err != nil {
 		return err
 	}
 	if len(admitted) == 0 {
-		return quota.Exceeded(now)
+		return quotaExceeded(now)
 	}
 	queued, err := r.requeue(ctx, to, now, admitted)
 	if err == nil && queued == 0 {
@@ -51,7 +54,7 @@ func (r Replayer) Retry(ctx context.Context, record store.Record) error {
 	return err
 }
 
-func (r Replayer) requeue(ctx context.Context, to *destination.Destination, dueAt time.Time, records []store.Record) (int64, error) {
+func (r Replayer) requeue(ctx context.Context, to *delivery.Destination, dueAt time.Time, records []store.Record) (int64, error) {
 	queued, err := r.Store.Requeue(ctx, dueAt, records)
 	if err != nil || len(queued) == 0 {
 		return 0, err

@@ -4,18 +4,17 @@ import (
 	"time"
 
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/delivery"
-	"github.com/postrider-dev/postrider/dispatcher-svc/internal/destination"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/store"
 	"github.com/postrider-dev/postrider/internal/fault"
 )
 
 // checkSubscription says why nothing may be replayed to a subscription, or returns nil.
-func checkSubscription(to *destination.Destination) error {
+func checkSubscription(to *delivery.Destination) error {
 	switch {
 	case to.Removed:
 		return fault.New(fault.NotRetryable, "the subscription has been removed")
 	case to.Paused:
-		return fault.New(fault.NotRetryable, "the subscription is paused; resume it with enabled: true first")
+		return fault.SubscriptionPaused(fault.NotRetryable)
 	case to.Profile == nil:
 		return to.Unusable
 	default:
@@ -24,19 +23,19 @@ func checkSubscription(to *destination.Destination) error {
 }
 
 // check says why a delivery may not be made due now, or returns nil. Which statuses qualify is for the route to say.
-func check(record store.Record, to *destination.Destination, now time.Time) error {
+func check(record store.Record, to *delivery.Destination, now time.Time) error {
 	if err := checkSubscription(to); err != nil {
 		return err
 	}
+	if decision := delivery.Decide(to, record.Facts(), now); decision.Action == delivery.Cancel {
+		return fault.New(fault.NotRetryable, "%s", map[string]string{
+			delivery.CodeTestMode:            "test mode never sends",
+			delivery.CodeSubscriptionChanged: "the subscription's url, events or filter changed after this delivery was made",
+			delivery.CodeSourceChanged:       "a newer revision has superseded the event",
+			delivery.CodeSourceExpired:       "the event has expired",
+		}[decision.Reason])
+	}
 	switch limits := to.Profile.Replays; {
-	case to.TestMode:
-		return fault.New(fault.NotRetryable, "test mode never sends")
-	case record.Generation < to.Generation:
-		return fault.New(fault.NotRetryable, "the subscription's url, events or filter changed after this delivery was made")
-	case record.Superseded:
-		return fault.New(fault.NotRetryable, "a newer revision has superseded the event")
-	case !record.ExpiresAt.IsZero() && !record.ExpiresAt.After(now):
-		return fault.New(fault.NotRetryable, "the event has expired")
 	case record.Status == delivery.Pending: // hurrying one is no replay
 		return nil
 	case limits.Limit >= 0 && record.Replays >= limits.Limit:
@@ -46,4 +45,11 @@ func check(record store.Record, to *destination.Destination, now time.Time) erro
 	default:
 		return nil
 	}
+}
+
+// quotaExceeded is the refusal of a replay that finds no room.
+func quotaExceeded(now time.Time) error {
+	const day = 24 * time.Hour
+	return fault.New(fault.QuotaExceeded, "today's quota of events is used up; retry after midnight UTC, or have the quota raised").
+		After(now.Truncate(day).Add(day).Sub(now))
 }

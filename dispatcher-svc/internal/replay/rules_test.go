@@ -8,7 +8,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/delivery"
-	"github.com/postrider-dev/postrider/dispatcher-svc/internal/destination"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/store"
 	"github.com/postrider-dev/postrider/internal/fault"
 	"github.com/postrider-dev/postrider/internal/profile"
@@ -19,7 +18,7 @@ func TestWhatStandsInTheWayOfAReplay(t *testing.T) {
 	now := time.Now()
 	type facts struct {
 		record store.Record
-		to     destination.Destination
+		to     delivery.Destination
 	}
 	for name, tc := range map[string]struct {
 		change func(*facts)
@@ -40,7 +39,7 @@ func TestWhatStandsInTheWayOfAReplay(t *testing.T) {
 	} {
 		f := facts{
 			record: store.Record{Status: delivery.Failed, CreatedAt: now},
-			to:     destination.Destination{Profile: &profile.Profile{Replays: profile.Replays{Limit: 3, Window: week}}},
+			to:     delivery.Destination{Profile: &profile.Profile{Replays: profile.Replays{Limit: 3, Window: week}}},
 		}
 		tc.change(&f)
 		err := check(f.record, &f.to, now)

@@ -23,7 +23,7 @@ func TestLeasesComeInMatchOrderAndDescribeTheirDelivery(t *testing.T) {
 	leases := r.take(idle)
 	require.Equal(t, keysOf(queued), leaseKeys(leases))
 	queued[0].DueAt = time.Time{}
-	assert.Equal(t, Lease{Queued: queued[0], Position: 7}, leases[0])
+	assert.Equal(t, Lease{Queued: queued[0], Position: 7, Concurrency: 100}, leases[0])
 }
 
 func TestNothingIsOfferedBeforeItIsDue(t *testing.T) {
@@ -49,7 +49,7 @@ func TestWorkspacesTakeTurnsHoweverManySubscriptionsTheyHave(t *testing.T) {
 		r.add(subscription("busy", fmt.Sprint("busy", i), 100), 100)
 	}
 	r.advance(time.Millisecond)
-	r.add(subscription(neighbour("busy"), "quiet", 100), 100)
+	r.add(subscription(neighbour("busy"), "quiet", claimSize), claimSize)
 
 	leases, _ := r.round(idle)
 	require.NotEmpty(t, leases)

@@ -3,6 +3,8 @@ package schedule
 import (
 	"context"
 	"time"
+
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/delivery"
 )
 
 // Ending is how a lease was used.
@@ -21,18 +23,24 @@ const (
 )
 
 type release struct {
-	lease  Lease
+	queued delivery.Queued
 	ending Ending
 }
 
 // Release frees the lease's slot. It rides on the next Claim, and so costs no call of its own.
-func (s *Schedule) Release(lease Lease, ending Ending) {
+func (s *Schedule) Release(lease Lease, ending Ending) { s.ReleaseWithin(lease, ending, 0) }
+
+// ReleaseWithin is Release for a lease that may wait a while for that Claim.
+func (s *Schedule) ReleaseWithin(lease Lease, ending Ending, within time.Duration) {
+	at := s.now().Add(within)
 	s.mu.Lock()
+	defer s.mu.Unlock()
 	shard := &s.shards[shardOf(lease.WorkspaceID)]
-	shard.releases = append(shard.releases, release{lease, ending})
-	shard.visitAt = time.Time{}
-	s.mu.Unlock()
-	s.wake.Notify()
+	shard.releases = append(shard.releases, release{lease.Queued, ending})
+	if s.held[lease.SubscriptionID]--; s.held[lease.SubscriptionID] <= 0 {
+		delete(s.held, lease.SubscriptionID)
+	}
+	s.visitBy(shard, at)
 }
 
 // Flush sends the releases that no Claim will carry. Call it after the last Claim.
@@ -56,12 +64,13 @@ func appendReleases(args []any, releases []release) []any {
 	var order []group
 	entries := map[group][]any{}
 	for _, r := range releases {
-		g := group{r.lease.WorkspaceID, r.lease.SubscriptionID, r.ending}
+		g := group{r.queued.WorkspaceID, r.queued.SubscriptionID, r.ending}
 		if entries[g] == nil {
 			order = append(order, g)
 		}
-		entries[g] = append(entries[g], entry(r.lease.Queued))
+		entries[g] = append(entries[g], entry(r.queued))
 	}
+	args = append(args, len(order))
 	for _, g := range order {
 		answer := [...]string{Answered: "answered", TimedOut: "timeout"}[g.ending]
 		args = append(append(args, g.workspaceID, g.subscriptionID, answer, g.ending == Returned, len(entries[g])), entries[g]...)

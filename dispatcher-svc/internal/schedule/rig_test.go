@@ -9,7 +9,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/delivery"
-	"github.com/postrider-dev/postrider/dispatcher-svc/internal/destination"
 	"github.com/postrider-dev/postrider/internal/service"
 	"github.com/postrider-dev/postrider/internal/storetest"
 )
@@ -39,8 +38,8 @@ func newRig(t *testing.T) *rig {
 	return r
 }
 
-func subscription(workspaceID, id string, concurrency int) *destination.Destination {
-	return &destination.Destination{WorkspaceID: workspaceID, SubscriptionID: id, Position: 1, MaxConcurrency: concurrency}
+func subscription(workspaceID, id string, concurrency int) *delivery.Destination {
+	return &delivery.Destination{WorkspaceID: workspaceID, SubscriptionID: id, Position: 1, MaxConcurrency: concurrency}
 }
 
 // neighbour returns a workspace that shares a shard with another, and so competes with it in one script.
@@ -55,7 +54,7 @@ func neighbour(workspaceID string) string {
 func (r *rig) advance(d time.Duration) { r.time = r.time.Add(d) }
 
 // match makes deliveries that are due now, without scheduling them.
-func (r *rig) match(to *destination.Destination, count int) []delivery.Queued {
+func (r *rig) match(to *delivery.Destination, count int) []delivery.Queued {
 	queued := make([]delivery.Queued, count)
 	for i := range queued {
 		r.lastKey++
@@ -67,7 +66,7 @@ func (r *rig) match(to *destination.Destination, count int) []delivery.Queued {
 	return queued
 }
 
-func (r *rig) add(to *destination.Destination, count int) []delivery.Queued {
+func (r *rig) add(to *delivery.Destination, count int) []delivery.Queued {
 	r.t.Helper()
 	queued := r.match(to, count)
 	r.apply(Add(to.WorkspaceID, to, queued...))
@@ -139,11 +138,11 @@ func (r *rig) check(heads ...delivery.Queued) []RefillRequest {
 	return refills
 }
 
-func queueKey(to *destination.Destination) string {
+func queueKey(to *delivery.Destination) string {
 	return shardKeys(shardOf(to.WorkspaceID), "")[2] + to.SubscriptionID
 }
 
-func (r *rig) queueLength(to *destination.Destination) int {
+func (r *rig) queueLength(to *delivery.Destination) int {
 	r.t.Helper()
 	length, err := r.client.ZCard(r.t.Context(), queueKey(to)).Result()
 	require.NoError(r.t, err)

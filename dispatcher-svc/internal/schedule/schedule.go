@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	_ "embed"
 	"sync"
 	"time"
 
@@ -20,21 +21,27 @@ const pollInterval = 800 * time.Millisecond
 
 // Schedule is one dispatcher's handle on the shared schedule. Only one goroutine may call Claim and Wait.
 type Schedule struct {
-	now      func() time.Time
-	update   script[int64]
-	claim    script[[]any]
-	check    script[[]string]
-	wake     loop.Notifier
-	caughtUp loop.Signal
+	now    func() time.Time
+	update script[int64]
+	claim  script[[]any]
+	check  script[[]string]
+	exist  func(ctx context.Context, keys []string) ([]bool, error)
+	// wake ends a Wait, and moved has it look at the times again.
+	wake, moved loop.Notifier
+	caughtUp    loop.Signal
 
 	mu     sync.Mutex
 	shards [shardCount]shard
+	// held counts the leases of each subscription that are yet to be released.
+	held map[string]int
 }
 
 type shard struct {
 	keys []string
 	// visitAt is when the shard is next worth a call.
-	visitAt  time.Time
+	visitAt time.Time
+	// expected is set if that is for known work, and not just to poll.
+	expected bool
 	releases []release
 	// token stays the same until a call succeeds, so that a lost answer is given again.
 	token int64
@@ -47,7 +54,10 @@ func New(client redis.UniversalClient, now func() time.Time) *Schedule {
 		update: newScript(client, updateSource, (*redis.Cmd).Int64),
 		claim:  newScript(client, claimSource, (*redis.Cmd).Slice),
 		check:  newScript(client, checkSource, (*redis.Cmd).StringSlice),
+		exist:  newExist(client),
 		wake:   loop.NewNotifier(),
+		moved:  loop.NewNotifier(),
+		held:   map[string]int{},
 	}
 	claimer := rand.Text()
 	for i := range s.shards {
@@ -58,25 +68,45 @@ func New(client redis.UniversalClient, now func() time.Time) *Schedule {
 
 // Wait returns when a Claim may find work. It reports false if ctx has ended.
 func (s *Schedule) Wait(ctx context.Context) bool {
-	now, wait := s.now(), pollInterval
-	s.mu.Lock()
-	for i := range s.shards {
-		wait = min(wait, s.shards[i].visitAt.Sub(now))
+	for ctx.Err() == nil {
+		now, wait := s.now(), pollInterval
+		s.mu.Lock()
+		for i := range s.shards {
+			wait = min(wait, s.shards[i].visitAt.Sub(now))
+		}
+		s.mu.Unlock()
+		if wait <= 0 {
+			break
+		}
+		select {
+		case <-s.moved:
+			continue
+		case <-s.wake:
+		case <-time.After(wait):
+		case <-ctx.Done():
+		}
+		break
 	}
-	s.mu.Unlock()
-	if wait <= 0 {
-		return ctx.Err() == nil
-	}
-	return s.wake.Wait(ctx, wait)
+	return ctx.Err() == nil
 }
+
+// Wake ends a Wait, so that the next Claim comes at once.
+func (s *Schedule) Wake() { s.wake.Notify() }
 
 // expect notes that a shard has work at a time in Unix milliseconds, or never if that is negative.
 func (s *Schedule) expect(shard int, readyAt int64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if at := time.UnixMilli(readyAt); readyAt >= 0 && at.Before(s.shards[shard].visitAt) {
-		s.shards[shard].visitAt = at
-		s.wake.Notify()
+	if readyAt >= 0 {
+		s.visitBy(&s.shards[shard], time.UnixMilli(readyAt))
+	}
+}
+
+// visitBy has a shard called by a time. The caller holds the lock.
+func (s *Schedule) visitBy(shard *shard, at time.Time) {
+	if shard.expected = true; at.Before(shard.visitAt) {
+		shard.visitAt = at
+		s.moved.Notify()
 	}
 }
 
@@ -96,3 +126,42 @@ func eachShard[Call any](calls map[int]Call, run func(shard int, call Call) erro
 
 // millisecondsUp rounds up, so that nothing is offered before it is due.
 func millisecondsUp(t time.Time) int64 { return t.Add(time.Millisecond - 1).UnixMilli() }
+
+var (
+	//go:embed shared.lua
+	sharedSource string
+	//go:embed update.lua
+	updateSource string
+	//go:embed claim.lua
+	claimSource string
+	//go:embed check.lua
+	checkSource string
+)
+
+// script runs one of the .lua files. As a function it keeps go-redis's types out of
+// Schedule, where they would add seconds to compiling every package that uses one.
+type script[Reply any] func(ctx context.Context, keys []string, args []any) (Reply, error)
+
+func newScript[Reply any](client redis.Scripter, source string, read func(*redis.Cmd) (Reply, error)) script[Reply] {
+	lua := redis.NewScript(sharedSource + source)
+	return func(ctx context.Context, keys []string, args []any) (Reply, error) {
+		return read(lua.Run(ctx, client, keys, args...))
+	}
+}
+
+// newExist returns a function that says which keys exist. One whose server fails does not.
+func newExist(client redis.UniversalClient) func(context.Context, []string) ([]bool, error) {
+	return func(ctx context.Context, keys []string) ([]bool, error) {
+		answers, err := client.Pipelined(ctx, func(all redis.Pipeliner) error {
+			for _, key := range keys {
+				all.Exists(ctx, key)
+			}
+			return nil
+		})
+		exist := make([]bool, len(keys))
+		for i, answer := range answers {
+			exist[i] = answer.(*redis.IntCmd).Val() > 0
+		}
+		return exist, err
+	}
+}

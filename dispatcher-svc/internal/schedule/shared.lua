@@ -32,13 +32,33 @@ local function read_settings(subscription)
   return s
 end
 
+-- Reads version, cap, rate and lease from the arguments, and stores them unless newer ones are stored.
+local function save_limits(subscription)
+  local key, version, cap, rate, lease = settings .. subscription, next_argument(), next_argument(), next_argument(), next_argument()
+  if tonumber(version) >= (tonumber(redis.call('HGET', key, 'version')) or 0) then
+    redis.call('HSET', key, 'version', version, 'cap', cap, 'rate', rate, 'lease', lease)
+  end
+end
+
+-- What the calling dispatcher holds of a subscription, and wants beyond its cap.
+local ahead = {}
+
+-- Returns how many more entries the caller may have in flight, and how many of its entries it may send at once.
+-- A dispatcher that takes entries ahead sends no more at once than the others leave of the cap, and they then get none.
+local function free_entries(subscription, s, flying)
+  local mine = s.rate == 0 and s.hold == 0 and s.answer ~= 'timeout' and ahead[subscription]
+  local at_once = mine and s.cap - math.max(flying - mine.held, 0)
+  if mine and at_once > 0 then return s.cap + mine.extra - flying, at_once end
+  return s.cap - flying, s.cap
+end
+
 -- When the subscription can next start an entry or has something to tidy, or nil for never.
 local function ready_at(subscription, s)
   local due = first_score(queues .. subscription)
   local flight = flights .. subscription
   if due then
     local at = math.max(due, s.hold, s.next, now)
-    if redis.call('ZCARD', flight) >= s.cap then at = math.max(at, first_score(flight)) end
+    if free_entries(subscription, s, redis.call('ZCARD', flight)) <= 0 then at = math.max(at, first_score(flight)) end
     return at
   end
   local lease = first_score(flight)

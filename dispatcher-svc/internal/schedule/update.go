@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/delivery"
-	"github.com/postrider-dev/postrider/dispatcher-svc/internal/destination"
 )
 
 const (
@@ -25,7 +24,7 @@ const (
 // Update changes one subscription's part of the schedule. It always brings its limits up to date.
 type Update struct {
 	workspaceID string
-	to          *destination.Destination
+	to          *delivery.Destination
 	mode        string
 	queued      []delivery.Queued
 	moreSeen    string
@@ -33,14 +32,14 @@ type Update struct {
 }
 
 // Add schedules deliveries that have become pending. With none, it only updates the limits.
-func Add(workspaceID string, to *destination.Destination, queued ...delivery.Queued) Update {
+func Add(workspaceID string, to *delivery.Destination, queued ...delivery.Queued) Update {
 	slices.SortStableFunc(queued, func(a, b delivery.Queued) int { return a.DueAt.Compare(b.DueAt) })
 	// One past the capacity is enough to show that Postgres has more.
 	return Update{workspaceID: workspaceID, to: to, mode: "add", queued: queued[:min(len(queued), queueCapacity+1)]}
 }
 
 // AddAll returns one Add for each subscription among the deliveries.
-func AddAll(queued []delivery.Queued, destinations map[string]*destination.Destination) []Update {
+func AddAll(queued []delivery.Queued, destinations map[string]*delivery.Destination) []Update {
 	bySubscription := map[string][]delivery.Queued{}
 	for _, q := range queued {
 		bySubscription[q.SubscriptionID] = append(bySubscription[q.SubscriptionID], q)
@@ -53,7 +52,7 @@ func AddAll(queued []delivery.Queued, destinations map[string]*destination.Desti
 }
 
 // Refill schedules the subscription's earliest RefillSize pending deliveries, read in order after the request was seen.
-func Refill(request RefillRequest, to *destination.Destination, earliest []delivery.Queued) Update {
+func Refill(request RefillRequest, to *delivery.Destination, earliest []delivery.Queued) Update {
 	update := Update{workspaceID: request.WorkspaceID, to: to, mode: "all", queued: earliest, moreSeen: request.moreSeen}
 	if len(earliest) >= RefillSize {
 		update.mode = "first"
@@ -62,7 +61,7 @@ func Refill(request RefillRequest, to *destination.Destination, earliest []deliv
 }
 
 // Clear takes all of the subscription's deliveries off the schedule.
-func Clear(workspaceID string, to *destination.Destination) Update {
+func Clear(workspaceID string, to *delivery.Destination) Update {
 	return Update{workspaceID: workspaceID, to: to, mode: "clear"}
 }
 
@@ -102,11 +101,13 @@ func (u Update) appendArguments(args []any, now time.Time) []any {
 	if u.hold != nil {
 		hold = max(0, min(millisecondsUp(*u.hold), now.Add(longestHold).UnixMilli()))
 	}
-	args = append(args, u.workspaceID, u.to.SubscriptionID,
-		u.to.Position, max(1, u.to.MaxConcurrency), u.to.RateLimit, u.to.Lease().Milliseconds(),
-		hold, u.mode, u.moreSeen, len(u.queued))
+	args = append(appendLimits(append(args, u.workspaceID), u.to), hold, u.mode, u.moreSeen, len(u.queued))
 	for _, q := range u.queued {
 		args = append(args, millisecondsUp(q.DueAt), entry(q))
 	}
 	return args
+}
+
+func appendLimits(args []any, to *delivery.Destination) []any {
+	return append(args, to.SubscriptionID, to.Position, max(1, to.MaxConcurrency), to.RateLimit, to.Lease().Milliseconds())
 }

@@ -50,16 +50,13 @@ end
 
 while argument < #ARGV do
   local workspace, subscription = next_argument(), next_argument()
-  local version, cap, rate, lease = next_argument(), next_argument(), next_argument(), next_argument()
+  save_limits(subscription)
   local hold, mode, more_seen = next_argument(), next_argument(), next_argument()
   local count = tonumber(next_argument())
   local first, last = argument + 1, argument + 2 * count
   argument = last
 
   local key = settings .. subscription
-  if tonumber(version) >= (tonumber(redis.call('HGET', key, 'version')) or 0) then
-    redis.call('HSET', key, 'version', version, 'cap', cap, 'rate', rate, 'lease', lease)
-  end
   if hold ~= '' then redis.call('HSET', key, 'hold', hold) end
 
   if mode == 'clear' then

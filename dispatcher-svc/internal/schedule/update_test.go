@@ -11,7 +11,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/delivery"
-	"github.com/postrider-dev/postrider/dispatcher-svc/internal/destination"
 )
 
 func TestABacklogBeyondTheQueueIsRefilledInOrder(t *testing.T) {
@@ -57,7 +56,7 @@ func TestABacklogBeyondTheQueueIsRefilledInOrder(t *testing.T) {
 }
 
 // runDry leaves a subscription with an empty queue and more in Postgres, and returns its request for a refill.
-func (r *rig) runDry(to *destination.Destination) (request RefillRequest) {
+func (r *rig) runDry(to *delivery.Destination) (request RefillRequest) {
 	r.t.Helper()
 	r.add(to, queueCapacity+1)
 	for r.queueLength(to) > 0 {
@@ -72,7 +71,7 @@ func (r *rig) runDry(to *destination.Destination) (request RefillRequest) {
 	return request
 }
 
-func TestACompleteRefillEndsTheRefillRequest(t *testing.T) {
+func TestACompleteRefillEndsTheRequests(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
 	to := subscription("ws", "sub", 500)
@@ -130,7 +129,7 @@ func TestARefillSkipsWhatIsInFlight(t *testing.T) {
 func TestAddAllReachesEverySubscriptionOfALargeFanOut(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
-	destinations := map[string]*destination.Destination{}
+	destinations := map[string]*delivery.Destination{}
 	var queued []delivery.Queued
 	for i := range 1200 {
 		to := subscription(fmt.Sprint("ws", i%2), fmt.Sprint("sub", i), 1)

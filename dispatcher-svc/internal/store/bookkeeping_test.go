@@ -1,6 +1,8 @@
 package store
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -12,12 +14,11 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/delivery"
-	"github.com/postrider-dev/postrider/dispatcher-svc/internal/destination"
 	peerv1 "github.com/postrider-dev/postrider/proto/postrider/peer/v1"
 )
 
-// requireBooksBalance checks that the queue is the pending deliveries, and that the outbox's counts add up to all of them.
-func (r *rig) requireBooksBalance() {
+// requireQueueAndCounts checks that the queue is the pending deliveries, and that the outbox's counts add up to all of them.
+func (r *rig) requireQueueAndCounts() {
 	r.t.Helper()
 	var queue, pending []Waiting
 	require.NoError(r.t, r.Select(r.t.Context(), &queue, `SELECT `+queuedColumns+`, generation FROM queue ORDER BY key`))
@@ -48,13 +49,13 @@ func (r *rig) requireBooksBalance() {
 	require.Equal(r.t, stored, told)
 }
 
-func TestTheBooksBalanceAfterRandomOperations(t *testing.T) {
+func TestTheQueueAndTheCountsAgreeAfterRandomOperations(t *testing.T) {
 	t.Parallel()
 	r, random := newRig(t), rand.New(rand.NewPCG(1, 2))
 	all := []delivery.Queued{r.insert("sub0")}
 	claimOf := map[int64]int64{}
 	recent := func() delivery.Queued { return all[len(all)-1-random.IntN(min(len(all), 10))] }
-	ending := func() Outcome {
+	ending := func() *Attempt {
 		q, statuses := recent(), []delivery.Status{delivery.Pending, delivery.Delivered, delivery.Failed, delivery.Held}
 		o := r.outcome(q, claimOf[q.Key], statuses[random.IntN(len(statuses))])
 		o.LeaseExpired = random.IntN(3) == 0
@@ -64,14 +65,16 @@ func TestTheBooksBalanceAfterRandomOperations(t *testing.T) {
 	for step := range int64(400) {
 		r.now = r.now.Add(time.Minute)
 		var err error
-		switch random.IntN(12) {
+		switch random.IntN(14) {
 		case 0, 1, 2:
-			event, match := r.match(fmt.Sprint("sub", random.IntN(3)))
-			if match.TestMode = random.IntN(4) == 0; random.IntN(8) == 0 {
+			match := r.match(fmt.Sprint("sub", random.IntN(3)))
+			if match.To.TestMode = random.IntN(4) == 0; random.IntN(8) == 0 {
 				match.Status, match.ErrorCode = delivery.Cancelled, delivery.CodeSubscriptionChanged
+			} else if random.IntN(3) == 0 {
+				match.Status, claimOf[match.Key] = delivery.Sending, insertClaim
 			}
 			all = append(all, match.Queued)
-			r.mustInsert([]*delivery.Event{event}, []Match{match})
+			r.mustInsert(match)
 		case 3, 4, 5:
 			for _, row := range r.claim(step, r.candidate(recent()), r.candidate(recent()), r.candidate(recent())) {
 				claimOf[row.Key] = step
@@ -79,41 +82,60 @@ func TestTheBooksBalanceAfterRandomOperations(t *testing.T) {
 		case 6, 7:
 			r.settle(ending(), ending(), ending())
 		case 8:
-			err = r.Unclaim(t.Context(), []Outcome{ending()})
+			err = r.Unclaim(t.Context(), []*Attempt{ending()})
 		case 9:
 			err = r.Cancel(t.Context(), r.now, []Reason{{Ref: recent().Ref, Code: delivery.CodeSubscriptionRemoved}})
 		case 10:
 			err = r.Explain(t.Context(), Reason{Ref: recent().Ref, Code: delivery.CodeEncryption})
+		case 11:
+			var records []Record
+			if records, err = r.List(t.Context(), Query{WorkspaceID: "ws", Key: recent().Key, Limit: 1}); err == nil {
+				_, err = r.Requeue(t.Context(), r.now.Add(-time.Hour), records)
+			}
+		case 12:
+			_, err = r.Resolve(t.Context(), r.now, all[random.IntN(len(all))].Ref, delivery.Failed)
 		default:
-			_, err = r.Exec(t.Context(), `DELETE FROM deliveries WHERE key = $1`, recent().Key)
+			// As a replica of the first release would, or someone by hand: the triggers do the rest.
+			err = r.InTx(t.Context(), func(ctx context.Context) error {
+				_, settingErr := r.Exec(ctx, `SET LOCAL postrider.own_bookkeeping = ''`)
+				_, err := r.Exec(ctx, `DELETE FROM deliveries WHERE key = $1`, recent().Key)
+				return errors.Join(settingErr, err)
+			})
 		}
 		require.NoError(t, err)
 		if step%100 == 99 {
-			r.requireBooksBalance()
+			r.requireQueueAndCounts()
 		}
 	}
 	assert.Equal(t, 6, r.count(`(SELECT DISTINCT status FROM deliveries) s`), "the run must reach every status")
+
+	for _, age := range []time.Duration{giveUpAfter, 2 * time.Hour} {
+		r.now = r.now.Add(age)
+		require.NoError(t, r.Prune(t.Context(), r.now.Add(time.Second), time.Hour))
+		r.requireQueueAndCounts()
+	}
+	assert.Zero(t, r.count(`deliveries WHERE status <> 'sending'`))
 }
 
 func TestAChangeCancelsABacklogButNotWhatMatchedAfterIt(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
-	events, matches := make([]*delivery.Event, cancelStep+10), make([]Match, cancelStep+10)
+	matches := make([]*Match, cancelStep+10)
 	for i := range matches {
-		events[i], matches[i] = r.match("sub")
+		matches[i] = r.match("sub")
 	}
 	matches[5].Generation = 2
-	r.mustInsert(events, matches)
+	r.mustInsert(matches...)
 	bystander := r.insert("unchanged")
 
-	require.NoError(t, r.CancelOutdated(t.Context(), r.now, &destination.Destination{SubscriptionID: "sub", Generation: 2}))
+	require.NoError(t, r.CancelOutdated(t.Context(), r.now, &delivery.Destination{SubscriptionID: "sub", Generation: 2}))
 	assert.Equal(t, len(matches)-1, r.count(`deliveries WHERE status = 'cancelled' AND error_code = 'subscription_changed'`))
 	heads, err := r.Heads(t.Context(), "", 10)
 	require.NoError(t, err)
 	require.Len(t, heads, 2)
 	assert.Equal(t, []delivery.Ref{matches[5].Ref, bystander.Ref}, []delivery.Ref{heads[0].Ref, heads[1].Ref})
 
-	require.NoError(t, r.CancelOutdated(t.Context(), r.now, &destination.Destination{SubscriptionID: "sub", Removed: true}))
+	require.NoError(t, r.CancelOutdated(t.Context(), r.now, &delivery.Destination{SubscriptionID: "sub", Removed: true}))
 	assert.Equal(t, delivery.CodeSubscriptionRemoved, r.record(matches[5].Queued).ErrorCode)
-	r.requireBooksBalance()
+	r.requireQueueAndCounts()
 }

@@ -7,7 +7,10 @@ import (
 	"math"
 	"time"
 
+	"github.com/lib/pq"
+
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/delivery"
+	"github.com/postrider-dev/postrider/internal/postgres"
 )
 
 // Candidate is a delivery to claim, with what its subscription says just now.
@@ -33,36 +36,42 @@ type Claimed struct {
 
 const claimedColumns = `d.key, d.generation, d.attempts AS attempt, d.attempts - d.earlier_attempts AS nth, d.created_at`
 
+// claimable is true unless the event of a row c is superseded, or the subscription's breaker is open.
+func claimable(subscriptionID string) string {
+	return `(c.revision = 0 OR NOT EXISTS (SELECT FROM sources s WHERE s.source = c.source AND s.revision > c.revision))
+		AND NOT EXISTS (SELECT FROM health h WHERE h.subscription_id = ` + subscriptionID + ` AND h.cooldown_until IS NOT NULL AND h.epoch >= c.epoch)`
+}
+
+// recordClaim notes when the deliveries of @claim are to be given up, which a relation `leases` says of each.
+const recordClaim = `, recorded AS (
+	INSERT INTO claims (id, expires_at, workspace_ids, keys)
+	SELECT @claim, lease_until, array_agg(workspace_id), array_agg(key) FROM leases GROUP BY lease_until
+	ON CONFLICT (id, expires_at) DO UPDATE SET workspace_ids = claims.workspace_ids || excluded.workspace_ids, keys = claims.keys || excluded.keys)`
+
+// inClaim joins each row c of claims to its deliveries d that are still being sent.
+const inClaim = `unnest(c.workspace_ids, c.keys) AS r (workspace_id, key), LATERAL (
+	SELECT * FROM deliveries WHERE workspace_id = r.workspace_id AND key = r.key AND status = 'sending' AND claim = c.id LIMIT 1) d`
+
+// The second SELECT finds what this very statement claimed, if it is being repeated.
+var claimPending = `WITH ` + update(
+	`status = 'sending', claim = @claim, started_at = @now, attempts = d.attempts + 1`,
+	`d.status = 'pending' AND d.due_at <= @now AND d.generation >= c.generation AND `+claimable(`d.subscription_id`),
+	`c.lease_until`,
+) + dequeue + count + `, leases AS (SELECT workspace_id, key, lease_until FROM changed)` + recordClaim + `
+	SELECT ` + claimedColumns + ` FROM changed d
+	UNION ALL
+	SELECT ` + claimedColumns + ` FROM claims c, ` + inClaim + ` WHERE c.id = @claim`
+
 // Claim starts an attempt for each candidate that is pending, due, current and not behind an open breaker.
 func (s Store) Claim(ctx context.Context, claim int64, now time.Time, candidates []Candidate) ([]Claimed, error) {
 	var claimed []Claimed
-	err := s.Select(ctx, &claimed, `
-		WITH claimed AS (
-			UPDATE deliveries d
-			SET status = 'sending', claim = $1, started_at = $2, attempts = d.attempts + (d.status = 'pending')::int
-			FROM unnest($3::text[], $4::bigint[], $5::bigint[], $6::bigint[], $7::bigint[], $8::text[], $9::bigint[])
-				AS c (workspace_id, key, generation, epoch, lease_until, source, revision)
-			WHERE d.workspace_id = c.workspace_id AND d.key = c.key AND (
-				d.status = 'sending' AND d.claim = $1 -- this very statement, repeated
-				OR d.status = 'pending' AND d.due_at <= $2 AND d.generation >= c.generation
-				AND (c.revision = 0 OR NOT EXISTS (SELECT FROM sources s WHERE s.source = c.source AND s.revision > c.revision))
-				AND NOT EXISTS (
-					SELECT FROM health h WHERE h.subscription_id = d.subscription_id AND h.cooldown_until IS NOT NULL AND h.epoch >= c.epoch))
-			RETURNING d.workspace_id, c.lease_until, `+claimedColumns+`
-		), leased AS (
-			INSERT INTO claims (id, expires_at, workspace_ids, keys)
-			SELECT $1, from_micros(lease_until), array_agg(workspace_id), array_agg(key) FROM claimed GROUP BY lease_until
-			ON CONFLICT (id, expires_at) DO UPDATE SET workspace_ids = excluded.workspace_ids, keys = excluded.keys
-		)
-		SELECT key, generation, attempt, nth, created_at FROM claimed`,
-		claim, now,
-		texts(candidates, func(c Candidate) string { return c.WorkspaceID }),
-		numbers(candidates, func(c Candidate) int64 { return c.Key }),
-		numbers(candidates, func(c Candidate) int64 { return c.Generation }),
-		numbers(candidates, func(c Candidate) int64 { return c.Epoch }),
-		times(candidates, func(c Candidate) time.Time { return c.LeaseUntil }),
-		texts(candidates, func(c Candidate) string { return c.Source }),
-		numbers(candidates, func(c Candidate) int64 { return c.Revision }))
+	err := s.Select(ctx, &claimed, claimPending, postgres.Args{"claim": claim, "now": now, "changes": byRef(candidates,
+		postgres.Int("generation", func(c Candidate) int64 { return c.Generation }),
+		postgres.Int("epoch", func(c Candidate) int64 { return c.Epoch }),
+		postgres.Time("lease_until", func(c Candidate) time.Time { return c.LeaseUntil }),
+		postgres.Text("source", func(c Candidate) string { return c.Source }),
+		postgres.Int("revision", func(c Candidate) int64 { return c.Revision }),
+	)})
 	if err != nil {
 		return nil, fmt.Errorf("claim deliveries: %w", err)
 	}
@@ -75,9 +84,9 @@ func (s Store) ClaimProbe(ctx context.Context, claim int64, now time.Time, subsc
 	errNoProbe := errors.New("no probe")
 	err = s.InTx(ctx, func(ctx context.Context) error {
 		won, err := s.Exec(ctx, `
-			UPDATE health SET probe_until = $3
-			WHERE subscription_id = $1 AND cooldown_until <= $2 AND or_zero(probe_until) <= $2`,
-			subscriptionID, now, candidate.LeaseUntil)
+			UPDATE health SET probe_until = @until
+			WHERE subscription_id = @subscription AND cooldown_until <= @now AND or_zero(probe_until) <= @now`,
+			postgres.Args{"subscription": subscriptionID, "now": now, "until": candidate.LeaseUntil})
 		if err != nil || won == 0 {
 			return err
 		}
@@ -93,18 +102,18 @@ func (s Store) ClaimProbe(ctx context.Context, claim int64, now time.Time, subsc
 	return claimed, nil
 }
 
+// A held one has the attempt of its expired lease in its history, which is taken out again.
+var unclaim = `WITH ` + update(
+	`status = 'pending', claim = NULL, attempts = d.attempts - 1, due_at = coalesce(d.due_at, d.started_at),
+		error_code = CASE WHEN d.status = 'held' THEN '' ELSE d.error_code END,
+		history = d.history[:cardinality(d.history) - (d.status = 'held')::int]`,
+	`d.claim = c.claim AND d.status IN ('sending', 'held')`,
+) + enqueue + count + ` SELECT`
+
 // Unclaim gives back deliveries that a claim took and never sent. They spend no attempt.
-func (s Store) Unclaim(ctx context.Context, outcomes []Outcome) error {
-	_, err := s.Exec(ctx, `
-		UPDATE deliveries d SET status = 'pending', claim = NULL, attempts = d.attempts - 1, due_at = coalesce(d.due_at, d.started_at),
-			error_code = CASE WHEN d.status = 'held' THEN '' ELSE d.error_code END,
-			history = d.history[:cardinality(d.history) - (d.status = 'held')::int]
-		FROM unnest($1::text[], $2::bigint[], $3::bigint[]) AS o (workspace_id, key, claim)
-		WHERE d.workspace_id = o.workspace_id AND d.key = o.key AND d.claim = o.claim AND d.status IN ('sending', 'held')`,
-		texts(outcomes, func(o Outcome) string { return o.WorkspaceID }),
-		numbers(outcomes, func(o Outcome) int64 { return o.Key }),
-		numbers(outcomes, func(o Outcome) int64 { return o.Claim }))
-	if err != nil {
+func (s Store) Unclaim(ctx context.Context, attempts []*Attempt) error {
+	changes := byRef(attempts, postgres.Int("claim", func(a *Attempt) int64 { return a.Claim }))
+	if _, err := s.Exec(ctx, unclaim, postgres.Args{"changes": changes}); err != nil {
 		return fmt.Errorf("give back deliveries: %w", err)
 	}
 	return nil
@@ -116,4 +125,50 @@ func (s Store) ReleaseProbe(ctx context.Context, subscriptionID string, leaseUnt
 		return fmt.Errorf("give back a probe: %w", err)
 	}
 	return nil
+}
+
+// CloseClaims forgets claims all of whose results are recorded.
+func (s Store) CloseClaims(ctx context.Context, claims []int64) error {
+	if _, err := s.Exec(ctx, `DELETE FROM claims WHERE id = ANY($1)`, pq.Array(claims)); err != nil {
+		return fmt.Errorf("close claims: %w", err)
+	}
+	return nil
+}
+
+// Abandoned is a delivery whose lease ran out with no result recorded.
+type Abandoned struct {
+	Claimed
+	WorkspaceID    string    `db:"workspace_id"`
+	SubscriptionID string    `db:"subscription_id"`
+	EventKey       int64     `db:"event_key"`
+	EventType      string    `db:"event_type"`
+	Weight         int       `db:"weight"`
+	Claim          int64     `db:"claim"`
+	StartedAt      time.Time `db:"started_at"`
+}
+
+// ExpiredClaims reports whether any claim has run out.
+func (s Store) ExpiredClaims(ctx context.Context, now time.Time) (expired bool, err error) {
+	if err := s.Get(ctx, &expired, `SELECT EXISTS (SELECT FROM claims WHERE expires_at <= $1)`, now); err != nil {
+		return false, fmt.Errorf("look for expired claims: %w", err)
+	}
+	return expired, nil
+}
+
+// TakeAbandoned removes some expired claims, and returns their deliveries that
+// are still sending. Settle those in the same transaction.
+func (s Store) TakeAbandoned(ctx context.Context, now time.Time) ([]Abandoned, error) {
+	var abandoned []Abandoned
+	err := s.Select(ctx, &abandoned, `
+		WITH expired AS (
+			DELETE FROM claims WHERE ctid = ANY(ARRAY(SELECT ctid FROM claims WHERE expires_at <= $1 LIMIT 50 FOR UPDATE SKIP LOCKED))
+			RETURNING *
+		)
+		SELECT d.workspace_id, d.subscription_id, d.event_key, d.weight, d.claim, d.started_at, `+claimedColumns+`,
+			coalesce((SELECT type FROM events WHERE key = d.event_key), '') AS event_type
+		FROM expired c, `+inClaim, now)
+	if err != nil {
+		return nil, fmt.Errorf("take abandoned deliveries: %w", err)
+	}
+	return abandoned, nil
 }

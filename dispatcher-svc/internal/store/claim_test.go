@@ -9,7 +9,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/postrider-dev/postrider/dispatcher-svc/internal/breaker"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/delivery"
 )
 
@@ -17,7 +16,7 @@ func (r *rig) openBreaker(subscriptionID string, until time.Time) {
 	r.t.Helper()
 	_, err := r.LockHealth(r.t.Context(), subscriptionID)
 	require.NoError(r.t, err)
-	require.NoError(r.t, r.SaveHealth(r.t.Context(), []breaker.Health{{SubscriptionID: subscriptionID, CooldownUntil: until}}))
+	require.NoError(r.t, r.SaveHealth(r.t.Context(), []delivery.Health{{SubscriptionID: subscriptionID, CooldownUntil: until}}))
 }
 
 func (r *rig) probe(claim int64, q delivery.Queued) bool {
@@ -77,7 +76,7 @@ func TestOneOfManyRacingClaimsWins(t *testing.T) {
 	}
 	racing.Wait()
 	assert.EqualValues(t, 1, winners.Load())
-	r.requireBooksBalance()
+	r.requireQueueAndCounts()
 }
 
 func TestExactlyOneProbeGoesOutAfterACooldown(t *testing.T) {
@@ -110,10 +109,10 @@ func TestADeliveryThatWasNeverSentSpendsNoAttempt(t *testing.T) {
 	prompt, held, others := r.insert("sub"), r.insert("sub"), r.insert("sub")
 	r.claim(1, r.candidate(prompt), r.candidate(held))
 	r.claim(2, r.candidate(others))
-	r.settle(presumed(r.outcome(held, 1, delivery.Held)))
+	r.settle(leaseExpired(r.outcome(held, 1, delivery.Held)))
 
 	for range 2 {
-		require.NoError(t, r.Unclaim(t.Context(), []Outcome{{Queued: prompt, Claim: 1}, {Queued: held, Claim: 1}, {Queued: others, Claim: 1}}))
+		require.NoError(t, r.Unclaim(t.Context(), []*Attempt{{Queued: prompt, Claim: 1}, {Queued: held, Claim: 1}, {Queued: others, Claim: 1}}))
 	}
 	for _, q := range []delivery.Queued{prompt, held} {
 		record := r.record(q)

@@ -7,17 +7,33 @@ import (
 	"github.com/lib/pq"
 
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/delivery"
+	"github.com/postrider-dev/postrider/internal/postgres"
 )
 
-const eventColumns = `key, id, type, audience, subject, occurred_at, data, source, revision, trace_parent, or_zero(expires_at) AS expires_at`
+const eventColumns = `key, id, type, audience, subject, occurred_at, data, source, revision, trace_parent, data IS NULL AS uncopied, or_zero(expires_at) AS expires_at`
 
-// Events returns those of the events that are still kept.
+// Events returns those of the events that are still kept. One that is Uncopied has no data.
 func (s Store) Events(ctx context.Context, keys ...int64) ([]*delivery.Event, error) {
 	var events []*delivery.Event
 	if err := s.Select(ctx, &events, `SELECT `+eventColumns+` FROM events WHERE key = ANY($1)`, pq.Array(keys)); err != nil {
 		return nil, fmt.Errorf("read events: %w", err)
 	}
 	return events, nil
+}
+
+// CopyData stores the data of events that were inserted without it.
+func (s Store) CopyData(ctx context.Context, events []*delivery.Event) error {
+	if len(events) == 0 {
+		return nil
+	}
+	_, err := s.Exec(ctx, `UPDATE events e SET data = copies.data FROM @copies WHERE e.key = copies.key AND e.data IS NULL`,
+		postgres.Args{"copies": postgres.TableOf(distinct(events),
+			postgres.Int("key", func(e *delivery.Event) int64 { return e.Key }),
+			postgres.Bytes("data", func(e *delivery.Event) []byte { return e.Data }))})
+	if err != nil {
+		return fmt.Errorf("copy events' data: %w", err)
+	}
+	return nil
 }
 
 // EventSentTo returns the newest event with an id that has a delivery in the workspace and mode, or nil.

@@ -7,7 +7,8 @@ import (
 
 	"github.com/lib/pq"
 
-	"github.com/postrider-dev/postrider/dispatcher-svc/internal/breaker"
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/delivery"
+	"github.com/postrider-dev/postrider/internal/postgres"
 )
 
 const healthColumns = `subscription_id, epoch, consecutive_failures, or_zero(failing_since) AS failing_since,
@@ -15,12 +16,12 @@ const healthColumns = `subscription_id, epoch, consecutive_failures, or_zero(fai
 	or_zero(last_attempt_at) AS last_attempt_at, or_zero(last_success_at) AS last_success_at, attempts, successes, incident_id`
 
 // Health returns the subscriptions' health. One that was never attempted is left out, and so reads as the zero Health.
-func (s Store) Health(ctx context.Context, subscriptionIDs ...string) (map[string]breaker.Health, error) {
+func (s Store) Health(ctx context.Context, subscriptionIDs ...string) (map[string]delivery.Health, error) {
 	return s.selectHealth(ctx, `SELECT `+healthColumns+` FROM health WHERE subscription_id = ANY($1)`, subscriptionIDs)
 }
 
 // LockHealth returns the health of each subscription, locked until the transaction ends.
-func (s Store) LockHealth(ctx context.Context, subscriptionIDs ...string) (map[string]breaker.Health, error) {
+func (s Store) LockHealth(ctx context.Context, subscriptionIDs ...string) (map[string]delivery.Health, error) {
 	// In one order, so that replicas cannot deadlock.
 	return s.selectHealth(ctx, `
 		INSERT INTO health (subscription_id) SELECT DISTINCT id FROM unnest($1::text[]) AS id ORDER BY id
@@ -28,12 +29,12 @@ func (s Store) LockHealth(ctx context.Context, subscriptionIDs ...string) (map[s
 		RETURNING `+healthColumns, subscriptionIDs)
 }
 
-func (s Store) selectHealth(ctx context.Context, query string, subscriptionIDs []string) (map[string]breaker.Health, error) {
-	var rows []breaker.Health
+func (s Store) selectHealth(ctx context.Context, query string, subscriptionIDs []string) (map[string]delivery.Health, error) {
+	var rows []delivery.Health
 	if err := s.Select(ctx, &rows, query, pq.Array(subscriptionIDs)); err != nil {
 		return nil, fmt.Errorf("read health: %w", err)
 	}
-	health := make(map[string]breaker.Health, len(rows))
+	health := make(map[string]delivery.Health, len(rows))
 	for _, row := range rows {
 		health[row.SubscriptionID] = row
 	}
@@ -41,26 +42,26 @@ func (s Store) selectHealth(ctx context.Context, query string, subscriptionIDs [
 }
 
 // SaveHealth writes rows that LockHealth returned in this transaction.
-func (s Store) SaveHealth(ctx context.Context, rows []breaker.Health) error {
+func (s Store) SaveHealth(ctx context.Context, rows []delivery.Health) error {
+	type row = delivery.Health
 	_, err := s.Exec(ctx, `
-		UPDATE health h SET epoch = n.epoch, consecutive_failures = n.failures, failing_since = from_micros(n.failing_since),
-			cooldown_until = from_micros(n.cooldown_until), probe_until = from_micros(n.probe_until),
-			last_attempt_at = from_micros(n.last_attempt_at), last_success_at = from_micros(n.last_success_at),
-			attempts = n.attempts, successes = n.successes, incident_id = n.incident_id
-		FROM unnest($1::text[], $2::bigint[], $3::int[], $4::bigint[], $5::bigint[], $6::bigint[], $7::bigint[], $8::bigint[], $9::bigint[], $10::bigint[], $11::text[])
-			AS n (subscription_id, epoch, failures, failing_since, cooldown_until, probe_until, last_attempt_at, last_success_at, attempts, successes, incident_id)
-		WHERE h.subscription_id = n.subscription_id`,
-		texts(rows, func(h breaker.Health) string { return h.SubscriptionID }),
-		numbers(rows, func(h breaker.Health) int64 { return h.Epoch }),
-		numbers(rows, func(h breaker.Health) int { return h.ConsecutiveFailures }),
-		times(rows, func(h breaker.Health) time.Time { return h.FailingSince }),
-		times(rows, func(h breaker.Health) time.Time { return h.CooldownUntil }),
-		times(rows, func(h breaker.Health) time.Time { return h.ProbeUntil }),
-		times(rows, func(h breaker.Health) time.Time { return h.LastAttemptAt }),
-		times(rows, func(h breaker.Health) time.Time { return h.LastSuccessAt }),
-		numbers(rows, func(h breaker.Health) int64 { return h.Attempts }),
-		numbers(rows, func(h breaker.Health) int64 { return h.Successes }),
-		texts(rows, func(h breaker.Health) string { return h.IncidentID }))
+		UPDATE health h SET epoch = saved.epoch, consecutive_failures = failures, failing_since = saved.failing_since,
+			cooldown_until = saved.cooldown_until, probe_until = saved.probe_until,
+			last_attempt_at = saved.last_attempt_at, last_success_at = saved.last_success_at,
+			attempts = saved.attempts, successes = saved.successes, incident_id = saved.incident_id
+		FROM @saved WHERE h.subscription_id = saved.subscription_id`,
+		postgres.Args{"saved": postgres.TableOf(rows,
+			postgres.Text("subscription_id", func(h row) string { return h.SubscriptionID }),
+			postgres.Int("epoch", func(h row) int64 { return h.Epoch }),
+			postgres.Int("failures", func(h row) int { return h.ConsecutiveFailures }),
+			postgres.Time("failing_since", func(h row) time.Time { return h.FailingSince }),
+			postgres.Time("cooldown_until", func(h row) time.Time { return h.CooldownUntil }),
+			postgres.Time("probe_until", func(h row) time.Time { return h.ProbeUntil }),
+			postgres.Time("last_attempt_at", func(h row) time.Time { return h.LastAttemptAt }),
+			postgres.Time("last_success_at", func(h row) time.Time { return h.LastSuccessAt }),
+			postgres.Int("attempts", func(h row) int64 { return h.Attempts }),
+			postgres.Int("successes", func(h row) int64 { return h.Successes }),
+			postgres.Text("incident_id", func(h row) string { return h.IncidentID }))})
 	if err != nil {
 		return fmt.Errorf("save health: %w", err)
 	}

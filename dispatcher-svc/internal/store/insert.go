@@ -1,8 +1,10 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/lib/pq"
@@ -15,75 +17,127 @@ import (
 type Match struct {
 	delivery.Queued
 	Generation int64
-	TestMode   bool
-	// Free deliveries do not count their event against the daily quota.
-	Free bool
-	// Status is Pending, unless the delivery ends before it begins, for the reason in ErrorCode.
+	To         *delivery.Destination
+	Event      *delivery.Event
+	// Status is Pending, or Sending if it has a slot already, unless it ends before it begins, for the reason in ErrorCode.
 	Status    delivery.Status
 	ErrorCode string
 }
 
-// Insert stores events and their deliveries, skipping any that are stored already. It counts
-// each event that is new to a workspace against its day, and returns how many deliveries were new.
-func (s Store) Insert(ctx context.Context, now time.Time, events []*delivery.Event, matches []Match) (int64, error) {
-	var data postgres.Packed
-	for _, event := range events {
-		data.Add(event.Data)
-	}
-	inserted, err := s.Exec(ctx, `
-		WITH stored AS (
-			INSERT INTO events (key, occurred_at, id, type, audience, subject, source, revision, expires_at, trace_parent, data)
-			SELECT key, occurred_at, id, type, audience, subject, source, revision, nullif(expires_at, or_zero(NULL)), trace_parent,
-				substring($1::bytea FROM start FOR length)
-			FROM unnest($2::int[], $3::int[], $4::bigint[], $5::timestamptz[], $6::text[], $7::text[], $8::text[], $9::text[],
-				$10::text[], $11::bigint[], $12::timestamptz[], $25::text[])
-				AS e (start, length, key, occurred_at, id, type, audience, subject, source, revision, expires_at, trace_parent)
-			ON CONFLICT DO NOTHING
-		), m AS (
-			SELECT * FROM unnest($13::text[], $14::bigint[], $15::text[], $16::bigint[], $17::bigint[], $18::int[], $19::bool[], $20::text[],
-				$21::text[], $22::bigint[], $23::bool[])
-				AS m (workspace_id, key, subscription_id, event_key, generation, weight, test_mode, status, error_code, at, free)
-		), counted AS (
-			INSERT INTO usage AS u
-			SELECT workspace_id, $24::timestamptz::date, count(*)
-			FROM (SELECT DISTINCT workspace_id, event_key FROM m WHERE status = 'pending' AND NOT free) n
-			WHERE NOT EXISTS (SELECT FROM deliveries d WHERE d.event_key = n.event_key AND d.workspace_id = n.workspace_id AND d.admitted)
-			GROUP BY workspace_id ORDER BY workspace_id
-			`+addToUsage+`
-		)
-		INSERT INTO deliveries (workspace_id, key, subscription_id, event_key, generation, weight, test_mode, status, error_code,
-			created_at, due_at, finished_at, over_quota, admitted)
-		SELECT workspace_id, key, subscription_id, event_key, generation, weight, test_mode, status, error_code, from_micros(at),
-			CASE WHEN status = 'pending' THEN from_micros(at) END, CASE WHEN status <> 'pending' THEN from_micros(at) END,
-			error_code = 'quota_exceeded', status = 'pending'
+func (m *Match) admitted() bool { return m.Status == delivery.Pending || m.Status == delivery.Sending }
+
+// Inserted names the deliveries that were new, by key in ascending order.
+type Inserted struct {
+	Count   int64
+	Sending pq.Int64Array
+	Pending pq.Int64Array
+}
+
+// A match that may not be claimed is stored as pending. An event counts against a workspace's day with its first admitted delivery.
+var insertMatches = `
+	WITH stored AS (
+		INSERT INTO events (key, occurred_at, id, type, audience, subject, source, revision, expires_at, trace_parent, data)
+		SELECT key, or_zero(occurred_at), id, type, audience, subject, source, revision, expires_at, trace_parent, data FROM @new_events
+		ON CONFLICT (key) DO UPDATE SET data = excluded.data WHERE events.data IS NULL AND excluded.data IS NOT NULL
+		RETURNING key, xmax = 0 AS is_new
+	), m AS MATERIALIZED (
+		SELECT c.*, CASE WHEN wanted <> 'sending' OR ` + claimable(`c.subscription_id`) + ` THEN wanted ELSE 'pending' END AS status
+		FROM (SELECT * FROM @matches) c
+	), changed AS (
+		INSERT INTO deliveries AS d (workspace_id, key, subscription_id, event_key, generation, weight, test_mode, status, error_code,
+			created_at, due_at, finished_at, claim, started_at, attempts, over_quota, admitted)
+		SELECT workspace_id, key, subscription_id, event_key, generation, weight, test_mode, status, error_code,
+			at, CASE WHEN admitted THEN at END, CASE WHEN NOT admitted THEN at END,
+			CASE WHEN status = 'sending' THEN @claim::bigint END, CASE WHEN status = 'sending' THEN @now::timestamptz END, (status = 'sending')::int,
+			error_code = 'quota_exceeded', admitted
 		FROM m
-		ON CONFLICT ON CONSTRAINT one_delivery_per_match DO NOTHING`,
-		data.Bytes(), pq.Array(data.Starts), pq.Array(data.Lengths),
-		numbers(events, func(e *delivery.Event) int64 { return e.Key }),
-		// As text, because a publisher may give any year, and from_micros is exact only near ours.
-		texts(events, func(e *delivery.Event) string { return e.OccurredAt.UTC().Format(time.RFC3339Nano) }),
-		texts(events, func(e *delivery.Event) string { return e.ID }),
-		texts(events, func(e *delivery.Event) string { return e.Type }),
-		texts(events, func(e *delivery.Event) string { return e.Audience }),
-		texts(events, func(e *delivery.Event) string { return e.Subject }),
-		texts(events, func(e *delivery.Event) string { return e.Source }),
-		numbers(events, func(e *delivery.Event) int64 { return e.Revision }),
-		texts(events, func(e *delivery.Event) string { return e.ExpiresAt.UTC().Format(time.RFC3339Nano) }),
-		texts(matches, func(m Match) string { return m.WorkspaceID }),
-		numbers(matches, func(m Match) int64 { return m.Key }),
-		texts(matches, func(m Match) string { return m.SubscriptionID }),
-		numbers(matches, func(m Match) int64 { return m.EventKey }),
-		numbers(matches, func(m Match) int64 { return m.Generation }),
-		numbers(matches, func(m Match) int { return m.Weight }),
-		flags(matches, func(m Match) bool { return m.TestMode }),
-		texts(matches, func(m Match) delivery.Status { return m.Status }),
-		texts(matches, func(m Match) string { return m.ErrorCode }),
-		times(matches, func(m Match) time.Time { return m.DueAt }),
-		flags(matches, func(m Match) bool { return m.Free }),
-		now,
-		texts(events, func(e *delivery.Event) string { return e.TraceParent }))
-	if err != nil {
-		return 0, fmt.Errorf("insert deliveries: %w", err)
+		ON CONFLICT ON CONSTRAINT one_delivery_per_match DO NOTHING
+		RETURNING ` + changedColumns + `, d.status, d.error_code, d.latency_ms, d.admitted,
+			NULL::text AS was_status, NULL::text AS was_error_code, NULL::int AS was_latency_ms
+	)` + enqueue + count + `, leases AS (
+		SELECT workspace_id, key, lease_until FROM m WHERE status = 'sending' AND EXISTS (SELECT FROM changed WHERE status = 'sending')
+	)` + recordClaim + `, used AS (
+		INSERT INTO usage AS u
+		SELECT workspace_id, @now::timestamptz::date, count(*)
+		FROM (SELECT DISTINCT workspace_id, event_key FROM changed WHERE admitted AND event_key <> ALL(@free_events)) n
+		WHERE event_key IN (SELECT key FROM stored WHERE is_new)
+			OR NOT EXISTS (SELECT FROM deliveries d WHERE d.event_key = n.event_key AND d.workspace_id = n.workspace_id AND d.admitted OFFSET 0)
+		GROUP BY workspace_id ORDER BY workspace_id
+		` + addToUsage + `
+	)
+	SELECT count(*) AS count, array_agg(key) FILTER (WHERE status = 'sending') AS sending, array_agg(key) FILTER (WHERE status = 'pending') AS pending
+	FROM changed`
+
+// Insert stores matches as deliveries, with their events, skipping any that are stored already. Those that are
+// Sending begin their first attempt under the claim. One whose event finds no room in the daily quota is changed to Failed.
+func (s Store) Insert(ctx context.Context, claim int64, now time.Time, matches []*Match) (inserted Inserted, err error) {
+	err = s.withinQuota(ctx, now, matches, func(ctx context.Context) error {
+		inserted, err = s.insert(ctx, claim, now, matches)
+		return err
+	})
+	return inserted, err
+}
+
+func (s Store) insert(ctx context.Context, claim int64, now time.Time, matches []*Match) (inserted Inserted, err error) {
+	var events []*delivery.Event
+	for _, match := range matches {
+		if match.Status != delivery.Sending {
+			match.Event.Uncopied = false
+		}
+		events = append(events, match.Event)
 	}
+	events = distinct(events)
+	free := pq.Int64Array{}
+	for _, event := range events {
+		if event.Free() {
+			free = append(free, event.Key)
+		}
+	}
+
+	err = s.Get(ctx, &inserted, insertMatches, postgres.Args{
+		"claim": claim, "now": now, "free_events": free,
+		"new_events": postgres.TableOf(events,
+			postgres.Int("key", func(e *delivery.Event) int64 { return e.Key }),
+			postgres.Time("occurred_at", func(e *delivery.Event) time.Time { return e.OccurredAt }),
+			postgres.Text("id", func(e *delivery.Event) string { return e.ID }),
+			postgres.Text("type", func(e *delivery.Event) string { return e.Type }),
+			postgres.Text("audience", func(e *delivery.Event) string { return e.Audience }),
+			postgres.Text("subject", func(e *delivery.Event) string { return e.Subject }),
+			postgres.Text("source", func(e *delivery.Event) string { return e.Source }),
+			postgres.Int("revision", func(e *delivery.Event) int64 { return e.Revision }),
+			postgres.Time("expires_at", func(e *delivery.Event) time.Time { return e.ExpiresAt }),
+			postgres.Text("trace_parent", func(e *delivery.Event) string { return e.TraceParent }),
+			postgres.Bytes("data", func(e *delivery.Event) []byte {
+				if e.Uncopied {
+					return nil
+				}
+				return e.Data
+			})),
+		"matches": byRef(matches,
+			postgres.Text("subscription_id", func(m *Match) string { return m.SubscriptionID }),
+			postgres.Int("event_key", func(m *Match) int64 { return m.EventKey }),
+			postgres.Int("generation", func(m *Match) int64 { return m.Generation }),
+			postgres.Int("weight", func(m *Match) int { return m.Weight }),
+			postgres.Bool("test_mode", func(m *Match) bool { return m.To.TestMode }),
+			postgres.Text("wanted", func(m *Match) delivery.Status { return m.Status }),
+			postgres.Text("error_code", func(m *Match) string { return m.ErrorCode }),
+			postgres.Bool("admitted", (*Match).admitted),
+			postgres.Time("at", func(m *Match) time.Time { return m.DueAt }),
+			postgres.Int("epoch", func(m *Match) int64 { return m.To.Epoch }),
+			postgres.Time("lease_until", func(m *Match) time.Time { return now.Add(m.To.Lease()) }),
+			postgres.Text("source", func(m *Match) string { return m.Event.Source }),
+			postgres.Int("revision", func(m *Match) int64 { return m.Event.Revision })),
+	})
+	if err != nil {
+		return inserted, fmt.Errorf("insert deliveries: %w", err)
+	}
+	slices.Sort(inserted.Sending)
+	slices.Sort(inserted.Pending)
 	return inserted, nil
+}
+
+// distinct returns each event once, in order of key, so that statements which lock them cannot deadlock.
+func distinct(events []*delivery.Event) []*delivery.Event {
+	slices.SortFunc(events, func(a, b *delivery.Event) int { return cmp.Compare(a.Key, b.Key) })
+	return slices.CompactFunc(events, func(a, b *delivery.Event) bool { return a.Key == b.Key })
 }

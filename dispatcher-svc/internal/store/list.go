@@ -32,6 +32,11 @@ type Record struct {
 	ExpiresAt  time.Time       `db:"expires_at"`
 }
 
+// Facts returns what the record says of whether it may be sent.
+func (r Record) Facts() delivery.Facts {
+	return delivery.Facts{Generation: r.Generation, DueAt: r.DueAt, ExpiresAt: r.ExpiresAt, Superseded: r.Superseded}
+}
+
 // History is a delivery's finished attempts, oldest first.
 type History []struct {
 	Attempt       int       `json:"attempt"`

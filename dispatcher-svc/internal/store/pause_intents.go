@@ -3,6 +3,8 @@ package store
 import (
 	"context"
 	"fmt"
+
+	"github.com/postrider-dev/postrider/internal/postgres"
 )
 
 // PauseIntent is a decision to pause a subscription, unless it has changed since the epoch.
@@ -14,10 +16,11 @@ type PauseIntent struct {
 
 // AddPauseIntents stores intents, and keeps the first reason of any that is repeated.
 func (s Store) AddPauseIntents(ctx context.Context, intents []PauseIntent) error {
-	_, err := s.Exec(ctx, `INSERT INTO pause_intents SELECT * FROM unnest($1::text[], $2::bigint[], $3::text[]) ON CONFLICT DO NOTHING`,
-		texts(intents, func(i PauseIntent) string { return i.SubscriptionID }),
-		numbers(intents, func(i PauseIntent) int64 { return i.Epoch }),
-		texts(intents, func(i PauseIntent) string { return i.Reason }))
+	_, err := s.Exec(ctx, `INSERT INTO pause_intents (subscription_id, epoch, reason) SELECT * FROM @intents ON CONFLICT DO NOTHING`,
+		postgres.Args{"intents": postgres.TableOf(intents,
+			postgres.Text("subscription_id", func(i PauseIntent) string { return i.SubscriptionID }),
+			postgres.Int("epoch", func(i PauseIntent) int64 { return i.Epoch }),
+			postgres.Text("reason", func(i PauseIntent) string { return i.Reason }))})
 	if err != nil {
 		return fmt.Errorf("store pause intents: %w", err)
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/lib/pq"
 
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/delivery"
+	"github.com/postrider-dev/postrider/internal/postgres"
 )
 
 const queuedColumns = `workspace_id, key, subscription_id, event_key, weight, due_at`
@@ -24,9 +25,7 @@ func (s Store) StillPending(ctx context.Context, refs []delivery.Ref) (map[int64
 	var rows []Waiting
 	err := s.Select(ctx, &rows, `
 		SELECT `+queuedColumns+`, generation, EXISTS (SELECT FROM events e WHERE e.key = event_key AND `+superseded+`) AS superseded
-		FROM unnest($1::text[], $2::bigint[]) AS r (workspace_id, key) JOIN queue USING (workspace_id, key)`,
-		texts(refs, func(r delivery.Ref) string { return r.WorkspaceID }),
-		numbers(refs, func(r delivery.Ref) int64 { return r.Key }))
+		FROM @refs JOIN deliveries USING (workspace_id, key) WHERE status = 'pending'`, postgres.Args{"refs": byRef(refs)})
 	if err != nil {
 		return nil, fmt.Errorf("read pending deliveries: %w", err)
 	}

@@ -7,7 +7,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/delivery"
-	"github.com/postrider-dev/postrider/dispatcher-svc/internal/send"
 	"github.com/postrider-dev/postrider/internal/outbox"
 	"github.com/postrider-dev/postrider/internal/postgres"
 	"github.com/postrider-dev/postrider/internal/storetest"
@@ -37,18 +36,18 @@ func newRig(t *testing.T) *rig {
 }
 
 // match makes an event and its match, without storing them.
-func (r *rig) match(subscriptionID string) (*delivery.Event, Match) {
+func (r *rig) match(subscriptionID string) *Match {
 	r.lastKey++
 	event := &delivery.Event{Key: r.lastKey, ID: delivery.ID(r.lastKey), Type: "order.paid", OccurredAt: r.now, Data: []byte(`{}`)}
-	return event, Match{Generation: 1, Status: delivery.Pending, Queued: delivery.Queued{
+	return &Match{Event: event, To: &delivery.Destination{}, Generation: 1, Status: delivery.Pending, Queued: delivery.Queued{
 		Ref: delivery.Ref{WorkspaceID: "ws", Key: r.lastKey}, SubscriptionID: subscriptionID, EventKey: event.Key, Weight: 1, DueAt: r.now,
 	}}
 }
 
 func (r *rig) insert(subscriptionID string) delivery.Queued {
 	r.t.Helper()
-	event, match := r.match(subscriptionID)
-	r.mustInsert([]*delivery.Event{event}, []Match{match})
+	match := r.match(subscriptionID)
+	r.mustInsert(match)
 	return match.Queued
 }
 
@@ -64,28 +63,29 @@ func (r *rig) claim(id int64, candidates ...Candidate) []Claimed {
 }
 
 // outcome is an attempt that ends now, in the given status. A retry is due at once.
-func (r *rig) outcome(q delivery.Queued, claim int64, status delivery.Status) Outcome {
-	o := Outcome{Queued: q, Claim: claim, StartedAt: r.now.Add(-time.Second), EndedAt: r.now, Verdict: delivery.Verdict{Status: status}}
+func (r *rig) outcome(q delivery.Queued, claim int64, status delivery.Status) *Attempt {
+	o := &Attempt{Queued: q, Claim: claim, StartedAt: r.now.Add(-time.Second), EndedAt: r.now, Next: delivery.State{Status: status}}
 	switch status {
 	case delivery.Delivered:
-		o.Result = send.Result{Status: 200}
+		o.Outcome = delivery.Outcome{Status: 200}
 	case delivery.Held:
-		o.Result = send.Result{Code: send.CodeTransport, Unknown: true}
+		o.Outcome = delivery.Outcome{Code: delivery.CodeTransport}
 	case delivery.Pending:
-		o.Verdict.DueAt = r.now
+		o.Next.DueAt = r.now
 		fallthrough
 	default:
-		o.Result = send.Result{Status: 500, Code: send.CodeHTTP}
+		o.Outcome = delivery.Outcome{Status: 500, Code: delivery.CodeHTTP}
 	}
 	return o
 }
 
-func presumed(o Outcome) Outcome {
-	o.LeaseExpired = true
-	return o
+func leaseExpired(o *Attempt) *Attempt {
+	expired := *o
+	expired.LeaseExpired = true
+	return &expired
 }
 
-func (r *rig) settle(outcomes ...Outcome) []int64 {
+func (r *rig) settle(outcomes ...*Attempt) []int64 {
 	r.t.Helper()
 	keys, err := r.Settle(r.t.Context(), outcomes)
 	require.NoError(r.t, err)
@@ -106,8 +106,12 @@ func (r *rig) count(query string) (n int) {
 	return n
 }
 
-func (r *rig) mustInsert(events []*delivery.Event, matches []Match) {
+// insertClaim is the claim of the matches that are inserted as sending.
+const insertClaim = -1
+
+func (r *rig) mustInsert(matches ...*Match) Inserted {
 	r.t.Helper()
-	_, err := r.Insert(r.t.Context(), time.Now(), events, matches)
+	inserted, err := r.Insert(r.t.Context(), insertClaim, r.now, matches)
 	require.NoError(r.t, err)
+	return inserted
 }

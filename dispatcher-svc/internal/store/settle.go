@@ -5,58 +5,57 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/lib/pq"
+
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/delivery"
-	"github.com/postrider-dev/postrider/dispatcher-svc/internal/send"
+	"github.com/postrider-dev/postrider/internal/postgres"
 )
 
-// Outcome is how an attempt ended, and what follows.
-type Outcome struct {
+// Attempt is how an attempt ended, and what follows.
+type Attempt struct {
 	delivery.Queued
 	Claim              int64
 	StartedAt, EndedAt time.Time
-	Result             send.Result
-	Verdict            delivery.Verdict
+	Outcome            delivery.Outcome
+	Next               delivery.State
 	// LeaseExpired marks the outcome of a lease that ran out. The real one may yet come, and settle a held delivery.
 	LeaseExpired bool
 }
 
-func (o Outcome) latencyBucket() int {
-	if o.LeaseExpired { // how long we took to notice says nothing of the receiver
+func (a *Attempt) latencyBucket() int {
+	if a.LeaseExpired { // how long we took to notice says nothing of the receiver
 		return 0
 	}
-	return delivery.LatencyBucket(o.EndedAt.Sub(o.StartedAt))
+	return delivery.LatencyBucket(a.EndedAt.Sub(a.StartedAt))
 }
 
 // historyLimit bounds a row that is replayed without end. The oldest attempts go first.
 const historyLimit = 200
 
-// Settle records the outcomes whose claim still holds, and returns their deliveries' keys.
-func (s Store) Settle(ctx context.Context, outcomes []Outcome) ([]int64, error) {
-	var settled []int64
-	err := s.Select(ctx, &settled, `
-		UPDATE deliveries d SET
-			status = o.status, due_at = from_micros(o.due_at), http_status = o.http_status, error_code = o.error_code, latency_ms = o.latency_ms,
-			claim = CASE WHEN o.presumed THEN d.claim END,
-			finished_at = CASE WHEN o.status IN ('delivered', 'failed') THEN from_micros(o.ended_at) END,
-			history = d.history[greatest(1, cardinality(d.history) + 2 - $1):cardinality(d.history) - (d.status = 'held')::int]
-				|| (from_micros(o.started_at), from_micros(o.ended_at), from_micros(o.due_at), d.attempts, o.http_status, o.error_code)::attempt
-		FROM unnest($2::text[], $3::bigint[], $4::bigint[], $5::text[], $6::bigint[], $7::bigint[], $8::bigint[], $9::int[], $10::text[], $11::int[], $12::bool[])
-			AS o (workspace_id, key, claim, status, started_at, ended_at, due_at, http_status, error_code, latency_ms, presumed)
-		WHERE d.workspace_id = o.workspace_id AND d.key = o.key AND d.claim = o.claim
-			AND (d.status = 'sending' OR d.status = 'held' AND NOT o.presumed)
-		RETURNING d.key`,
-		historyLimit,
-		texts(outcomes, func(o Outcome) string { return o.WorkspaceID }),
-		numbers(outcomes, func(o Outcome) int64 { return o.Key }),
-		numbers(outcomes, func(o Outcome) int64 { return o.Claim }),
-		texts(outcomes, func(o Outcome) delivery.Status { return o.Verdict.Status }),
-		times(outcomes, func(o Outcome) time.Time { return o.StartedAt }),
-		times(outcomes, func(o Outcome) time.Time { return o.EndedAt }),
-		times(outcomes, func(o Outcome) time.Time { return o.Verdict.DueAt }),
-		numbers(outcomes, func(o Outcome) int { return o.Result.Status }),
-		texts(outcomes, func(o Outcome) string { return o.Result.Code }),
-		numbers(outcomes, Outcome.latencyBucket),
-		flags(outcomes, func(o Outcome) bool { return o.LeaseExpired }))
+// The real outcome of a held delivery replaces the attempt that its expired lease left.
+var settle = `WITH ` + update(
+	`status = c.status, due_at = c.due_at, http_status = c.http_status, error_code = c.error_code, latency_ms = c.latency_ms,
+		claim = CASE WHEN c.lease_expired THEN d.claim END,
+		finished_at = CASE WHEN c.status IN ('delivered', 'failed') THEN c.ended_at END,
+		history = d.history[greatest(1, cardinality(d.history) + 2 - @history_limit):cardinality(d.history) - (d.status = 'held')::int]
+			|| (c.started_at, c.ended_at, c.due_at, d.attempts, c.http_status, c.error_code)::attempt`,
+	`d.claim = c.claim AND (d.status = 'sending' OR d.status = 'held' AND NOT c.lease_expired)`,
+) + enqueue + count + ` SELECT array_agg(key) FROM changed`
+
+// Settle records the attempts whose claim still holds, and returns their deliveries' keys.
+func (s Store) Settle(ctx context.Context, attempts []*Attempt) ([]int64, error) {
+	var settled pq.Int64Array
+	err := s.Get(ctx, &settled, settle, postgres.Args{"history_limit": historyLimit, "changes": byRef(attempts,
+		postgres.Int("claim", func(a *Attempt) int64 { return a.Claim }),
+		postgres.Text("status", func(a *Attempt) delivery.Status { return a.Next.Status }),
+		postgres.Time("started_at", func(a *Attempt) time.Time { return a.StartedAt }),
+		postgres.Time("ended_at", func(a *Attempt) time.Time { return a.EndedAt }),
+		postgres.Time("due_at", func(a *Attempt) time.Time { return a.Next.DueAt }),
+		postgres.Int("http_status", func(a *Attempt) int { return a.Outcome.Status }),
+		postgres.Text("error_code", func(a *Attempt) string { return a.Outcome.Code }),
+		postgres.Int("latency_ms", (*Attempt).latencyBucket),
+		postgres.Bool("lease_expired", func(a *Attempt) bool { return a.LeaseExpired }),
+	)})
 	if err != nil {
 		return nil, fmt.Errorf("settle deliveries: %w", err)
 	}

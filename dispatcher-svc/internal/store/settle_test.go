@@ -14,7 +14,7 @@ func TestAStalledWorkerCannotSettleALaterAttempt(t *testing.T) {
 	r := newRig(t)
 	q := r.insert("sub")
 	r.claim(1, r.candidate(q))
-	r.settle(presumed(r.outcome(q, 1, delivery.Pending)))
+	r.settle(leaseExpired(r.outcome(q, 1, delivery.Pending)))
 	late := r.outcome(q, 1, delivery.Failed)
 
 	assert.Empty(t, r.settle(late), "while the retry waits")
@@ -36,7 +36,7 @@ func TestALateResultSettlesAHeldDeliveryAndReplacesItsAttempt(t *testing.T) {
 	r.claim(1, r.candidate(q))
 	r.settle(r.outcome(q, 1, delivery.Pending))
 	r.claim(2, r.candidate(q))
-	guess := presumed(r.outcome(q, 2, delivery.Held))
+	guess := leaseExpired(r.outcome(q, 2, delivery.Held))
 	require.Len(t, r.settle(guess), 1)
 	assert.Empty(t, r.settle(guess))
 
@@ -61,7 +61,7 @@ func TestAnOutcomeIsRecordedOnce(t *testing.T) {
 
 		assert.Len(t, r.settle(outcome), 1, status)
 		assert.Empty(t, r.settle(outcome), status)
-		assert.Empty(t, r.settle(presumed(outcome)), status)
+		assert.Empty(t, r.settle(leaseExpired(outcome)), status)
 		assert.Len(t, r.record(q).History, 1, status)
 	}
 }

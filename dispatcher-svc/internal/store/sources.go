@@ -10,6 +10,7 @@ import (
 	"github.com/lib/pq"
 
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/delivery"
+	"github.com/postrider-dev/postrider/internal/postgres"
 )
 
 // superseded is true of an event e whose source has a higher revision.
@@ -23,21 +24,23 @@ func (s Store) Revise(ctx context.Context, now time.Time, revisions map[string]i
 	sources := slices.Sorted(maps.Keys(revisions)) // one order, so that replicas cannot deadlock
 	_, err := s.Exec(ctx, `
 		WITH raised AS (
-			INSERT INTO sources AS s SELECT source, revision, $1 FROM unnest($2::text[], $3::bigint[]) AS r (source, revision)
-			ON CONFLICT (source) DO UPDATE SET revision = excluded.revision, revised_at = $1 WHERE s.revision < excluded.revision
+			INSERT INTO sources AS s SELECT source, revision, @now FROM @revisions
+			ON CONFLICT (source) DO UPDATE SET revision = excluded.revision, revised_at = @now WHERE s.revision < excluded.revision
 			RETURNING source, revision
 		)
-		UPDATE perishables p SET perishes_at = least(p.perishes_at, $1) FROM raised
+		UPDATE perishables p SET perishes_at = least(p.perishes_at, @now) FROM raised
 		WHERE p.source = raised.source AND p.revision <> 0 AND p.revision < raised.revision`,
-		now, pq.Array(sources), numbers(sources, func(source string) int64 { return revisions[source] }))
+		postgres.Args{"now": now, "revisions": postgres.TableOf(sources,
+			postgres.Text("source", func(source string) string { return source }),
+			postgres.Int("revision", func(source string) int64 { return revisions[source] }))})
 	if err != nil {
 		return fmt.Errorf("store revisions: %w", err)
 	}
 	return nil
 }
 
-// WatchEvents sees to it that the events' pending deliveries are cancelled when they perish, or now if they have.
-func (s Store) WatchEvents(ctx context.Context, now time.Time, keys []int64) error {
+// TrackExpiring has the events' pending deliveries cancelled when they expire or are superseded, or now if that has happened.
+func (s Store) TrackExpiring(ctx context.Context, now time.Time, keys []int64) error {
 	if len(keys) == 0 {
 		return nil
 	}
@@ -48,7 +51,7 @@ func (s Store) WatchEvents(ctx context.Context, now time.Time, keys []int64) err
 		ON CONFLICT (event_key) DO UPDATE SET perishes_at = excluded.perishes_at WHERE excluded.perishes_at <= $1`,
 		now, pq.Array(keys))
 	if err != nil {
-		return fmt.Errorf("watch perishable events: %w", err)
+		return fmt.Errorf("track expiring events: %w", err)
 	}
 	return nil
 }
@@ -68,23 +71,23 @@ func (s Store) CancelExpired(ctx context.Context, now time.Time) (more bool, err
 		}
 		var reasons []Reason
 		err = s.Select(ctx, &reasons, `
-			SELECT d.workspace_id, d.key, CASE WHEN `+superseded+` THEN $3 ELSE $4 END AS code
-			FROM events e JOIN deliveries d ON d.event_key = e.key WHERE e.key = ANY($1) AND d.status = 'pending' LIMIT $2`,
-			pq.Array(keys), perishStep, delivery.CodeSourceChanged, delivery.CodeSourceExpired)
+			SELECT d.workspace_id, d.key, CASE WHEN `+superseded+` THEN @changed ELSE @expired END AS code
+			FROM events e JOIN deliveries d ON d.event_key = e.key WHERE e.key = ANY(@keys) AND d.status = 'pending' LIMIT @limit`,
+			postgres.Args{"keys": pq.Array(keys), "limit": expiryStep, "changed": delivery.CodeSourceChanged, "expired": delivery.CodeSourceExpired})
 		if err != nil {
 			return err
 		}
-		if err := s.Cancel(ctx, now, reasons); err != nil || len(reasons) == perishStep {
+		if err := s.Cancel(ctx, now, reasons); err != nil || len(reasons) == expiryStep {
 			return err
 		}
 		_, err = s.Exec(ctx, `DELETE FROM perishables WHERE event_key = ANY($1)`, pq.Array(keys))
 		return err
 	})
 	if err != nil {
-		return false, fmt.Errorf("cancel the deliveries of perished events: %w", err)
+		return false, fmt.Errorf("cancel the deliveries of expired events: %w", err)
 	}
 	return more, nil
 }
 
-// perishStep is large because each step passes over the deliveries that earlier ones cancelled.
-const perishStep = 10_000
+// expiryStep is large because each step passes over the deliveries that earlier ones cancelled.
+const expiryStep = 10_000

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/lib/pq"
+
+	"github.com/postrider-dev/postrider/internal/postgres"
 )
 
 // addToUsage ends an INSERT INTO usage AS u. A new day starts the count again; a clock that lags does not.
@@ -47,7 +49,7 @@ type Share struct {
 	EventKey    int64  `db:"event_key"`
 }
 
-// QuotaDecisions says of each share that the quota has judged whether it was counted (true) or refused (false).
+// QuotaDecisions says of each share that the quota has met whether it was counted (true) or refused (false).
 func (s Store) QuotaDecisions(ctx context.Context, shares []Share) (map[Share]bool, error) {
 	var rows []struct {
 		Share
@@ -55,11 +57,12 @@ func (s Store) QuotaDecisions(ctx context.Context, shares []Share) (map[Share]bo
 	}
 	err := s.Select(ctx, &rows, `
 		SELECT workspace_id, event_key, bool_or(admitted) AS counted
-		FROM (SELECT DISTINCT * FROM unnest($1::text[], $2::bigint[]) AS s (workspace_id, event_key)) s JOIN deliveries USING (workspace_id, event_key)
+		FROM (SELECT DISTINCT * FROM @shares) s JOIN deliveries USING (workspace_id, event_key)
 		WHERE admitted OR over_quota
 		GROUP BY workspace_id, event_key`,
-		texts(shares, func(s Share) string { return s.WorkspaceID }),
-		numbers(shares, func(s Share) int64 { return s.EventKey }))
+		postgres.Args{"shares": postgres.TableOf(shares,
+			postgres.Text("workspace_id", func(s Share) string { return s.WorkspaceID }),
+			postgres.Int("event_key", func(s Share) int64 { return s.EventKey }))})
 	if err != nil {
 		return nil, fmt.Errorf("read which events are counted: %w", err)
 	}

@@ -13,8 +13,8 @@ import (
 func TestADeliveryCancelledBeforeItBeganDoesNotPayForItsEvent(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
-	event, first := r.match("sub")
-	share := Share{WorkspaceID: first.WorkspaceID, EventKey: event.Key}
+	first := r.match("sub")
+	share := Share{WorkspaceID: first.WorkspaceID, EventKey: first.EventKey}
 
 	for i, step := range []struct {
 		status    delivery.Status
@@ -27,11 +27,10 @@ func TestADeliveryCancelledBeforeItBeganDoesNotPayForItsEvent(t *testing.T) {
 		{delivery.Pending, "", map[Share]bool{share: true}, 1},
 		{delivery.Pending, "", map[Share]bool{share: true}, 1},
 	} {
-		match := first
+		match := *first
 		match.Key += int64(i)
 		match.SubscriptionID, match.Status, match.ErrorCode = delivery.ID(match.Key), step.status, step.code
-		_, err := r.Insert(t.Context(), r.now, []*delivery.Event{event}, []Match{match})
-		require.NoError(t, err)
+		r.mustInsert(&match)
 
 		decisions, err := r.QuotaDecisions(t.Context(), []Share{share})
 		require.NoError(t, err)

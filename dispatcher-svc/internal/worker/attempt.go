@@ -2,111 +2,132 @@ package worker
 
 import (
 	"context"
-	"maps"
 	"math/rand/v2"
-	"net/http"
 	"time"
 
+	"go.uber.org/zap"
+
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/delivery"
-	"github.com/postrider-dev/postrider/dispatcher-svc/internal/envelope"
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/message"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/recorder"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/schedule"
-	"github.com/postrider-dev/postrider/dispatcher-svc/internal/send"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/store"
-	"github.com/postrider-dev/postrider/internal/profile"
 )
 
-// attempt sends one claimed delivery and reports how it went.
-func (w *Worker) attempt(ctx context.Context, c claim, j job, row store.Claimed) {
-	deadline := time.Now().Add(j.to.Profile.Timeout) // first, so that a stall after the check below cannot extend it
+const senderIdleTime = time.Second
+
+// start lets claimed jobs go, each as soon as its lane has a slot.
+func (w *Worker) start(claimed []*job) {
+	start, recalled := w.lanes.claimed(claimed)
+	w.run(start)
+	w.giveBack(recalled...)
+}
+
+// run starts each job's attempt, on a sender that is idle or else on a new one.
+func (w *Worker) run(jobs []*job) {
+	for _, j := range jobs {
+		select {
+		case w.idleSenders <- j:
+		default:
+			w.senders.Go(func() { w.send(j) })
+		}
+	}
+}
+
+// send makes attempts until none has come for a while. Growing a new goroutine's stack costs more than signing.
+func (w *Worker) send(j *job) {
+	idle := time.NewTimer(senderIdleTime)
+	defer idle.Stop()
+	for j != nil {
+		if next := w.attempt(j); len(next) > 0 {
+			j = next[0]
+			w.run(next[1:])
+			continue
+		}
+		idle.Reset(senderIdleTime)
+		select {
+		case j = <-w.idleSenders:
+		case <-idle.C:
+			return
+		}
+	}
+}
+
+// attempt sends one claimed delivery and reports how it went. It returns the jobs that may start next.
+func (w *Worker) attempt(j *job) (next []*job) {
+	// The deadline comes first, so that a stall after the check cannot extend it.
+	ctx, cancel := context.WithTimeout(w.sending, j.to.Profile.Timeout)
+	defer cancel()
+	to, err := w.Destinations.Refresh(ctx, j.to)
 	startedAt := w.Now()
-	if startedAt.Sub(j.preparedAt) > delivery.StartWithin {
-		w.reports <- w.unsent(c, j)
-		return
+	if err == nil {
+		j.to = to
+	}
+	if err != nil || !j.sendable(j.row.Generation, startedAt) {
+		next, recalled := w.lanes.failed(j)
+		w.giveBack(append(recalled, j)...)
+		return next
 	}
 
-	request := compose(j, row, startedAt)
-	request.Deadline = deadline
-	result := w.Client.Post(ctx, request)
+	outcome := w.Transport.Send(ctx, to, message.Build(to, j.event, message.Attempt{
+		DeliveryKey: j.Key, Number: j.row.Attempt, MatchedAt: j.row.CreatedAt, At: startedAt,
+	}))
 	endedAt := w.Now()
+	report := j.report()
+	report.StartedAt, report.EndedAt, report.Outcome = startedAt, endedAt, outcome
+	report.Next = delivery.NextState(to.Profile.Retry, j.row.Nth, outcome, endedAt, rand.Float64())
+	w.Meter.observe(w.sending, j, &report.Attempt)
 
-	report := recorder.Report{
-		Outcome: store.Outcome{
-			Queued:    j.Queued,
-			Claim:     c.id,
-			StartedAt: startedAt,
-			EndedAt:   endedAt,
-			Result:    result,
-			Verdict:   delivery.NextState(j.to.Profile.Retry, row.Nth, result, endedAt, rand.Float64()),
-		},
-		To:          j.to,
-		Generation:  row.Generation,
-		EventType:   j.event.Type,
-		Probe:       c.probe,
-		Outstanding: c.outstanding,
+	defer w.unfinished.Done()
+	if outcome.Kind == delivery.Succeeded && !report.Probe {
+		w.reports <- report
+		next, within := w.lanes.succeeded(j)
+		w.Schedule.ReleaseWithin(j.Lease, schedule.Answered, within)
+		return next
 	}
-	w.Meter.observe(ctx, j, row, report.Outcome)
-	lease, ending := j.Lease, schedule.Answered
-	if result.Code == send.CodeTimeout {
+
+	if outcome.Cause != nil {
+		w.Log.Debug("an attempt failed", zap.String("delivery", delivery.ID(j.Key)), zap.Error(outcome.Cause))
+	}
+	ending := schedule.Answered
+	if outcome.Code == delivery.CodeTimeout {
 		ending = schedule.TimedOut
 	}
-	release := func() {
-		w.pool.free(lease)
-		w.Schedule.Release(lease, ending)
-	}
-	if result.Code != "" || c.probe {
-		// The result may move the breaker, so the slot is not used again until it has.
-		report.Recorded = release
-		w.reports <- report
-		return
-	}
+	next, recalled := w.lanes.failed(j)
+	// The result may move the breaker, so the slot is not used again until it has.
+	report.Recorded = w.releaser(j, ending)
 	w.reports <- report
-	release()
+	w.giveBack(recalled...)
+	return next
 }
 
-func compose(j job, row store.Claimed, at time.Time) send.Request {
-	body := envelope.Render(j.to.Profile.Body, envelope.Contents{
-		Event:       j.event,
-		DeliveryKey: j.Key,
-		MatchedAt:   row.CreatedAt,
-		Attempt:     row.Attempt,
-		Slug:        j.to.Slug,
-		ByParcel:    j.to.ByParcel,
-	})
-	header := make(http.Header, 8)
-	maps.Copy(header, j.to.Header)
-	j.to.Profile.Sign(header, profile.Message{
-		EventID:    j.event.ID,
+func (j *job) report() *recorder.Report {
+	return &recorder.Report{
+		Attempt:    store.Attempt{Queued: j.Queued, Claim: j.claim.ID},
+		Of:         j.claim,
+		To:         j.to,
+		Generation: j.row.Generation,
 		EventType:  j.event.Type,
-		DeliveryID: delivery.ID(j.Key),
-		Attempt:    row.Attempt,
-		At:         at,
-		Body:       body,
-	}, j.to.Keys(at)...)
-	return send.Request{URL: j.to.URL, Header: header, Body: body, Policy: j.to.Profile.Egress()}
-}
-
-// giveBack undoes a claim that failed, since it may have committed all the same.
-func (w *Worker) giveBack(c claim, jobs ...job) {
-	c.outstanding.Store(int64(len(jobs)) + 1) // never zero: a claim that commits late must be left to expire
-	for _, j := range jobs {
-		w.pool.take(j.Lease)
-		report := w.unsent(c, j)
-		w.inFlight.Go(func() { w.reports <- report })
+		Event:      j.event,
+		Probe:      j.probeUntil != time.Time{},
+		ProbeUntil: j.probeUntil,
 	}
 }
 
-func (w *Worker) unsent(c claim, j job) recorder.Report {
-	lease := j.Lease
-	return recorder.Report{
-		Outcome:     store.Outcome{Queued: j.Queued, Claim: c.id},
-		Unsent:      true,
-		Probe:       c.probe,
-		LeaseUntil:  j.candidate().LeaseUntil,
-		Outstanding: c.outstanding,
-		Recorded: func() {
-			w.pool.free(lease)
-			w.Schedule.Release(lease, schedule.Returned)
-		},
+// giveBack ends jobs that are or may be claimed, and were never sent.
+func (w *Worker) giveBack(jobs ...*job) {
+	for _, j := range jobs {
+		w.run(w.lanes.remove(j))
+		report := j.report()
+		report.Unsent, report.Recorded = true, w.releaser(j, schedule.Returned)
+		w.reports <- report
+		w.unfinished.Done()
+	}
+}
+
+func (w *Worker) releaser(j *job, ending schedule.Ending) func() {
+	return func() {
+		w.lanes.free(j)
+		w.Schedule.Release(j.Lease, ending)
 	}
 }

@@ -3,132 +3,159 @@ package worker
 import (
 	"context"
 	"errors"
-	"math/rand/v2"
-	"sync/atomic"
 	"time"
 
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/delivery"
-	"github.com/postrider-dev/postrider/dispatcher-svc/internal/destination"
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/recorder"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/schedule"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/store"
+	"github.com/postrider-dev/postrider/internal/loop"
 )
 
-// job is a lease with everything needed to act on it.
+// job is a lease on its way to becoming an attempt. It ends in exactly one of release, giveBack and attempt.
 type job struct {
 	schedule.Lease
-	to    *destination.Destination
+	// leasedAt is from before the schedule was asked, so that no stall can make an old lease look fresh.
+	leasedAt time.Time
+
+	to    *delivery.Destination
 	event *delivery.Event
-	// preparedAt is from before the subscription was read, so that no stall can make stale settings look fresh.
-	preparedAt time.Time
+
+	claim *recorder.Claim
+	// probeUntil is the lease of the probe, if the job is one.
+	probeUntil time.Time
+	row        store.Claimed
+
+	inLane
 }
 
-func (j job) candidate() store.Candidate {
+func (j *job) candidate(now time.Time) store.Candidate {
 	return store.Candidate{
 		Ref:        j.Ref,
 		Generation: j.to.Generation,
 		Epoch:      j.to.Epoch,
-		LeaseUntil: j.preparedAt.Add(j.to.Lease()).Truncate(time.Microsecond),
+		LeaseUntil: now.Add(j.to.Lease()).Truncate(time.Microsecond),
 		Source:     j.event.Source,
 		Revision:   j.event.Revision,
 	}
 }
 
-// sendable reports whether nothing known outside Postgres stands in the way.
-func (j job) sendable() bool {
-	return j.event != nil && !j.event.Expired(j.preparedAt) &&
-		!j.to.Removed && !j.to.Waiting() && j.to.Unusable == nil && j.Position == j.to.Position
+// current reports whether the job's lease is recent, and from the subscription's present limits.
+func (j *job) current(now time.Time) bool {
+	return j.Position == j.to.Position && now.Sub(j.leasedAt) <= delivery.StartWithin
 }
 
-// claim is the right to send some deliveries, taken in one statement.
-type claim struct {
-	id          int64
-	probe       bool
-	outstanding *atomic.Int64
-	wave        *wave
+// sendable reports whether nothing that is known outside Postgres stands in the way of a delivery of a generation.
+func (j *job) sendable(generation int64, now time.Time) bool {
+	return j.current(now) && delivery.Decide(j.to, delivery.Facts{Generation: generation}.WithEvent(j.event), now).Action == delivery.Send
 }
 
-func newClaim(probe bool, wave *wave) claim {
-	return claim{id: rand.Int64(), probe: probe, outstanding: new(atomic.Int64), wave: wave}
+// claimAll claims whatever was leased during the last claim, until the channel is closed.
+func (w *Worker) claimAll(ctx context.Context) {
+	for jobs := range w.unclaimed {
+		// A failure has dealt with its jobs. The retry is only there to pause before the next.
+		loop.Retry(ctx, w.Log, "claim deliveries", func(context.Context) error {
+			for range len(w.unclaimed) {
+				jobs = append(jobs, <-w.unclaimed...)
+			}
+			batch := jobs
+			if jobs = nil; len(batch) == 0 {
+				if batch = <-w.unclaimed; batch == nil {
+					return nil
+				}
+			}
+			return w.claim(w.sending, batch)
+		})
+	}
 }
 
-// start sends what it can of the leases. Every lease is released sooner or later, whatever fails.
-func (w *Worker) start(ctx context.Context, wave *wave, leases []schedule.Lease) error {
-	jobs, err := w.prepare(ctx, leases)
-	if err != nil {
-		for _, lease := range leases {
-			w.Schedule.Release(lease, schedule.Returned)
-		}
+// claim starts what it can of the jobs, and ends the others.
+func (w *Worker) claim(ctx context.Context, jobs []*job) error {
+	if err := w.prepare(ctx, jobs); err != nil {
+		w.returnAll(jobs)
 		return err
 	}
 
-	var sendable, refused []job
+	now := w.Now()
+	var sendable, rejected []*job
 	var candidates []store.Candidate
 	for _, j := range jobs {
-		if j.sendable() {
-			sendable, candidates = append(sendable, j), append(candidates, j.candidate())
+		if j.sendable(j.to.Generation, now) { // the claim compares its own generation
+			sendable, candidates = append(sendable, j), append(candidates, j.candidate(now))
 		} else {
-			refused = append(refused, j)
+			rejected = append(rejected, j)
 		}
 	}
+	var err error
 	if len(sendable) > 0 {
-		c := newClaim(false, wave)
+		claim := recorder.NewClaim()
 		var claimed []store.Claimed
-		if claimed, err = w.Store.Claim(ctx, c.id, w.Now(), candidates); err != nil {
-			w.giveBack(c, sendable...)
-		} else {
-			refused = append(refused, w.launch(ctx, c, sendable, claimed)...)
-		}
+		claimed, err = w.Store.Claim(ctx, claim.ID, now, candidates)
+		rejected = append(rejected, w.launch(ctx, claim, sendable, claimed, err)...)
 	}
-	return errors.Join(err, w.handleRejected(ctx, refused))
+	return errors.Join(err, w.handleRejected(ctx, rejected))
 }
 
-func (w *Worker) prepare(ctx context.Context, leases []schedule.Lease) ([]job, error) {
-	preparedAt := w.Now()
-	subscriptionIDs, eventKeys := make([]string, len(leases)), make([]int64, len(leases))
-	for i, lease := range leases {
-		subscriptionIDs[i], eventKeys[i] = lease.SubscriptionID, lease.EventKey
+func (w *Worker) prepare(ctx context.Context, jobs []*job) error {
+	subscriptionIDs, eventKeys := make([]string, len(jobs)), make([]int64, len(jobs))
+	for i, j := range jobs {
+		subscriptionIDs[i], eventKeys[i] = j.SubscriptionID, j.EventKey
 	}
 	events, err := w.Payloads.Events(ctx, eventKeys)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	destinations, err := w.Destinations.Current(ctx, subscriptionIDs...)
-	if err != nil {
-		return nil, err
+	destinations, err := w.Destinations.Leased(ctx, subscriptionIDs...)
+	for _, j := range jobs {
+		j.to, j.event = destinations[j.SubscriptionID], events[j.EventKey]
 	}
-	jobs := make([]job, len(leases))
-	for i, lease := range leases {
-		jobs[i] = job{Lease: lease, to: destinations[lease.SubscriptionID], event: events[lease.EventKey], preparedAt: preparedAt}
-	}
-	return jobs, nil
+	return err
 }
 
-// launch starts the claimed jobs in order, and returns the others.
-func (w *Worker) launch(ctx context.Context, c claim, jobs []job, claimed []store.Claimed) (refused []job) {
+// launch starts the jobs that a claim took, and returns the others. If the claim failed it gives all back, since it may have committed.
+func (w *Worker) launch(ctx context.Context, claim *recorder.Claim, jobs []*job, claimed []store.Claimed, claimErr error) (rejected []*job) {
+	for _, j := range jobs {
+		j.claim = claim
+	}
+	if claimErr != nil {
+		claim.Expect(len(jobs), true, nil)
+		w.giveBack(jobs...)
+		return nil
+	}
+
 	byKey := make(map[int64]store.Claimed, len(claimed))
 	for _, row := range claimed {
 		byKey[row.Key] = row
 	}
-	c.outstanding.Store(int64(len(claimed)))
-
+	var won []*job
 	var staleHolds []schedule.Update
 	for _, j := range jobs {
-		row, ok := byKey[j.Key]
-		if !ok {
-			refused = append(refused, j)
+		var ok bool
+		if j.row, ok = byKey[j.Key]; !ok {
+			rejected = append(rejected, j)
 			continue
 		}
 		delete(byKey, j.Key) // two leases for one delivery make one attempt
-		if j.OnHold && !c.probe {
+		if won = append(won, j); j.OnHold && j.probeUntil.IsZero() {
 			staleHolds = append(staleHolds, schedule.Add(j.WorkspaceID, j.to).Holding(time.Time{}))
 		}
-		w.pool.take(j.Lease)
-		c.wave.add()
-		w.inFlight.Go(func() {
-			defer c.wave.done()
-			w.attempt(ctx, c, j, row)
-		})
 	}
+	claim.Expect(len(won), false, nil)
+	w.start(won)
 	_ = w.Schedule.Apply(ctx, staleHolds...) // on failure, the next lease tries again
-	return refused
+	return rejected
+}
+
+// release ends a job that was never claimed.
+func (w *Worker) release(j *job, ending schedule.Ending) {
+	w.run(w.lanes.remove(j))
+	w.lanes.free(j)
+	w.Schedule.Release(j.Lease, ending)
+	w.unfinished.Done()
+}
+
+func (w *Worker) returnAll(jobs []*job) {
+	for _, j := range jobs {
+		w.release(j, schedule.Returned)
+	}
 }

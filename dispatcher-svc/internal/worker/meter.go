@@ -39,25 +39,25 @@ func NewMeter(metrics prometheus.Registerer, traces trace.TracerProvider) Meter 
 	}
 }
 
-func (m Meter) observe(ctx context.Context, j job, row store.Claimed, outcome store.Outcome) {
-	m.attempts.WithLabelValues(cmp.Or(outcome.Result.Code, string(delivery.Delivered))).Inc()
-	m.seconds.Observe(outcome.EndedAt.Sub(outcome.StartedAt).Seconds())
-	if row.Attempt == 1 {
-		m.delay.Observe(max(outcome.StartedAt.Sub(row.CreatedAt), 0).Seconds())
+func (m Meter) observe(ctx context.Context, j *job, attempt *store.Attempt) {
+	m.attempts.WithLabelValues(cmp.Or(attempt.Outcome.Code, string(delivery.Delivered))).Inc()
+	m.seconds.Observe(attempt.EndedAt.Sub(attempt.StartedAt).Seconds())
+	if j.row.Attempt == 1 {
+		m.delay.Observe(max(attempt.StartedAt.Sub(j.row.CreatedAt), 0).Seconds())
 	}
 	if m.traces == nil || j.event.TraceParent == "" {
 		return
 	}
 	_, span := m.traces.Tracer("postrider").Start(tracelink.Resume(ctx, j.event.TraceParent), "attempt",
-		trace.WithSpanKind(trace.SpanKindClient), trace.WithTimestamp(outcome.StartedAt), trace.WithAttributes(
+		trace.WithSpanKind(trace.SpanKindClient), trace.WithTimestamp(attempt.StartedAt), trace.WithAttributes(
 			attribute.String("postrider.workspace_id", j.WorkspaceID),
 			attribute.String("postrider.subscription_id", j.SubscriptionID),
 			attribute.String("postrider.event_id", j.event.ID),
 			attribute.String("postrider.delivery_id", delivery.ID(j.Key)),
-			attribute.Int("postrider.attempt", row.Attempt),
-			attribute.Int("http.response.status_code", outcome.Result.Status)))
-	if outcome.Result.Code != "" {
-		span.SetStatus(codes.Error, outcome.Result.Code)
+			attribute.Int("postrider.attempt", j.row.Attempt),
+			attribute.Int("http.response.status_code", attempt.Outcome.Status)))
+	if attempt.Outcome.Code != "" {
+		span.SetStatus(codes.Error, attempt.Outcome.Code)
 	}
-	span.End(trace.WithTimestamp(outcome.EndedAt))
+	span.End(trace.WithTimestamp(attempt.EndedAt))
 }

@@ -7,8 +7,8 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/postrider-dev/postrider/dispatcher-svc/internal/breaker"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/delivery"
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/recorder"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/schedule"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/store"
 	"github.com/postrider-dev/postrider/internal/keyring"
@@ -17,53 +17,54 @@ import (
 // How long a subscription is held before it is looked at again.
 const (
 	recheckProbe    = time.Second
+	recheckData     = 3 * time.Second
 	recheckUnusable = 10 * time.Second
 )
 
-// handleRejected finds why leases were refused, and sets the schedule right so that they are not offered in vain again.
-func (w *Worker) handleRejected(ctx context.Context, refused []job) error {
-	if len(refused) == 0 {
+// handleRejected finds why jobs were not claimed, and sets the schedule right so that they are not leased in vain again.
+func (w *Worker) handleRejected(ctx context.Context, rejected []*job) error {
+	if len(rejected) == 0 {
 		return nil
 	}
-	refs, subscriptionIDs := make([]delivery.Ref, len(refused)), make([]string, len(refused))
-	for i, j := range refused {
+	refs, subscriptionIDs := make([]delivery.Ref, len(rejected)), make([]string, len(rejected))
+	for i, j := range rejected {
 		refs[i], subscriptionIDs[i] = j.Ref, j.SubscriptionID
 	}
 	pending, pendingErr := w.Store.StillPending(ctx, refs)
 	health, healthErr := w.Store.Health(ctx, subscriptionIDs...)
-	if err := errors.Join(pendingErr, healthErr); err != nil {
-		for _, j := range refused {
-			w.Schedule.Release(j.Lease, schedule.Returned)
-		}
+	destinations, destinationsErr := w.Destinations.Current(ctx, subscriptionIDs...)
+	if err := errors.Join(pendingErr, healthErr, destinationsErr); err != nil {
+		w.returnAll(rejected)
 		return err
 	}
 
-	var updates []schedule.Update
-	var cancellations []store.Reason
-	var errs []error
-	now := w.Now()
-	for _, j := range refused {
+	var (
+		updates       []schedule.Update
+		cancellations []store.Reason
+		errs          []error
+		endings       = map[*job]schedule.Ending{}
+		now           = w.Now()
+	)
+	for _, j := range rejected {
 		row, isPending := pending[j.Key]
+		if !isPending {
+			endings[j] = schedule.Unused
+			continue
+		}
+		j.to = destinations[j.SubscriptionID]
 		state := health[j.SubscriptionID].In(j.to.Epoch)
+		facts := delivery.Facts{Generation: row.Generation, DueAt: row.DueAt, Superseded: row.Superseded, Health: state}.WithEvent(j.event)
 		update, ending := schedule.Add(j.WorkspaceID, j.to), schedule.Returned
 
-		switch diagnose(j, row, isPending, state, now) {
-		case notPending:
-			w.Schedule.Release(j.Lease, schedule.Unused)
-			continue
-		case unwanted:
-			cancellations = append(cancellations, store.Reason{Ref: j.Ref, Code: cancellation(j, row)})
+		switch decision := delivery.Decide(j.to, facts, now); {
+		case decision.Action == delivery.Cancel:
+			cancellations = append(cancellations, store.Reason{Ref: j.Ref, Code: decision.Reason})
 			update, ending = update.Holding(time.Time{}), schedule.Unused
-		case waiting:
+		case decision.Suspended():
 			update, ending = schedule.Clear(j.WorkspaceID, j.to), schedule.Unused
-		case unusable:
-			errs = append(errs, w.explainUnusable(ctx, j))
-			update = update.Holding(now.Add(recheckUnusable))
-		case early:
-			update, ending = schedule.Add(j.WorkspaceID, j.to, row.Queued), schedule.Unused
-		case coolingDown:
-			update = update.Holding(nextLook(state, now))
-		case probeDue:
+		case decision.Action == delivery.Send, decision.Action == delivery.Probe && !j.current(now):
+			// The schedule acted on old limits, or lost a race.
+		case decision.Action == delivery.Probe:
 			launched, err := w.probe(ctx, j)
 			errs = append(errs, err)
 			state.ProbeUntil = now.Add(recheckProbe) // one try for each subscription in this batch
@@ -71,34 +72,43 @@ func (w *Worker) handleRejected(ctx context.Context, refused []job) error {
 			if launched {
 				continue
 			}
-		case outdated:
+		case decision.Reason == delivery.WaitRetry:
+			update, ending = schedule.Add(j.WorkspaceID, j.to, row.Queued), schedule.Unused
+		case decision.Reason == delivery.WaitCooldown:
+			update = update.Holding(nextLook(state, now))
+		case decision.Reason == delivery.WaitData:
+			update = update.Holding(now.Add(recheckData))
+		default:
+			errs = append(errs, w.explainUnusable(ctx, j))
+			update = update.Holding(now.Add(recheckUnusable))
 		}
-		updates = append(updates, update)
-		w.Schedule.Release(j.Lease, ending)
+		updates, endings[j] = append(updates, update), ending
 	}
-	// Releases ride on the next Claim, so these updates reach Redis before them.
-	return errors.Join(append(errs, w.Store.Cancel(ctx, now, cancellations), w.Schedule.Apply(ctx, updates...))...)
+	errs = append(errs, w.Store.Cancel(ctx, now, cancellations), w.Schedule.Apply(ctx, updates...))
+	// Only now, or the slots would be leased again before the updates had reached the schedule.
+	for j, ending := range endings {
+		w.release(j, ending)
+	}
+	return errors.Join(errs...)
 }
 
-func nextLook(health breaker.Health, now time.Time) time.Time {
+func nextLook(health delivery.Health, now time.Time) time.Time {
 	if health.CooldownUntil.After(now) {
 		return health.CooldownUntil
 	}
 	return now.Add(recheckProbe)
 }
 
-// probe tries to make the job the one attempt after a cooldown. It reports whether it has taken over the lease.
-func (w *Worker) probe(ctx context.Context, j job) (bool, error) {
-	c := newClaim(true, newWave())
-	claimed, err := w.Store.ClaimProbe(ctx, c.id, w.Now(), j.SubscriptionID, j.candidate())
-	if err != nil {
-		w.giveBack(c, j)
-		return true, err
-	}
-	return len(w.launch(ctx, c, []job{j}, claimed)) == 0, nil
+// probe tries to make the job the one attempt after a cooldown. It reports whether it has taken the job over.
+func (w *Worker) probe(ctx context.Context, j *job) (bool, error) {
+	claim, now := recorder.NewClaim(), w.Now()
+	candidate := j.candidate(now)
+	j.probeUntil = candidate.LeaseUntil
+	claimed, err := w.Store.ClaimProbe(ctx, claim.ID, now, j.SubscriptionID, candidate)
+	return len(w.launch(ctx, claim, []*job{j}, claimed, err)) == 0, err
 }
 
-func (w *Worker) explainUnusable(ctx context.Context, j job) error {
+func (w *Worker) explainUnusable(ctx context.Context, j *job) error {
 	w.Log.Error("a subscription cannot be sent to, and its deliveries wait",
 		zap.String("subscription", j.SubscriptionID), zap.Error(j.to.Unusable))
 	if errors.Is(j.to.Unusable, keyring.ErrUnreadable) {

@@ -1,11 +1,10 @@
-// Package worker makes attempts. It takes leases from the schedule, claims
-// their deliveries in Postgres, sends them and reports to the recorder. First
-// attempts, retries, replays and tests all take this path.
+// Package worker makes attempts. It leases slots from the schedule, claims their
+// deliveries in Postgres, sends them and reports to the recorder. The four are stages
+// that overlap. First attempts, retries, replays and tests all pass through them.
 package worker
 
 import (
 	"context"
-	"errors"
 	"sync"
 	"time"
 
@@ -15,8 +14,8 @@ import (
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/payload"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/recorder"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/schedule"
-	"github.com/postrider-dev/postrider/dispatcher-svc/internal/send"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/store"
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/transport"
 	"github.com/postrider-dev/postrider/internal/loop"
 )
 
@@ -26,71 +25,100 @@ const (
 	recordTimeout = 5 * time.Second
 )
 
-// Worker is one dispatcher's sending side.
-type Worker struct {
+// Deps are what a Worker uses.
+type Deps struct {
 	Store        store.Store
 	Destinations *destination.Cache
 	Payloads     *payload.Cache
 	Schedule     *schedule.Schedule
 	Recorder     recorder.Recorder
-	Client       *send.Client
+	Transport    transport.Transport
 	// Refill asks for more of a subscription's backlog. It must not block.
 	Refill func(...schedule.RefillRequest)
 	Meter  Meter
 	Now    func() time.Time
 	Log    *zap.Logger
-
-	pool     pool
-	inFlight sync.WaitGroup
-	reports  chan recorder.Report
 }
 
-// Run sends until ctx ends. Then it stops claiming, drains and records.
-func (w *Worker) Run(ctx context.Context) error {
-	w.pool.usedBy = map[string]int{}
-	w.reports = make(chan recorder.Report, slots)
-	sending, stopSending := outlive(ctx, drainTimeout)
-	defer stopSending()
-	recording, stopRecording := outlive(ctx, drainTimeout+recordTimeout)
-	defer stopRecording()
+// Worker is one dispatcher's sending side.
+type Worker struct {
+	Deps
 
-	var recorded sync.WaitGroup
-	recorded.Go(func() { w.Recorder.Run(recording, w.reports) })
+	lanes  *lanes
+	offers offers
+	// unclaimed carries leased jobs to the claim, and reports their ends to the recorder.
+	unclaimed chan []*job
+	reports   chan *recorder.Report
+	// unfinished counts the jobs that have been leased, and neither reported nor released.
+	unfinished  sync.WaitGroup
+	senders     sync.WaitGroup
+	idleSenders chan *job
+	// sending is the context of attempts, which outlasts Run's.
+	sending context.Context
+}
+
+// New returns a worker that is yet to Run.
+func New(deps Deps) *Worker {
+	return &Worker{
+		Deps: deps, lanes: newLanes(), idleSenders: make(chan *job),
+		unclaimed: make(chan []*job, 2), reports: make(chan *recorder.Report, slots),
+	}
+}
+
+// Run sends until ctx ends. Then it stops leasing, drains and records.
+func (w *Worker) Run(ctx context.Context) error {
+	sending, stopSending := loop.Outlive(ctx, drainTimeout)
+	defer stopSending()
+	recording, stopRecording := loop.Outlive(ctx, drainTimeout+recordTimeout)
+	defer stopRecording()
+	draining, drained := context.WithCancel(context.WithoutCancel(ctx))
+	defer drained()
+	w.sending = sending
+
+	var stages sync.WaitGroup
+	stages.Go(func() { w.Recorder.Run(recording, w.reports) })
+	stages.Go(func() { w.claimAll(ctx) })
+	stages.Go(func() { w.lanes.watch(draining, w.giveBack) })
 	for w.Schedule.Wait(ctx) {
-		// A round that has begun runs to its end, so that stopping strands no claim.
-		loop.Retry(ctx, w.Log, "start attempts", func(context.Context) error { return w.round(sending) })
+		// A round that has begun runs to its end, so that stopping strands no lease.
+		loop.Retry(ctx, w.Log, "lease slots", func(context.Context) error { return w.lease(sending) })
 	}
 
-	w.inFlight.Wait()
+	w.offers.refuse()
+	close(w.unclaimed)
+	w.unfinished.Wait()
+	drained()
+	close(w.idleSenders)
+	w.senders.Wait()
 	close(w.reports)
-	recorded.Wait()
+	stages.Wait()
 	if err := w.Schedule.Flush(recording); err != nil {
 		w.Log.Warn("slots stay taken until their leases end", zap.Error(err))
 	}
 	return nil
 }
 
-func (w *Worker) round(ctx context.Context) error {
-	leases, refills, err := w.Schedule.Claim(ctx, w.pool.load())
+// lease makes one round trip to the schedule, and passes the leases to whoever offered them, or else to the claim.
+func (w *Worker) lease(ctx context.Context) error {
+	waiting, leasedAt := w.offers.take(), w.Now()
+	var offered []schedule.Offer
+	for _, r := range waiting {
+		offered = append(offered, r.offers...)
+	}
+	leases, refills, err := w.Schedule.Claim(ctx, w.lanes.load(), offered...)
 	w.Refill(refills...)
-	if len(leases) == 0 {
-		return err
+	w.unfinished.Add(len(leases))
+	jobs := w.lanes.add(leases, leasedAt)
+	for _, r := range waiting {
+		jobs = r.grant(jobs)
 	}
-	wave := newWave()
-	err = errors.Join(err, w.start(ctx, wave, leases))
-	wave.await()
+	if err != nil {
+		w.offers.refuse()
+	} else {
+		w.offers.accept()
+	}
+	if len(jobs) > 0 {
+		w.unclaimed <- jobs
+	}
 	return err
-}
-
-// outlive returns a context that ends some time after its parent.
-func outlive(parent context.Context, by time.Duration) (context.Context, context.CancelFunc) {
-	ctx, cancel := context.WithCancel(context.WithoutCancel(parent))
-	stop := context.AfterFunc(parent, func() {
-		loop.Sleep(ctx, by)
-		cancel()
-	})
-	return ctx, func() {
-		stop()
-		cancel()
-	}
 }

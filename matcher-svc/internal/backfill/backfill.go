@@ -16,12 +16,8 @@ import (
 	peerv1 "github.com/postrider-dev/postrider/proto/postrider/peer/v1"
 )
 
-const (
-	// feedPoll is short, because a customer who has just saved a search is waiting for its first matches.
-	feedPoll = 500 * time.Millisecond
-	// jobPoll finds the jobs that another replica has left.
-	jobPoll = 2 * time.Second
-)
+// jobPoll finds the jobs that another replica has left.
+const jobPoll = 6 * time.Second
 
 // Filler finds the requests for back-fills, and carries them out.
 type Filler struct {
@@ -31,14 +27,9 @@ type Filler struct {
 	queued  loop.Notifier
 }
 
-// New returns a filler, whose Follow and Work must both run.
+// New returns a filler, whose CatchUp must follow the feed while Work runs.
 func New(events history.History, feed peerv1.FeedServiceClient, log *zap.Logger) *Filler {
 	return &Filler{history: events, feed: feed, log: log, queued: loop.NewNotifier()}
-}
-
-// Follow stores a job for each new request in the feed, until ctx ends.
-func (f *Filler) Follow(ctx context.Context) error {
-	return loop.Every(feedPoll, f.log, "look for back-fills", f.catchUp)(ctx)
 }
 
 // Work gives the jobs turns until ctx ends.

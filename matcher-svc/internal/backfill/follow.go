@@ -2,33 +2,35 @@ package backfill
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/lib/pq"
 
+	"github.com/postrider-dev/postrider/internal/changefeed"
 	"github.com/postrider-dev/postrider/matcher-svc/internal/publish"
 	peerv1 "github.com/postrider-dev/postrider/proto/postrider/peer/v1"
 )
 
-const feedPageSize = 1000
+var errTaken = errors.New("another replica has taken the page")
 
-func (f *Filler) catchUp(ctx context.Context) error {
-	for {
-		var since int64
-		if err := f.history.DB.Get(ctx, &since, `SELECT position FROM backfill_feed`); err != nil {
-			return fmt.Errorf("read the position in the feed: %w", err)
-		}
-		page, err := f.feed.Changes(ctx, &peerv1.ChangesRequest{Since: since, Limit: feedPageSize})
-		if err != nil {
-			return fmt.Errorf("read the changes after %d: %w", since, err)
-		}
-		if page.GetPosition() == since {
-			return nil
-		}
-		if err := f.apply(ctx, since, page); err != nil || !page.GetMore() {
-			return err
-		}
+// CatchUp stores a job for each new request in the feed, and returns the position that it reached.
+func (f *Filler) CatchUp(ctx context.Context) (since int64, err error) {
+	if err := f.history.DB.Get(ctx, &since, `SELECT position FROM backfill_feed`); err != nil {
+		return 0, fmt.Errorf("read the position in the feed: %w", err)
 	}
+	for page, err := range changefeed.Pages(ctx, f.feed, since) {
+		if err != nil || page.GetPosition() <= since {
+			return since, err
+		}
+		if err := f.apply(ctx, since, page); errors.Is(err, errTaken) {
+			return since, nil // the feed is ahead of this, so the caller comes again
+		} else if err != nil {
+			return since, err
+		}
+		since = page.GetPosition()
+	}
+	return since, nil
 }
 
 // apply moves past one page of the feed, in the transaction that stores its jobs and wakes those that it may concern.
@@ -48,24 +50,23 @@ func (f *Filler) apply(ctx context.Context, since int64, page *peerv1.ChangesRes
 		}
 	}
 	db := f.history.DB
-	if len(asking) > 0 {
-		// From here on, every event that was matched without these filters is stored.
-		if err := publish.AwaitBatches(ctx, db); err != nil {
-			return err
-		}
-	}
 	if len(asking)+len(workspaces) > 0 {
 		defer f.queued.Notify()
 	}
 
 	return db.InTx(ctx, func(ctx context.Context) error {
+		if len(asking) > 0 {
+			if err := publish.ExcludeBatches(ctx, db); err != nil {
+				return err
+			}
+		}
+		// From here on, every event that was matched without these filters is stored, or will be matched again.
 		moved, err := db.Exec(ctx, `UPDATE backfill_feed SET position = $2 WHERE position = $1`, since, page.GetPosition())
 		if err != nil {
 			return fmt.Errorf("move on in the feed: %w", err)
 		}
 		if moved == 0 {
-			// Another replica has taken this page.
-			return nil
+			return errTaken
 		}
 		_, err = db.Exec(ctx, `
 			WITH dropped AS (DELETE FROM backfills WHERE subscription_id = ANY ($3::text[]))

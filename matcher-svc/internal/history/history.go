@@ -1,6 +1,6 @@
 // Package history owns the events once they are stored: finding one, scanning
 // a workspace's, and pruning them. An event past the retention is gone for every
-// reader, whether or not it has been pruned yet.
+// reader but FindByKey, whether or not it has been pruned yet.
 package history
 
 import (

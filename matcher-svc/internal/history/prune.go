@@ -8,22 +8,28 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/postrider-dev/postrider/internal/loop"
+	"github.com/postrider-dev/postrider/internal/outbox"
 )
 
 const (
 	pruneStep = 1000
 	stepPause = 10 * time.Millisecond
-	// longestRest is the time between passes, unless the retention is short.
-	longestRest = time.Minute
+	// longestInterval is the time between passes, unless the retention is short.
+	longestInterval = time.Minute
 )
 
 // Pruner returns a component that deletes the events past the retention.
 func (h History) Pruner(log *zap.Logger) func(context.Context) error {
-	return loop.ByClock(min(longestRest, h.Retention/4), h.horizon, log, "prune events", h.prune)
+	return loop.ByClock(min(longestInterval, h.Retention/4), h.horizon, log, "prune events", h.prune)
 }
 
 // prune goes by key, which never trails the time of acceptance, so no event goes early.
+// It leaves the events that the dispatcher has yet to acknowledge, since their data is stored nowhere else.
 func (h History) prune(ctx context.Context, horizon time.Time) error {
+	named, err := outbox.LowestKey(ctx, h.DB)
+	if err != nil {
+		return err
+	}
 	for after := int64(0); ; {
 		err := h.DB.Get(ctx, &after, `
 			WITH pruned AS (
@@ -31,7 +37,7 @@ func (h History) prune(ctx context.Context, horizon time.Time) error {
 					SELECT key FROM events WHERE key > $1 AND key < $2 ORDER BY key LIMIT $3 FOR UPDATE SKIP LOCKED
 				)) RETURNING key
 			)
-			SELECT coalesce(max(key), 0) FROM pruned`, after, horizon.UnixMicro(), pruneStep)
+			SELECT coalesce(max(key), 0) FROM pruned`, after, min(horizon.UnixMicro(), named), pruneStep)
 		if err != nil {
 			return fmt.Errorf("prune events: %w", err)
 		}

@@ -38,7 +38,15 @@ func (s *Events) ReserveKeys(ctx context.Context, req *peerv1.ReserveKeysRequest
 
 // FindEvent implements peerv1.EventServiceServer.
 func (s *Events) FindEvent(ctx context.Context, req *peerv1.FindEventRequest) (*peerv1.FindEventResponse, error) {
-	event, err := s.History.Find(ctx, req.GetAudience(), req.GetId())
+	var (
+		event *history.Event
+		err   error
+	)
+	if req.GetKey() != 0 {
+		event, err = s.History.FindByKey(ctx, req.GetKey())
+	} else {
+		event, err = s.History.Find(ctx, req.GetAudience(), req.GetId())
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -11,13 +11,11 @@ import (
 // accepted is an event that is new, on its way into the database.
 type accepted struct {
 	*event
-	result  *postriderv1.PublishResponse
-	matches []*index.Subscription
-	// position is where the view stood in the feed when the event was matched.
-	position int64
+	result   *postriderv1.PublishResponse
+	matches  []*index.Subscription
 	revision *peerv1.Revision
-	// key is the event's. Its matches have the keys that follow.
-	key int64
+	// offset is the event's key, counted from its batch's first. Its matches have the keys that follow.
+	offset int64
 }
 
 // admission decides, call by call, which events of a batch are new.
@@ -34,7 +32,7 @@ func (a *admission) admit(c *call) answer {
 	before := len(a.fresh)
 	results := make([]*postriderv1.PublishResponse, len(c.events))
 	for i, e := range c.events {
-		duplicate, refusal := a.judge(c.route, e)
+		duplicate, refusal := a.check(c.route, e)
 		if refusal != nil {
 			for _, withdrawn := range a.fresh[before:] {
 				delete(a.taken, withdrawn.identity)
@@ -51,7 +49,7 @@ func (a *admission) admit(c *call) answer {
 	return answer{results: results}
 }
 
-func (a *admission) judge(via route, e *event) (duplicate bool, refusal *fault.Error) {
+func (a *admission) check(via route, e *event) (duplicate bool, refusal *fault.Error) {
 	earlier, taken := a.taken[e.identity]
 	switch {
 	case !a.hasAudience(e.audience):

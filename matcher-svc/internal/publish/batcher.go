@@ -5,11 +5,12 @@ import (
 	"sync/atomic"
 	"time"
 
-	"go.uber.org/zap"
+	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/semaphore"
 
 	"github.com/postrider-dev/postrider/internal/fault"
 	"github.com/postrider-dev/postrider/internal/loop"
+	"github.com/postrider-dev/postrider/internal/outbox"
 	"github.com/postrider-dev/postrider/internal/postgres"
 	"github.com/postrider-dev/postrider/matcher-svc/internal/view"
 	postriderv1 "github.com/postrider-dev/postrider/proto/postrider/v1"
@@ -20,16 +21,16 @@ const (
 	maxBatchBytes   = 4 << 20
 	maxQueuedEvents = 100_000
 	maxQueuedBytes  = 128 << 20
-	// idleCatchUp keeps changes from piling up in front of the next publish.
-	idleCatchUp = time.Second
 )
 
 // Batcher commits concurrent publishes together. A batch is whatever arrived
 // during the last commit, so a lone event waits for nothing and load makes batches larger.
 type Batcher struct {
-	db  *postgres.DB
-	now func() time.Time
-	log *zap.Logger
+	db     *postgres.DB
+	outbox *outbox.Server
+	// retention is how long events are kept.
+	retention time.Duration
+	now       func() time.Time
 
 	// viewLock guards view, but for its schemas. Unlike a sync.Mutex, it lets a caller give up.
 	viewLock *semaphore.Weighted
@@ -40,43 +41,45 @@ type Batcher struct {
 	arrived loop.Notifier
 }
 
-// NewBatcher returns a batcher that takes subscriptions over as its own.
-func NewBatcher(db *postgres.DB, subscriptions *view.View, now func() time.Time, log *zap.Logger) *Batcher {
+// NewBatcher returns a batcher that takes subscriptions over as its own, and leaves matches with the outbox's server.
+func NewBatcher(db *postgres.DB, matches *outbox.Server, subscriptions *view.View, retention time.Duration, now func() time.Time) *Batcher {
 	return &Batcher{
-		db: db, view: subscriptions, viewLock: semaphore.NewWeighted(1), now: now, log: log, arrived: loop.NewNotifier(),
+		db: db, outbox: matches, retention: retention, view: subscriptions, viewLock: semaphore.NewWeighted(1), now: now, arrived: loop.NewNotifier(),
 		queue: queue{capacity: load{maxQueuedEvents, maxQueuedBytes}, batchLimit: load{maxBatchEvents, maxBatchBytes}},
 	}
 }
 
-// Load reads the subscriptions, so that the first publish need not.
-func (b *Batcher) Load(ctx context.Context) error { return b.catchUp(ctx) }
+// CatchUp reads the changes of subscriptions, so that the next publish need not, and returns the position that it reached.
+func (b *Batcher) CatchUp(ctx context.Context) (int64, error) {
+	err := b.catchUp(ctx)
+	return b.view.Position(), err
+}
 
-// Run commits batches until ctx ends.
+// Run commits batches until ctx ends. Only full batches overlap: otherwise one larger batch costs less than two.
 func (b *Batcher) Run(ctx context.Context) error {
-	for {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-b.arrived:
-			b.drain(ctx)
-		case <-time.After(idleCatchUp):
-			// The next batch catches up for itself, and reports the failure if it lasts.
-			if err := b.catchUp(ctx); err != nil {
-				b.log.Debug("could not catch up while idle", zap.Error(err))
+	var overlapping errgroup.Group
+	overlapping.SetLimit(1)
+	for b.arrived.Wait(ctx, time.Hour) {
+		for batch := b.queue.takeBatch(); len(batch) > 0; batch = b.queue.takeBatch() {
+			commit := func() error {
+				b.commitAndAnswer(ctx, batch)
+				return nil
+			}
+			if b.queue.isEmpty() || !overlapping.TryGo(commit) {
+				b.commitAndAnswer(ctx, batch)
 			}
 		}
 	}
+	return overlapping.Wait()
 }
 
-func (b *Batcher) drain(ctx context.Context) {
-	for batch := b.queue.takeBatch(); len(batch) > 0; batch = b.queue.takeBatch() {
-		answers, err := b.commit(ctx, batch)
-		for i, c := range batch {
-			if err != nil {
-				c.answered <- answer{err: err}
-			} else {
-				c.answered <- answers[i]
-			}
+func (b *Batcher) commitAndAnswer(ctx context.Context, batch []*call) {
+	answers, err := b.commit(ctx, batch)
+	for i, c := range batch {
+		if err != nil {
+			c.answered <- answer{err: err}
+		} else {
+			c.answered <- answers[i]
 		}
 	}
 }

@@ -2,6 +2,7 @@ package publish
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/postrider-dev/postrider/internal/postgres"
@@ -10,21 +11,41 @@ import (
 	peerv1 "github.com/postrider-dev/postrider/proto/postrider/peer/v1"
 )
 
-// commit makes a batch durable in one transaction, and returns an answer for each call.
+// commit makes a batch durable, and returns an answer for each call. That is one statement
+// as a rule. It takes a transaction to number revisions, and to get past a back-fill.
 func (b *Batcher) commit(ctx context.Context, batch []*call) (answers []answer, err error) {
-	for {
-		err = b.db.InTx(ctx, func(ctx context.Context) (err error) {
-			answers, err = b.accept(ctx, batch, nil)
-			return err
-		})
-		// Another replica committed one of the ids first. The next try finds it stored, so the tries run out.
-		if !postgres.Violates(err, "events_id") {
+	accept := func(ctx context.Context) (err error) {
+		answers, err = b.accept(ctx, batch, nil)
+		return err
+	}
+	for inTx := hasRevisions(batch); ; {
+		if inTx {
+			err = b.db.InTx(ctx, accept)
+		} else {
+			err = accept(ctx)
+		}
+		switch {
+		case errors.Is(err, errFeedPassed):
+			inTx = true
+		case postgres.Violates(err, uniqueID): // another batch stored an id first, which the next try finds
+		default:
 			return answers, err
 		}
 	}
 }
 
-// accept admits, matches and stores a batch in the context's transaction. The revisions go out with its matches.
+func hasRevisions(batch []*call) bool {
+	for _, c := range batch {
+		for _, e := range c.events {
+			if e.sent.Revision != nil {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// accept admits, matches and stores a batch, in the context's transaction if it has one. The revisions go out with its matches.
 func (b *Batcher) accept(ctx context.Context, batch []*call, revisions []*peerv1.Revision) ([]answer, error) {
 	// The first load is long, and holding the matching lock through it could hold up the other replicas.
 	if !b.loaded.Load() {
@@ -32,82 +53,82 @@ func (b *Batcher) accept(ctx context.Context, batch []*call, revisions []*peerv1
 			return nil, err
 		}
 	}
-	if err := joinMatching(ctx, b.db); err != nil {
-		return nil, err
+	if b.db.HasTx(ctx) {
+		if err := lockMatching(ctx, b.db); err != nil {
+			return nil, err
+		}
 	}
 	stored, err := storedFingerprints(ctx, b.db, batch)
 	if err != nil {
 		return nil, err
 	}
 
-	gate := admission{hasAudience: b.view.HasAudience, taken: stored}
+	admitted := admission{hasAudience: b.view.HasAudience, taken: stored}
 	answers := make([]answer, len(batch))
+	var position int64
 	err = b.withCurrentView(ctx, func() {
-		gate.schemas = b.view.Schemas()
+		admitted.schemas, position = b.view.Schemas(), b.view.Position()
 		for i, c := range batch {
-			answers[i] = gate.admit(c)
+			answers[i] = admitted.admit(c)
 		}
-		for _, e := range gate.fresh {
-			e.matches, e.position = b.view.Match(e.forMatching()), b.view.Position()
+		for _, e := range admitted.fresh {
+			e.matches = b.view.Match(e.forMatching())
 			e.result.Matched = int32(len(e.matches))
 		}
 	})
 	if err != nil {
 		return nil, err
 	}
-
-	now := b.now()
-	numbered, err := store(ctx, b.db, gate.fresh, now)
-	if err != nil {
-		return nil, err
+	if len(admitted.fresh) == 0 {
+		return answers, writeRevisions(ctx, b.db, revisions)
 	}
-	return answers, writeMatches(ctx, b.db, gate.fresh, append(numbered, revisions...), now)
+
+	m := &matched{events: admitted.fresh, position: position, at: b.now().Truncate(time.Microsecond)}
+	for _, e := range m.events {
+		e.offset, e.revision = m.keyCount, e.givenRevision
+		m.keyCount += 1 + int64(len(e.matches))
+	}
+	if hasRevisions(batch) {
+		if err := m.numberRevisions(ctx, b.db); err != nil {
+			return nil, err
+		}
+	}
+	m.revisions = append(m.revisions, revisions...)
+	return answers, b.insert(ctx, m)
 }
 
-// store gives the events their keys and revision numbers, inserts them, and returns the revisions that are new.
-func store(ctx context.Context, db *postgres.DB, events []*accepted, now time.Time) ([]*peerv1.Revision, error) {
-	if len(events) == 0 {
-		return nil, nil
-	}
+// matched is a batch that is ready to be stored.
+type matched struct {
+	events    []*accepted
+	revisions []*peerv1.Revision
+	// position is where the view stood in the feed.
+	position int64
+	at       time.Time
+	// The events and their matches take keyCount keys from firstKey. If that is zero, the insert reserves them.
+	firstKey, keyCount int64
+}
+
+// numberRevisions reserves the keys, and gives each new revision its event's.
+func (m *matched) numberRevisions(ctx context.Context, db *postgres.DB) error {
 	var sources []string
-	for _, e := range events {
+	for _, e := range m.events {
 		if e.sent.Revision != nil {
 			sources = append(sources, e.source())
 		}
 	}
 	// Keys that are reserved under the sources' locks are above every number that those sources have had.
-	ledger, err := revision.Lock(ctx, db, sources, now)
-	if err != nil {
-		return nil, err
-	}
-	if err := assignKeys(ctx, db, events, now); err != nil {
-		return nil, err
-	}
-	for _, e := range events {
-		e.revision = e.givenRevision
-		if e.sent.Revision != nil {
-			e.revision = ledger.Number(e.source(), e.sent.GetRevision(), e.key)
-		}
-	}
-	if err := ledger.Save(ctx, db); err != nil {
-		return nil, err
-	}
-	return ledger.Fresh(), insertEvents(ctx, db, events, now)
-}
-
-// assignKeys reserves one block of keys for the events and their matches.
-func assignKeys(ctx context.Context, db *postgres.DB, events []*accepted, now time.Time) error {
-	count := 0
-	for _, e := range events {
-		count += 1 + len(e.matches)
-	}
-	next, err := keys.Reserve(ctx, db, count, now)
+	locked, err := revision.Lock(ctx, db, sources, m.at)
 	if err != nil {
 		return err
 	}
-	for _, e := range events {
-		e.key = next
-		next += 1 + int64(len(e.matches))
+	if m.firstKey, err = keys.Reserve(ctx, db, int(m.keyCount), m.at); err != nil {
+		return err
 	}
-	return nil
+	for _, e := range m.events {
+		if e.sent.Revision != nil {
+			e.revision = locked.Number(e.source(), e.sent.GetRevision(), m.firstKey+e.offset)
+		}
+	}
+	m.revisions = locked.Fresh()
+	return locked.Save(ctx, db)
 }

@@ -2,54 +2,82 @@ package publish
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
 
 	"github.com/lib/pq"
 
+	"github.com/postrider-dev/postrider/internal/outbox"
 	"github.com/postrider-dev/postrider/internal/postgres"
 )
 
-// insertEvents stores the events in one statement. It goes in order of identity,
-// so that two replicas with some of the same ids cannot deadlock.
-func insertEvents(ctx context.Context, db *postgres.DB, events []*accepted, now time.Time) error {
-	var (
-		eventKeys, positions, numbers, expiresAt                        pq.Int64Array
-		audiences, ids, types, subjects, occurredAt, revisions, sources pq.StringArray
-		fingerprints, data                                              postgres.Packed
-	)
-	for _, e := range slices.SortedFunc(slices.Values(events), func(a, b *accepted) int { return a.compare(b.identity) }) {
-		eventKeys = append(eventKeys, e.key)
-		audiences = append(audiences, e.audience)
-		ids = append(ids, e.id)
-		types = append(types, e.sent.GetType())
-		subjects = append(subjects, e.sent.GetSubject())
-		occurredAt = append(occurredAt, e.occurredAt(now).Format(time.RFC3339Nano))
-		positions = append(positions, e.position)
-		revisions = append(revisions, e.sent.GetRevision())
-		sources = append(sources, e.revision.GetSource())
-		numbers = append(numbers, e.revision.GetNumber())
-		expiresAt = append(expiresAt, e.expiresAt())
-		fingerprints.Add(e.fingerprint[:])
-		data.Add(e.sent.GetData())
-	}
-	_, err := db.Exec(ctx, `
+// uniqueID is the constraint that lets an audience use an id once.
+const uniqueID = "events_id"
+
+// errFeedPassed means that a back-fill may have begun for a filter that the batch has not seen, so it must be matched again.
+var errFeedPassed = errors.New("the back-fills have passed the batch's position in the feed")
+
+// insertBatch stores events with their rows of the outbox, or nothing if the back-fills have passed @position.
+var insertBatch = `
+	WITH keys AS MATERIALIZED (
+		SELECT coalesce(nullif(@first_key::bigint, 0), reserve_keys(@key_count, @lowest_key)) AS first_key
+		FROM (` + lockBackfillPosition + `) AS backfills WHERE position <= @position
+	), stored AS (
 		INSERT INTO events (key, audience, id, type, subject, occurred_at, accepted_at, feed_position,
 			revision, source, revision_number, expires_at, fingerprint, data)
-		SELECT key, audience, id, type, nullif(subject, ''), occurred_at, $1, feed_position,
-			nullif(revision, ''), nullif(source, ''), nullif(revision_number, 0), nullif(expires_at, 0),
-			substring($2::bytea FROM fingerprint_start FOR $3::int), substring($4::bytea FROM data_start FOR data_length)
-		FROM unnest($5::bigint[], $6::text[], $7::text[], $8::text[], $9::text[], $10::timestamptz[], $11::int[], $12::int[], $13::int[],
-				$14::bigint[], $15::text[], $16::text[], $17::bigint[], $18::bigint[])
-			AS sent (key, audience, id, type, subject, occurred_at, fingerprint_start, data_start, data_length,
-				feed_position, revision, source, revision_number, expires_at)`,
-		now.Truncate(time.Microsecond), fingerprints.Bytes(), len(fingerprint{}), data.Bytes(),
-		eventKeys, audiences, ids, types, subjects, occurredAt,
-		pq.Int32Array(fingerprints.Starts), pq.Int32Array(data.Starts), pq.Int32Array(data.Lengths),
-		positions, revisions, sources, numbers, expiresAt)
+		SELECT first_key + key_offset, audience, id, type, nullif(subject, ''), coalesce(occurred_at, '0001-01-01 UTC'), @now, @position,
+			nullif(revision, ''), nullif(source, ''), nullif(revision_number, 0), nullif(expires_at, 0), fingerprint, data
+		FROM keys, @events
+	), written AS (` + outbox.InsertKeyed + `)
+	SELECT coalesce((SELECT first_key FROM keys), 0) AS first_key, ARRAY(SELECT id FROM written ORDER BY id) AS row_ids`
+
+// insert stores a batch in one statement, and passes its matches on once that has committed.
+func (b *Batcher) insert(ctx context.Context, m *matched) error {
+	rows, err := b.outboxRows(m)
 	if err != nil {
-		return fmt.Errorf("insert %d events: %w", len(events), err)
+		return err
 	}
+	// In order of identity, so that two batches with some of the same ids cannot deadlock.
+	events := slices.SortedFunc(slices.Values(m.events), func(a, b *accepted) int { return a.compare(b.identity) })
+	var result struct {
+		FirstKey int64         `db:"first_key"`
+		RowIDs   pq.Int64Array `db:"row_ids"`
+	}
+	err = b.db.Get(ctx, &result, insertBatch, postgres.Args{
+		"first_key":   m.firstKey,
+		"key_count":   m.keyCount,
+		"lowest_key":  m.at.UnixMicro(),
+		"now":         m.at,
+		"position":    m.position,
+		"outbox_rows": b.outbox.Prepare(rows),
+		"events": postgres.TableOf(events,
+			postgres.Int("key_offset", func(e *accepted) int64 { return e.offset }),
+			postgres.Text("audience", func(e *accepted) string { return e.audience }),
+			postgres.Text("id", func(e *accepted) string { return e.id }),
+			postgres.Text("type", func(e *accepted) string { return e.sent.GetType() }),
+			postgres.Text("subject", func(e *accepted) string { return e.sent.GetSubject() }),
+			postgres.Time("occurred_at", func(e *accepted) time.Time { return e.occurredAt(m.at) }),
+			postgres.Text("revision", func(e *accepted) string { return e.sent.GetRevision() }),
+			postgres.Text("source", func(e *accepted) string { return e.revision.GetSource() }),
+			postgres.Int("revision_number", func(e *accepted) int64 { return e.revision.GetNumber() }),
+			postgres.Int("expires_at", (*accepted).expiresAt),
+			postgres.Bytes("fingerprint", func(e *accepted) []byte { return e.fingerprint[:] }),
+			postgres.Bytes("data", func(e *accepted) []byte { return e.sent.GetData() })),
+	})
+	switch {
+	case postgres.Violates(err, uniqueID) && !b.db.HasTx(ctx):
+		// When a commit's answer is lost, database/sql runs the statement again, and it then meets its own rows.
+		if stored, lookErr := isStored(ctx, b.db, m); lookErr != nil || stored {
+			return lookErr
+		}
+		return err
+	case err != nil:
+		return fmt.Errorf("insert %d events: %w", len(events), err)
+	case result.FirstKey == 0:
+		return errFeedPassed
+	}
+	b.db.AfterCommit(ctx, func() { b.outbox.Committed(rows, result.RowIDs, result.FirstKey) })
 	return nil
 }

@@ -41,3 +41,30 @@ func storedFingerprints(ctx context.Context, db *postgres.DB, batch []*call) (ma
 	}
 	return stored, nil
 }
+
+// isStored reports whether this very batch has been committed: its first event is stored, under its time.
+func isStored(ctx context.Context, db *postgres.DB, m *matched) (stored bool, err error) {
+	first := m.events[0]
+	err = db.Get(ctx, &stored, `SELECT EXISTS (SELECT FROM events WHERE audience = $1 AND id = $2 AND accepted_at = $3 AND fingerprint = $4)`,
+		first.audience, first.id, m.at, first.fingerprint[:])
+	if err != nil {
+		return false, fmt.Errorf("look for a batch whose answer was lost: %w", err)
+	}
+	return stored, nil
+}
+
+// storedData returns the data of stored events by key.
+func storedData(ctx context.Context, db *postgres.DB, keys []int64) (map[int64][]byte, error) {
+	var rows []struct {
+		Key  int64
+		Data []byte
+	}
+	if err := db.Select(ctx, &rows, `SELECT key, data FROM events WHERE key = ANY($1)`, pq.Int64Array(keys)); err != nil {
+		return nil, fmt.Errorf("read the data of %d events: %w", len(keys), err)
+	}
+	data := make(map[int64][]byte, len(rows))
+	for _, row := range rows {
+		data[row.Key] = row.Data
+	}
+	return data, nil
+}

@@ -11,7 +11,7 @@ import (
 	postriderv1 "github.com/postrider-dev/postrider/proto/postrider/v1"
 )
 
-func matched(audience string, matches, bytes int) *accepted {
+func withMatches(audience string, matches, bytes int) *accepted {
 	return &accepted{
 		event:   newEvent(&postriderv1.PublishRequest{WorkspaceId: &audience, Data: make([]byte, bytes)}, ""),
 		matches: slices.Repeat([]*index.Subscription{{}}, matches),
@@ -20,7 +20,7 @@ func matched(audience string, matches, bytes int) *accepted {
 
 func TestOnlyAnAudienceWithManyMatchesGoesInBulk(t *testing.T) {
 	t.Parallel()
-	events := []*accepted{matched("busy", 200, 2), matched("calm", 256, 2), matched("busy", 57, 2)}
+	events := []*accepted{withMatches("busy", 200, 2), withMatches("calm", 256, 2), withMatches("busy", 57, 2)}
 	ordinary, bulk := splitByFanOut(events)
 	require.Equal(t, []*accepted{events[1]}, ordinary)
 	require.Equal(t, map[string][]*accepted{events[0].audience: {events[0], events[2]}}, bulk)
@@ -32,13 +32,13 @@ func TestRowsAreBoundedByMatchesAndByBytes(t *testing.T) {
 		events []*accepted
 		want   [][]int
 	}{
-		"no match":     {[]*accepted{matched("w", 0, 2)}, nil},
-		"exactly full": {[]*accepted{matched("w", 500, 2), matched("w", 0, 2)}, [][]int{{500}}},
-		"many matches": {[]*accepted{matched("w", 300, 2), matched("w", 750, 2), matched("w", 1, 2)}, [][]int{{300, 200}, {500}, {50, 1}}},
-		"large data":   {slices.Repeat([]*accepted{matched("w", 1, maxDataBytes)}, 5), [][]int{{1, 1, 1, 1}, {1}}},
+		"no match":     {[]*accepted{withMatches("w", 0, 2)}, nil},
+		"exactly full": {[]*accepted{withMatches("w", 500, 2), withMatches("w", 0, 2)}, [][]int{{500}}},
+		"many matches": {[]*accepted{withMatches("w", 300, 2), withMatches("w", 750, 2), withMatches("w", 1, 2)}, [][]int{{300, 200}, {500}, {50, 1}}},
+		"large data":   {slices.Repeat([]*accepted{withMatches("w", 1, maxDataBytes)}, 5), [][]int{{1, 1, 1, 1}, {1}}},
 	} {
 		var rows [][]int
-		for row := range outboxRows(tc.events, time.Now()) {
+		for row := range packMatches(tc.events, time.Now()) {
 			var counts []int
 			for _, event := range row.GetEvents() {
 				counts = append(counts, len(event.GetMatches()))

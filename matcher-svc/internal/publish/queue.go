@@ -34,6 +34,12 @@ func (q *queue) add(c *call) bool {
 	return true
 }
 
+func (q *queue) isEmpty() bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return len(q.calls) == 0
+}
+
 // takeBatch removes the oldest calls, up to the batch limit, and drops those that nobody waits for.
 // A call is never split: one that is over the limit by itself goes alone. Single events have a
 // limit of their own, so that they go in the next batch however many bulk loads are waiting.

@@ -59,7 +59,7 @@ func (b *Batcher) PublishWithin(ctx context.Context, events []Own, revisions ...
 			return err
 		}
 		if len(events) == 0 {
-			return writeMatches(ctx, b.db, nil, revisions, b.now())
+			return writeRevisions(ctx, b.db, revisions)
 		}
 		answers, err := b.accept(ctx, []*call{c}, revisions)
 		if err != nil {

@@ -2,9 +2,9 @@ package view
 
 import (
 	"context"
-	"fmt"
 	"time"
 
+	"github.com/postrider-dev/postrider/internal/changefeed"
 	"github.com/postrider-dev/postrider/internal/fault"
 	peerv1 "github.com/postrider-dev/postrider/proto/postrider/peer/v1"
 )
@@ -18,10 +18,10 @@ func (v *View) Lapses(ctx context.Context, workspaceID string) ([]*peerv1.Interv
 	since := v.Position()
 	stored, _ := v.lapses.Load(workspaceID)
 	lapses, _ := stored.([]*peerv1.Interval)
-	for range maxPagesAhead {
-		page, err := v.feed.Changes(ctx, &peerv1.ChangesRequest{Since: since, Limit: pageSize})
+	pagesLeft := maxPagesAhead
+	for page, err := range changefeed.Pages(ctx, v.feed, since) {
 		if err != nil {
-			return nil, fmt.Errorf("read the changes after %d: %w", since, err)
+			return nil, err
 		}
 		for _, workspace := range page.GetWorkspaces() {
 			if workspace.GetId() == workspaceID {
@@ -31,7 +31,9 @@ func (v *View) Lapses(ctx context.Context, workspaceID string) ([]*peerv1.Interv
 		if !page.GetMore() {
 			return lapses, nil
 		}
-		since = page.GetPosition()
+		if pagesLeft--; pagesLeft == 0 {
+			break
+		}
 	}
 	return nil, fault.New(fault.Unavailable, "subscriptions are still being loaded; try again").After(time.Second)
 }

@@ -4,17 +4,15 @@ package view
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"sync"
 	"sync/atomic"
 
+	"github.com/postrider-dev/postrider/internal/changefeed"
 	"github.com/postrider-dev/postrider/internal/filter"
 	"github.com/postrider-dev/postrider/matcher-svc/internal/index"
 	peerv1 "github.com/postrider-dev/postrider/proto/postrider/peer/v1"
 )
-
-const pageSize = 1000
 
 // View is the state of subscriptions-svc at one position of its feed. But for Schemas, Lapses
 // and Position, it is not safe for concurrent use, so no caller can join another's catching up.
@@ -38,16 +36,13 @@ func New(feed peerv1.FeedServiceClient) *View {
 // CatchUp applies every change that was acknowledged before the call. After an
 // error the view may be incomplete, and the next call goes on from where this one stopped.
 func (v *View) CatchUp(ctx context.Context) error {
-	for {
-		page, err := v.feed.Changes(ctx, &peerv1.ChangesRequest{Since: v.Position(), Limit: pageSize})
+	for page, err := range changefeed.Pages(ctx, v.feed, v.Position()) {
 		if err != nil {
-			return fmt.Errorf("read the changes after %d: %w", v.Position(), err)
+			return err
 		}
 		v.apply(page)
-		if !page.GetMore() {
-			return nil
-		}
 	}
+	return nil
 }
 
 func (v *View) apply(page *peerv1.ChangesResponse) {

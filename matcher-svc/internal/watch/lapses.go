@@ -2,15 +2,13 @@ package watch
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	"golang.org/x/sync/semaphore"
 
+	"github.com/postrider-dev/postrider/internal/changefeed"
 	peerv1 "github.com/postrider-dev/postrider/proto/postrider/peer/v1"
 )
-
-const feedPageSize = 1000
 
 // Lapses follows the change feed to know which workspaces are lapsed.
 type Lapses struct {
@@ -39,15 +37,14 @@ func (l *Lapses) exclude(ctx context.Context, watches []watch) ([]watch, error) 
 		return nil, err
 	}
 	defer l.lock.Release(1)
-	for more := true; more; {
-		page, err := l.feed.Changes(ctx, &peerv1.ChangesRequest{Since: l.position, Limit: feedPageSize})
+	for page, err := range changefeed.Pages(ctx, l.feed, l.position) {
 		if err != nil {
-			return nil, fmt.Errorf("read the changes after %d: %w", l.position, err)
+			return nil, err
 		}
 		for _, workspace := range page.GetWorkspaces() {
 			l.lapsed[workspace.GetId()] = workspace.GetLapsed()
 		}
-		l.position, more = page.GetPosition(), page.GetMore()
+		l.position = page.GetPosition()
 	}
 	return slices.DeleteFunc(watches, func(w watch) bool { return l.lapsed[w.WorkspaceID] }), nil
 }

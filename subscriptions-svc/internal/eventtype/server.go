@@ -40,7 +40,7 @@ func (s *Server) PutEventType(ctx context.Context, req *postriderv1.PutEventType
 		return nil, err
 	}
 	var stored entry
-	err := feed.Write(ctx, s.db, 1, func(ctx context.Context, position int64) error {
+	err := feed.Create(ctx, s.db, 1, func(ctx context.Context, position int64) error {
 		return s.db.Get(ctx, &stored, `
 			INSERT INTO event_types (name, ordinal, position, description, schema, example, updated_at)
 			VALUES ($1, $2, $2, $3, coalesce($4::bytea, ''), coalesce($5::bytea, ''), $6)

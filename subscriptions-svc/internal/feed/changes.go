@@ -3,8 +3,10 @@ package feed
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/postrider-dev/postrider/internal/fault"
+	"github.com/postrider-dev/postrider/internal/postgres"
 	peerv1 "github.com/postrider-dev/postrider/proto/postrider/peer/v1"
 )
 
@@ -14,61 +16,82 @@ const (
 	pageBytes = 4 << 20
 )
 
+// longPoll bounds the wait of a reader whose notification was lost, and is under the deadline of calls between services.
+const longPoll = 8 * time.Second
+
 // Changes implements peerv1.FeedServiceServer. Readers call it once per batch
 // and there is seldom news, so that case costs one read of one row.
 func (s *Server) Changes(ctx context.Context, req *peerv1.ChangesRequest) (*peerv1.ChangesResponse, error) {
 	if req.GetLimit() < 0 {
 		return nil, fault.Invalid("limit: must not be negative")
 	}
+	written := s.written.Next() // before the query, so that no commit falls between the two
 	head, err := s.head(ctx)
+	if err == nil && req.GetWait() && head <= req.GetSince() {
+		select {
+		case <-written:
+			head, err = s.head(ctx)
+		case <-time.After(longPoll):
+		case <-s.stopping:
+		case <-ctx.Done():
+		}
+	}
 	if err != nil {
 		return nil, err
 	}
-	page := &peerv1.ChangesResponse{Position: head}
+	page := &peerv1.ChangesResponse{Position: head, LeaseMs: int32(readLease.Milliseconds())}
 	if head <= req.GetSince() || req.GetLimit() == 0 {
 		return page, nil
 	}
 
-	err = s.db.InSnapshot(ctx, func(ctx context.Context) (err error) {
-		if page.Position, page.More, err = s.pageEnd(ctx, req.GetSince(), min(req.GetLimit(), pageRows)); err != nil {
-			return err
+	err = s.db.InSnapshot(ctx, func(ctx context.Context) error {
+		end, err := s.pageEnd(ctx, req.GetSince(), min(req.GetLimit(), pageRows))
+		page.Position, page.More = end.Position, end.More
+		if err == nil && end.Workspaces {
+			page.Workspaces, err = s.workspaces(ctx, req.GetSince(), end.Position)
 		}
-		if page.Workspaces, err = s.workspaces(ctx, req.GetSince(), page.GetPosition()); err != nil {
-			return err
+		if err == nil && end.EventTypes {
+			page.EventTypes, err = s.eventTypes(ctx, req.GetSince(), end.Position)
 		}
-		if page.EventTypes, err = s.eventTypes(ctx, req.GetSince(), page.GetPosition()); err != nil {
-			return err
+		if err == nil && end.Subscriptions {
+			page.Subscriptions, err = s.subscriptions(ctx, req.GetSince(), end.Position)
 		}
-		page.Subscriptions, err = s.subscriptions(ctx, req.GetSince(), page.GetPosition())
 		return err
 	})
 	return page, err
 }
 
-// pageEnd returns the position before the first row that does not fit, or the head if all do.
-func (s *Server) pageEnd(ctx context.Context, since int64, limit int32) (end int64, more bool, err error) {
-	var page struct {
-		Position int64
-		More     bool
-	}
-	err = s.db.Get(ctx, &page, `
+type pageEnd struct {
+	// Position is the one before the first row that does not fit, or the head if all do.
+	Position int64
+	More     bool
+	// These say which tables have changed, since a publish waits for each that is read.
+	Workspaces, Subscriptions bool
+	EventTypes                bool `db:"event_types"`
+}
+
+func (s *Server) pageEnd(ctx context.Context, since int64, limit int32) (end pageEnd, err error) {
+	err = s.db.Get(ctx, &end, `
 		WITH changed AS (
-			(SELECT position, 12 * cardinality(lapses) AS bytes FROM workspaces WHERE position > $1 ORDER BY position LIMIT $2 + 1)
+			(SELECT 'workspace' AS kind, position, 12 * cardinality(lapses) AS bytes FROM workspaces WHERE position > @since ORDER BY position LIMIT @rows + 1)
 			UNION ALL
-			(SELECT position, feed_bytes FROM subscriptions WHERE position > $1 ORDER BY position LIMIT $2 + 1)
+			(SELECT 'subscription', position, feed_bytes FROM subscriptions WHERE position > @since ORDER BY position LIMIT @rows + 1)
 			UNION ALL
-			(SELECT position, octet_length(schema) FROM event_types WHERE position > $1 ORDER BY position LIMIT $2 + 1)
+			(SELECT 'event_type', position, octet_length(schema) FROM event_types WHERE position > @since ORDER BY position LIMIT @rows + 1)
 		), measured AS (
 			SELECT position, row_number() OVER so_far AS nth, sum(bytes) OVER so_far - bytes AS bytes_before
 			FROM changed WINDOW so_far AS (ORDER BY position ROWS UNBOUNDED PRECEDING)
 		)
-		SELECT coalesce(min(position) - 1, (SELECT position FROM feed_head)) AS position, count(*) > 0 AS more
-		FROM measured WHERE nth > $2 OR bytes_before >= $3`,
-		since, limit, pageBytes)
+		SELECT coalesce(min(position) - 1, (SELECT position FROM feed_head)) AS position, count(*) > 0 AS more,
+			EXISTS (SELECT FROM changed WHERE kind = 'workspace') AS workspaces,
+			EXISTS (SELECT FROM changed WHERE kind = 'subscription') AS subscriptions,
+			EXISTS (SELECT FROM changed WHERE kind = 'event_type') AS event_types
+		FROM measured WHERE nth > @rows OR bytes_before >= @bytes`,
+		postgres.Args{"since": since, "rows": limit, "bytes": pageBytes})
 	if err != nil {
-		return 0, false, fmt.Errorf("measure a page of changes: %w", err)
+		return end, fmt.Errorf("measure a page of changes: %w", err)
 	}
-	return page.Position, page.More, nil
+	return end, nil
 }
 
 func (s *Server) workspaces(ctx context.Context, since, end int64) ([]*peerv1.Workspace, error) {

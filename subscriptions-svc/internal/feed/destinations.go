@@ -15,6 +15,7 @@ const maxDestinations = 1000
 type destinationRow struct {
 	subscriptionRow
 
+	Head               int64
 	Workspace          workspaceRow
 	URL                string
 	SealedCredentials  []byte `db:"sealed_credentials"`
@@ -40,22 +41,18 @@ func (s *Server) Destinations(ctx context.Context, req *peerv1.DestinationsReque
 	if req.GetWithoutRules() {
 		columns = stateColumns
 	}
-	err := s.db.InSnapshot(ctx, func(ctx context.Context) (err error) {
-		if reply.Position, err = s.head(ctx); err != nil {
-			return err
-		}
-		return s.db.Select(ctx, &rows, `
-			SELECT `+columns+`, `+workspaceColumns+`,
-				s.url, s.sealed_credentials, coalesce(s.rate_limit, 0) AS rate_limit, s.max_concurrency, s.epoch,
-				coalesce(s.slug, '') AS slug, s.filter_kind IS NOT DISTINCT FROM 'parcel_ids' AS by_parcel, w.plan, w.max_events_per_day
-			FROM subscriptions s JOIN workspaces w ON w.id = s.workspace_id
-			WHERE s.id = ANY($1)`,
-			pq.Array(req.GetSubscriptionIds()))
-	})
+	err := s.db.Select(ctx, &rows, `
+		SELECT (SELECT position FROM feed_head) AS head, `+columns+`, `+workspaceColumns+`,
+			s.url, s.sealed_credentials, coalesce(s.rate_limit, 0) AS rate_limit, s.max_concurrency, s.epoch,
+			coalesce(s.slug, '') AS slug, s.filter_kind IS NOT DISTINCT FROM 'parcel_ids' AS by_parcel, w.plan, w.max_events_per_day
+		FROM subscriptions s JOIN workspaces w ON w.id = s.workspace_id
+		WHERE s.id = ANY($1)`,
+		pq.Array(req.GetSubscriptionIds()))
 	if err != nil {
 		return nil, fmt.Errorf("read destinations: %w", err)
 	}
 	for _, row := range rows {
+		reply.Position = row.Head
 		reply.Destinations = append(reply.Destinations, &peerv1.Destination{
 			Subscription:      row.message(),
 			Workspace:         row.Workspace.message(),

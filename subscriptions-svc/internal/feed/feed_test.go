@@ -62,7 +62,7 @@ type reader struct {
 }
 
 func newReader(db *postgres.DB) *reader {
-	return &reader{server: feed.NewServer(db, new(profile.Catalog)), seen: map[string]int64{}}
+	return &reader{server: feed.NewServer(db, new(profile.Catalog), nil), seen: map[string]int64{}}
 }
 
 func (r *reader) next(t *testing.T, limit int32) *peerv1.ChangesResponse {
@@ -164,7 +164,7 @@ func TestPagesTakeBothTablesInOrderOfPosition(t *testing.T) {
 	require.False(t, r.next(t, 2).GetMore(), "a full page that reaches the head is the last")
 	require.Equal(t, map[string]int64{"wh_2": 2, "wh_3": 3, "acme": 4, "wh_5": 5}, r.seen)
 
-	idle := &peerv1.ChangesResponse{Position: 5}
+	idle := &peerv1.ChangesResponse{Position: 5, LeaseMs: 50}
 	require.True(t, proto.Equal(idle, r.next(t, 2)))
 	require.True(t, proto.Equal(idle, newReader(db).next(t, 0)), "a limit of zero tells the newest position")
 }
@@ -194,7 +194,7 @@ func TestDestinationsLeaveOutUnknownIDsAndTellTheHead(t *testing.T) {
 	t.Parallel()
 	db := open(t)
 	require.NoError(t, addSubscriptions(t.Context(), db, 3, 8))
-	server := feed.NewServer(db, new(profile.Catalog))
+	server := feed.NewServer(db, new(profile.Catalog), nil)
 
 	found, err := server.Destinations(t.Context(), &peerv1.DestinationsRequest{SubscriptionIds: []string{"wh_2", "wh_2", "wh_99"}})
 	require.NoError(t, err)
@@ -211,7 +211,7 @@ func BenchmarkLoadingAMillionSubscriptions(b *testing.B) {
 	for range 50 {
 		require.NoError(b, addSubscriptions(b.Context(), db, 20_000, 12))
 	}
-	server := feed.NewServer(db, new(profile.Catalog))
+	server := feed.NewServer(db, new(profile.Catalog), nil)
 	for b.Loop() {
 		loaded := 0
 		for page := (&peerv1.ChangesResponse{More: true}); page.GetMore(); {
@@ -222,4 +222,38 @@ func BenchmarkLoadingAMillionSubscriptions(b *testing.B) {
 		}
 		require.Equal(b, 1_000_000, loaded)
 	}
+}
+
+func TestAChangeIsAcknowledgedOnlyAfterEveryEarlierLease(t *testing.T) {
+	t.Parallel()
+	db := open(t)
+	var leaseEnd time.Time
+	require.NoError(t, feed.Write(t.Context(), db, 1, func(context.Context, int64) error {
+		asked := time.Now()
+		page := newReader(db).next(t, 0)
+		require.EqualValues(t, 1, page.GetPosition(), "the change is not committed yet")
+		require.Positive(t, page.GetLeaseMs())
+		leaseEnd = asked.Add(time.Duration(page.GetLeaseMs()) * time.Millisecond)
+		return nil
+	}))
+	require.True(t, time.Now().After(leaseEnd))
+}
+
+func TestAReaderThatWaitsGetsTheNextChange(t *testing.T) {
+	t.Parallel()
+	db := open(t)
+	server := newReader(db).server
+	ctx, stop := context.WithCancel(t.Context())
+	var group errgroup.Group
+	group.Go(func() error { return server.Run(ctx) })
+	group.Go(func() error {
+		defer stop()
+		for { // the listener's first connection also ends a wait
+			if page, err := server.Changes(ctx, &peerv1.ChangesRequest{Since: 1, Wait: true}); err != nil || page.GetPosition() == 2 {
+				return err
+			}
+		}
+	})
+	require.NoError(t, putWorkspace(t.Context(), db, "globex"))
+	require.NoError(t, group.Wait())
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/lib/pq"
 
+	"github.com/postrider-dev/postrider/internal/loop"
 	"github.com/postrider-dev/postrider/internal/postgres"
 	"github.com/postrider-dev/postrider/internal/profile"
 	peerv1 "github.com/postrider-dev/postrider/proto/postrider/peer/v1"
@@ -16,13 +17,20 @@ import (
 type Server struct {
 	peerv1.UnimplementedFeedServiceServer
 
-	db      *postgres.DB
-	catalog *profile.Catalog
+	db       *postgres.DB
+	catalog  *profile.Catalog
+	stopping <-chan struct{}
+	written  loop.Signal
 }
 
-// NewServer returns a server for the feed in db.
-func NewServer(db *postgres.DB, catalog *profile.Catalog) *Server {
-	return &Server{db: db, catalog: catalog}
+// NewServer returns a server for the feed in db. No call waits once stopping is closed.
+func NewServer(db *postgres.DB, catalog *profile.Catalog, stopping <-chan struct{}) *Server {
+	return &Server{db: db, catalog: catalog, stopping: stopping}
+}
+
+// Run wakes waiting readers when any replica writes, until ctx ends.
+func (s *Server) Run(ctx context.Context) error {
+	return s.db.Listen(ctx, channel, s.written.Broadcast)
 }
 
 func (s *Server) head(ctx context.Context) (int64, error) {

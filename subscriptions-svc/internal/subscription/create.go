@@ -38,7 +38,7 @@ func (r *Registry) Create(ctx context.Context, caller auth.Caller, draft Draft) 
 	}
 	signing := newSigning(draft.Signature, contract)
 	created := Created{Secret: signing.secret}
-	err = feed.Write(ctx, r.db, 1, func(ctx context.Context, position int64) error {
+	err = feed.Create(ctx, r.db, 1, func(ctx context.Context, position int64) error {
 		s, err := r.buildRecord(ctx, caller, draft, signing, position)
 		if err != nil {
 			return err

@@ -48,9 +48,12 @@ func (r *Registry) Import(ctx context.Context, actor string, items []Item, dryRu
 	if dryRun {
 		err = r.plan(ctx, b, 0)
 	} else {
-		err = feed.Write(ctx, r.db, len(b), func(ctx context.Context, first int64) error {
+		err = feed.Create(ctx, r.db, len(b), func(ctx context.Context, first int64) error {
 			if err := r.plan(ctx, b, first); err != nil {
 				return err
+			}
+			if slices.ContainsFunc(b, func(a *batchItem) bool { return a.old.ID != "" }) {
+				feed.AwaitLeases(ctx, r.db)
 			}
 			return r.storeBatch(ctx, actor, b)
 		})

@@ -93,7 +93,7 @@ func (d *Directory) create(ctx context.Context, w Workspace, now time.Time) (Wor
 		return Workspace{}, err
 	}
 	var stored Workspace
-	err := feed.Write(ctx, d.db, 1, func(ctx context.Context, position int64) error {
+	err := feed.Create(ctx, d.db, 1, func(ctx context.Context, position int64) error {
 		err := d.db.Get(ctx, &stored, `
 			INSERT INTO workspaces (id, ordinal, position, name, profile, plan, max_endpoints, max_events_per_day, contact_email, created_at)
 			VALUES ($1, $2, $2, $3, $4, $5, $6, $7, $8, $9)

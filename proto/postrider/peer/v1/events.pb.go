@@ -111,9 +111,11 @@ func (x *ReserveKeysResponse) GetFirst() int64 {
 }
 
 type FindEventRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Audience      string                 `protobuf:"bytes,1,opt,name=audience,proto3" json:"audience,omitempty"`
-	Id            string                 `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Audience string                 `protobuf:"bytes,1,opt,name=audience,proto3" json:"audience,omitempty"`
+	Id       string                 `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
+	// If it is set, the event is found by this key, and past the retention too, until it is pruned.
+	Key           int64 `protobuf:"varint,3,opt,name=key,proto3" json:"key,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -160,6 +162,13 @@ func (x *FindEventRequest) GetId() string {
 		return x.Id
 	}
 	return ""
+}
+
+func (x *FindEventRequest) GetKey() int64 {
+	if x != nil {
+		return x.Key
+	}
+	return 0
 }
 
 type FindEventResponse struct {
@@ -468,10 +477,11 @@ const file_postrider_peer_v1_events_proto_rawDesc = "" +
 	"\x12ReserveKeysRequest\x12\x14\n" +
 	"\x05count\x18\x01 \x01(\x05R\x05count\"+\n" +
 	"\x13ReserveKeysResponse\x12\x14\n" +
-	"\x05first\x18\x01 \x01(\x03R\x05first\">\n" +
+	"\x05first\x18\x01 \x01(\x03R\x05first\"P\n" +
 	"\x10FindEventRequest\x12\x1a\n" +
 	"\baudience\x18\x01 \x01(\tR\baudience\x12\x0e\n" +
-	"\x02id\x18\x02 \x01(\tR\x02id\"J\n" +
+	"\x02id\x18\x02 \x01(\tR\x02id\x12\x10\n" +
+	"\x03key\x18\x03 \x01(\x03R\x03key\"J\n" +
 	"\x11FindEventResponse\x125\n" +
 	"\x05event\x18\x01 \x01(\v2\x1f.postrider.peer.v1.MatchedEventR\x05event\"\x7f\n" +
 	"\x12MatchMissedRequest\x12'\n" +

@@ -27,7 +27,9 @@ type ChangesRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Since int64                  `protobuf:"varint,1,opt,name=since,proto3" json:"since,omitempty"`
 	// The most rows to return. Zero returns none, and tells the newest position.
-	Limit         int32 `protobuf:"varint,2,opt,name=limit,proto3" json:"limit,omitempty"`
+	Limit int32 `protobuf:"varint,2,opt,name=limit,proto3" json:"limit,omitempty"`
+	// With no change after `since`, wait a few seconds for one.
+	Wait          bool `protobuf:"varint,3,opt,name=wait,proto3" json:"wait,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -76,6 +78,13 @@ func (x *ChangesRequest) GetLimit() int32 {
 	return 0
 }
 
+func (x *ChangesRequest) GetWait() bool {
+	if x != nil {
+		return x.Wait
+	}
+	return false
+}
+
 type ChangesResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The `since` of the next call.
@@ -86,6 +95,9 @@ type ChangesResponse struct {
 	// A subscription may come on an earlier page than its workspace.
 	Subscriptions []*Subscription `protobuf:"bytes,4,rep,name=subscriptions,proto3" json:"subscriptions,omitempty"`
 	EventTypes    []*EventType    `protobuf:"bytes,5,rep,name=event_types,json=eventTypes,proto3" json:"event_types,omitempty"`
+	// For this many milliseconds from the start of the call, no later change to an existing
+	// workspace or subscription is acknowledged. So the reader need not ask again within them.
+	LeaseMs       int32 `protobuf:"varint,6,opt,name=lease_ms,json=leaseMs,proto3" json:"lease_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -153,6 +165,13 @@ func (x *ChangesResponse) GetEventTypes() []*EventType {
 		return x.EventTypes
 	}
 	return nil
+}
+
+func (x *ChangesResponse) GetLeaseMs() int32 {
+	if x != nil {
+		return x.LeaseMs
+	}
+	return 0
 }
 
 type EventType struct {
@@ -268,7 +287,7 @@ type Workspace struct {
 	Position int64                  `protobuf:"varint,2,opt,name=position,proto3" json:"position,omitempty"`
 	Profile  string                 `protobuf:"bytes,3,opt,name=profile,proto3" json:"profile,omitempty"`
 	Lapsed   bool                   `protobuf:"varint,4,opt,name=lapsed,proto3" json:"lapsed,omitempty"`
-	// The recent spells of being lapsed, oldest first.
+	// The recent intervals of being lapsed, oldest first.
 	Lapses        []*Interval `protobuf:"bytes,5,rep,name=lapses,proto3" json:"lapses,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -351,7 +370,7 @@ type Subscription struct {
 	// The position of the creation, or of the last change that cancelled what was queued.
 	Generation int64    `protobuf:"varint,7,opt,name=generation,proto3" json:"generation,omitempty"`
 	Events     []string `protobuf:"bytes,8,rep,name=events,proto3" json:"events,omitempty"`
-	// The recent spells of being paused, oldest first.
+	// The recent intervals of being paused, oldest first.
 	Pauses []*Interval `protobuf:"bytes,9,rep,name=pauses,proto3" json:"pauses,omitempty"`
 	// The filter as JSON, or empty for none.
 	Filter []byte `protobuf:"bytes,10,opt,name=filter,proto3" json:"filter,omitempty"`
@@ -533,7 +552,7 @@ func (x *DestinationsRequest) GetWithoutRules() bool {
 
 type DestinationsResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The newest position in the snapshot.
+	// The newest position in the snapshot, or zero if no id is known.
 	Position int64 `protobuf:"varint,1,opt,name=position,proto3" json:"position,omitempty"`
 	// Tombstones are included; ids that are not known at all are left out.
 	Destinations  []*Destination `protobuf:"bytes,2,rep,name=destinations,proto3" json:"destinations,omitempty"`
@@ -919,10 +938,11 @@ var File_postrider_peer_v1_feed_proto protoreflect.FileDescriptor
 
 const file_postrider_peer_v1_feed_proto_rawDesc = "" +
 	"\n" +
-	"\x1cpostrider/peer/v1/feed.proto\x12\x11postrider.peer.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1apostrider/v1/options.proto\"<\n" +
+	"\x1cpostrider/peer/v1/feed.proto\x12\x11postrider.peer.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1apostrider/v1/options.proto\"P\n" +
 	"\x0eChangesRequest\x12\x14\n" +
 	"\x05since\x18\x01 \x01(\x03R\x05since\x12\x14\n" +
-	"\x05limit\x18\x02 \x01(\x05R\x05limit\"\x85\x02\n" +
+	"\x05limit\x18\x02 \x01(\x05R\x05limit\x12\x12\n" +
+	"\x04wait\x18\x03 \x01(\bR\x04wait\"\xa0\x02\n" +
 	"\x0fChangesResponse\x12\x1a\n" +
 	"\bposition\x18\x01 \x01(\x03R\bposition\x12\x12\n" +
 	"\x04more\x18\x02 \x01(\bR\x04more\x12<\n" +
@@ -931,7 +951,8 @@ const file_postrider_peer_v1_feed_proto_rawDesc = "" +
 	"workspaces\x12E\n" +
 	"\rsubscriptions\x18\x04 \x03(\v2\x1f.postrider.peer.v1.SubscriptionR\rsubscriptions\x12=\n" +
 	"\vevent_types\x18\x05 \x03(\v2\x1c.postrider.peer.v1.EventTypeR\n" +
-	"eventTypes\"7\n" +
+	"eventTypes\x12\x19\n" +
+	"\blease_ms\x18\x06 \x01(\x05R\aleaseMs\"7\n" +
 	"\tEventType\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
 	"\x06schema\x18\x02 \x01(\fR\x06schema\"2\n" +

@@ -94,7 +94,9 @@ type MatchedEvent struct {
 	// Zero for never.
 	ExpiresAt int64 `protobuf:"varint,11,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitempty"`
 	// The span that published it, in W3C form, if that was sampled.
-	TraceParent   string `protobuf:"bytes,12,opt,name=trace_parent,json=traceParent,proto3" json:"trace_parent,omitempty"`
+	TraceParent string `protobuf:"bytes,12,opt,name=trace_parent,json=traceParent,proto3" json:"trace_parent,omitempty"`
+	// FindEvent has `data` until this time, and until the row is acknowledged, so the dispatcher need not copy it. Zero promises nothing.
+	KeptUntil     int64 `protobuf:"varint,13,opt,name=kept_until,json=keptUntil,proto3" json:"kept_until,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -211,6 +213,13 @@ func (x *MatchedEvent) GetTraceParent() string {
 		return x.TraceParent
 	}
 	return ""
+}
+
+func (x *MatchedEvent) GetKeptUntil() int64 {
+	if x != nil {
+		return x.KeptUntil
+	}
+	return 0
 }
 
 type Match struct {
@@ -346,7 +355,7 @@ const file_postrider_peer_v1_matches_proto_rawDesc = "" +
 	"\n" +
 	"MatchBatch\x127\n" +
 	"\x06events\x18\x01 \x03(\v2\x1f.postrider.peer.v1.MatchedEventR\x06events\x129\n" +
-	"\trevisions\x18\x02 \x03(\v2\x1b.postrider.peer.v1.RevisionR\trevisions\"\xfd\x02\n" +
+	"\trevisions\x18\x02 \x03(\v2\x1b.postrider.peer.v1.RevisionR\trevisions\"\x9c\x03\n" +
 	"\fMatchedEvent\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\x03R\x03key\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12\x12\n" +
@@ -363,7 +372,9 @@ const file_postrider_peer_v1_matches_proto_rawDesc = "" +
 	" \x01(\v2\x1b.postrider.peer.v1.RevisionR\brevision\x12\x1d\n" +
 	"\n" +
 	"expires_at\x18\v \x01(\x03R\texpiresAt\x12!\n" +
-	"\ftrace_parent\x18\f \x01(\tR\vtraceParent\"\x85\x01\n" +
+	"\ftrace_parent\x18\f \x01(\tR\vtraceParent\x12\x1d\n" +
+	"\n" +
+	"kept_until\x18\r \x01(\x03R\tkeptUntil\"\x85\x01\n" +
 	"\x05Match\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\x03R\x03key\x12!\n" +
 	"\fworkspace_id\x18\x02 \x01(\tR\vworkspaceId\x12'\n" +

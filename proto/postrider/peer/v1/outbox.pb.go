@@ -129,6 +129,132 @@ func (x *TakeResponse) GetMore() bool {
 	return false
 }
 
+type StreamRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Set in the first request.
+	Topic string `protobuf:"bytes,1,opt,name=topic,proto3" json:"topic,omitempty"`
+	// Rows that the reader has finished with, from any stream.
+	Acknowledged []int64 `protobuf:"varint,2,rep,packed,name=acknowledged,proto3" json:"acknowledged,omitempty"`
+	// The reader has room for one more answer.
+	Next          bool `protobuf:"varint,3,opt,name=next,proto3" json:"next,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StreamRequest) Reset() {
+	*x = StreamRequest{}
+	mi := &file_postrider_peer_v1_outbox_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StreamRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StreamRequest) ProtoMessage() {}
+
+func (x *StreamRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_postrider_peer_v1_outbox_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StreamRequest.ProtoReflect.Descriptor instead.
+func (*StreamRequest) Descriptor() ([]byte, []int) {
+	return file_postrider_peer_v1_outbox_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *StreamRequest) GetTopic() string {
+	if x != nil {
+		return x.Topic
+	}
+	return ""
+}
+
+func (x *StreamRequest) GetAcknowledged() []int64 {
+	if x != nil {
+		return x.Acknowledged
+	}
+	return nil
+}
+
+func (x *StreamRequest) GetNext() bool {
+	if x != nil {
+		return x.Next
+	}
+	return false
+}
+
+type StreamResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Set in the first answer, which has no rows. It tells the replicas of a service apart.
+	ServerId string `protobuf:"bytes,1,opt,name=server_id,json=serverId,proto3" json:"server_id,omitempty"`
+	// In the order of their ids.
+	Rows []*OutboxRow `protobuf:"bytes,2,rep,name=rows,proto3" json:"rows,omitempty"`
+	// More rows are probably waiting.
+	More          bool `protobuf:"varint,3,opt,name=more,proto3" json:"more,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StreamResponse) Reset() {
+	*x = StreamResponse{}
+	mi := &file_postrider_peer_v1_outbox_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StreamResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StreamResponse) ProtoMessage() {}
+
+func (x *StreamResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_postrider_peer_v1_outbox_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StreamResponse.ProtoReflect.Descriptor instead.
+func (*StreamResponse) Descriptor() ([]byte, []int) {
+	return file_postrider_peer_v1_outbox_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *StreamResponse) GetServerId() string {
+	if x != nil {
+		return x.ServerId
+	}
+	return ""
+}
+
+func (x *StreamResponse) GetRows() []*OutboxRow {
+	if x != nil {
+		return x.Rows
+	}
+	return nil
+}
+
+func (x *StreamResponse) GetMore() bool {
+	if x != nil {
+		return x.More
+	}
+	return false
+}
+
 type OutboxRow struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Id            int64                  `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -139,7 +265,7 @@ type OutboxRow struct {
 
 func (x *OutboxRow) Reset() {
 	*x = OutboxRow{}
-	mi := &file_postrider_peer_v1_outbox_proto_msgTypes[2]
+	mi := &file_postrider_peer_v1_outbox_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -151,7 +277,7 @@ func (x *OutboxRow) String() string {
 func (*OutboxRow) ProtoMessage() {}
 
 func (x *OutboxRow) ProtoReflect() protoreflect.Message {
-	mi := &file_postrider_peer_v1_outbox_proto_msgTypes[2]
+	mi := &file_postrider_peer_v1_outbox_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -164,7 +290,7 @@ func (x *OutboxRow) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OutboxRow.ProtoReflect.Descriptor instead.
 func (*OutboxRow) Descriptor() ([]byte, []int) {
-	return file_postrider_peer_v1_outbox_proto_rawDescGZIP(), []int{2}
+	return file_postrider_peer_v1_outbox_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *OutboxRow) GetId() int64 {
@@ -191,12 +317,21 @@ const file_postrider_peer_v1_outbox_proto_rawDesc = "" +
 	"\facknowledged\x18\x02 \x03(\x03R\facknowledged\"T\n" +
 	"\fTakeResponse\x120\n" +
 	"\x04rows\x18\x01 \x03(\v2\x1c.postrider.peer.v1.OutboxRowR\x04rows\x12\x12\n" +
-	"\x04more\x18\x02 \x01(\bR\x04more\"5\n" +
+	"\x04more\x18\x02 \x01(\bR\x04more\"]\n" +
+	"\rStreamRequest\x12\x14\n" +
+	"\x05topic\x18\x01 \x01(\tR\x05topic\x12\"\n" +
+	"\facknowledged\x18\x02 \x03(\x03R\facknowledged\x12\x12\n" +
+	"\x04next\x18\x03 \x01(\bR\x04next\"s\n" +
+	"\x0eStreamResponse\x12\x1b\n" +
+	"\tserver_id\x18\x01 \x01(\tR\bserverId\x120\n" +
+	"\x04rows\x18\x02 \x03(\v2\x1c.postrider.peer.v1.OutboxRowR\x04rows\x12\x12\n" +
+	"\x04more\x18\x03 \x01(\bR\x04more\"5\n" +
 	"\tOutboxRow\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x12\x18\n" +
-	"\apayload\x18\x02 \x01(\fR\apayload2`\n" +
+	"\apayload\x18\x02 \x01(\fR\apayload2\xbb\x01\n" +
 	"\rOutboxService\x12O\n" +
-	"\x04Take\x12\x1e.postrider.peer.v1.TakeRequest\x1a\x1f.postrider.peer.v1.TakeResponse\"\x06\x8a\xb2\x19\x02\b\x04BCZAgithub.com/postrider-dev/postrider/proto/postrider/peer/v1;peerv1b\x06proto3"
+	"\x04Take\x12\x1e.postrider.peer.v1.TakeRequest\x1a\x1f.postrider.peer.v1.TakeResponse\"\x06\x8a\xb2\x19\x02\b\x04\x12Y\n" +
+	"\x06Stream\x12 .postrider.peer.v1.StreamRequest\x1a!.postrider.peer.v1.StreamResponse\"\x06\x8a\xb2\x19\x02\b\x04(\x010\x01BCZAgithub.com/postrider-dev/postrider/proto/postrider/peer/v1;peerv1b\x06proto3"
 
 var (
 	file_postrider_peer_v1_outbox_proto_rawDescOnce sync.Once
@@ -210,21 +345,26 @@ func file_postrider_peer_v1_outbox_proto_rawDescGZIP() []byte {
 	return file_postrider_peer_v1_outbox_proto_rawDescData
 }
 
-var file_postrider_peer_v1_outbox_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
+var file_postrider_peer_v1_outbox_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
 var file_postrider_peer_v1_outbox_proto_goTypes = []any{
-	(*TakeRequest)(nil),  // 0: postrider.peer.v1.TakeRequest
-	(*TakeResponse)(nil), // 1: postrider.peer.v1.TakeResponse
-	(*OutboxRow)(nil),    // 2: postrider.peer.v1.OutboxRow
+	(*TakeRequest)(nil),    // 0: postrider.peer.v1.TakeRequest
+	(*TakeResponse)(nil),   // 1: postrider.peer.v1.TakeResponse
+	(*StreamRequest)(nil),  // 2: postrider.peer.v1.StreamRequest
+	(*StreamResponse)(nil), // 3: postrider.peer.v1.StreamResponse
+	(*OutboxRow)(nil),      // 4: postrider.peer.v1.OutboxRow
 }
 var file_postrider_peer_v1_outbox_proto_depIdxs = []int32{
-	2, // 0: postrider.peer.v1.TakeResponse.rows:type_name -> postrider.peer.v1.OutboxRow
-	0, // 1: postrider.peer.v1.OutboxService.Take:input_type -> postrider.peer.v1.TakeRequest
-	1, // 2: postrider.peer.v1.OutboxService.Take:output_type -> postrider.peer.v1.TakeResponse
-	2, // [2:3] is the sub-list for method output_type
-	1, // [1:2] is the sub-list for method input_type
-	1, // [1:1] is the sub-list for extension type_name
-	1, // [1:1] is the sub-list for extension extendee
-	0, // [0:1] is the sub-list for field type_name
+	4, // 0: postrider.peer.v1.TakeResponse.rows:type_name -> postrider.peer.v1.OutboxRow
+	4, // 1: postrider.peer.v1.StreamResponse.rows:type_name -> postrider.peer.v1.OutboxRow
+	0, // 2: postrider.peer.v1.OutboxService.Take:input_type -> postrider.peer.v1.TakeRequest
+	2, // 3: postrider.peer.v1.OutboxService.Stream:input_type -> postrider.peer.v1.StreamRequest
+	1, // 4: postrider.peer.v1.OutboxService.Take:output_type -> postrider.peer.v1.TakeResponse
+	3, // 5: postrider.peer.v1.OutboxService.Stream:output_type -> postrider.peer.v1.StreamResponse
+	4, // [4:6] is the sub-list for method output_type
+	2, // [2:4] is the sub-list for method input_type
+	2, // [2:2] is the sub-list for extension type_name
+	2, // [2:2] is the sub-list for extension extendee
+	0, // [0:2] is the sub-list for field type_name
 }
 
 func init() { file_postrider_peer_v1_outbox_proto_init() }
@@ -238,7 +378,7 @@ func file_postrider_peer_v1_outbox_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_postrider_peer_v1_outbox_proto_rawDesc), len(file_postrider_peer_v1_outbox_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   3,
+			NumMessages:   5,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

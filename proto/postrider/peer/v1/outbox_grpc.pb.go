@@ -19,7 +19,8 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	OutboxService_Take_FullMethodName = "/postrider.peer.v1.OutboxService/Take"
+	OutboxService_Take_FullMethodName   = "/postrider.peer.v1.OutboxService/Take"
+	OutboxService_Stream_FullMethodName = "/postrider.peer.v1.OutboxService/Stream"
 )
 
 // OutboxServiceClient is the client API for OutboxService service.
@@ -28,8 +29,11 @@ const (
 //
 // OutboxService hands over what a service wrote for others to learn.
 type OutboxServiceClient interface {
-	// Deletes the acknowledged rows and leases the next ones. With none to give, it waits up to a second.
+	// Deletes the acknowledged rows and leases the next ones. With no matches to give, it waits up to two seconds.
+	// Only readers of the first release, and those that meet its servers, call it.
 	Take(ctx context.Context, in *TakeRequest, opts ...grpc.CallOption) (*TakeResponse, error)
+	// Answers the first request with the server's id, and each `next` with leased rows, as soon as there are any.
+	Stream(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[StreamRequest, StreamResponse], error)
 }
 
 type outboxServiceClient struct {
@@ -50,14 +54,30 @@ func (c *outboxServiceClient) Take(ctx context.Context, in *TakeRequest, opts ..
 	return out, nil
 }
 
+func (c *outboxServiceClient) Stream(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[StreamRequest, StreamResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &OutboxService_ServiceDesc.Streams[0], OutboxService_Stream_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[StreamRequest, StreamResponse]{ClientStream: stream}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type OutboxService_StreamClient = grpc.BidiStreamingClient[StreamRequest, StreamResponse]
+
 // OutboxServiceServer is the server API for OutboxService service.
 // All implementations must embed UnimplementedOutboxServiceServer
 // for forward compatibility.
 //
 // OutboxService hands over what a service wrote for others to learn.
 type OutboxServiceServer interface {
-	// Deletes the acknowledged rows and leases the next ones. With none to give, it waits up to a second.
+	// Deletes the acknowledged rows and leases the next ones. With no matches to give, it waits up to two seconds.
+	// Only readers of the first release, and those that meet its servers, call it.
 	Take(context.Context, *TakeRequest) (*TakeResponse, error)
+	// Answers the first request with the server's id, and each `next` with leased rows, as soon as there are any.
+	Stream(grpc.BidiStreamingServer[StreamRequest, StreamResponse]) error
 	mustEmbedUnimplementedOutboxServiceServer()
 }
 
@@ -70,6 +90,9 @@ type UnimplementedOutboxServiceServer struct{}
 
 func (UnimplementedOutboxServiceServer) Take(context.Context, *TakeRequest) (*TakeResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Take not implemented")
+}
+func (UnimplementedOutboxServiceServer) Stream(grpc.BidiStreamingServer[StreamRequest, StreamResponse]) error {
+	return status.Error(codes.Unimplemented, "method Stream not implemented")
 }
 func (UnimplementedOutboxServiceServer) mustEmbedUnimplementedOutboxServiceServer() {}
 func (UnimplementedOutboxServiceServer) testEmbeddedByValue()                       {}
@@ -110,6 +133,13 @@ func _OutboxService_Take_Handler(srv interface{}, ctx context.Context, dec func(
 	return interceptor(ctx, in, info, handler)
 }
 
+func _OutboxService_Stream_Handler(srv interface{}, stream grpc.ServerStream) error {
+	return srv.(OutboxServiceServer).Stream(&grpc.GenericServerStream[StreamRequest, StreamResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type OutboxService_StreamServer = grpc.BidiStreamingServer[StreamRequest, StreamResponse]
+
 // OutboxService_ServiceDesc is the grpc.ServiceDesc for OutboxService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -122,6 +152,13 @@ var OutboxService_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _OutboxService_Take_Handler,
 		},
 	},
-	Streams:  []grpc.StreamDesc{},
+	Streams: []grpc.StreamDesc{
+		{
+			StreamName:    "Stream",
+			Handler:       _OutboxService_Stream_Handler,
+			ServerStreams: true,
+			ClientStreams: true,
+		},
+	},
 	Metadata: "postrider/peer/v1/outbox.proto",
 }

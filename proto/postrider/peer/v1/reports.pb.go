@@ -151,7 +151,7 @@ func (x *AuditRecord) GetAt() *timestamppb.Timestamp {
 	return nil
 }
 
-// DeliveryCounts is a row of the dispatcher's `counts` topic. The database
+// DeliveryCounts is a row of the dispatcher's `counts` topic. An SQL statement
 // writes it, so it is in the JSON form of protobuf. Summed in any order, the
 // counts equal the stored deliveries.
 type DeliveryCounts struct {

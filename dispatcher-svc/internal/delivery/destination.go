@@ -1,0 +1,64 @@
+package delivery
+
+import (
+	"net/url"
+	"time"
+
+	"github.com/postrider-dev/postrider/internal/profile"
+)
+
+// Destination is a subscription, ready to be sent to. It is shared, and read-only.
+type Destination struct {
+	SubscriptionID string
+	WorkspaceID    string
+	TestMode       bool
+	// Position, Generation and Epoch are positions in the change feed: of the last
+	// change, the last that cancelled what was queued, and the last that ended a cooldown.
+	Position, Generation, Epoch int64
+	// Removed is also true of a subscription that is not known at all, which has no Profile.
+	Removed bool
+	Paused  bool
+	Lapsed  bool
+	// LapseEndedAt is zero if the workspace has had no recent lapse.
+	LapseEndedAt time.Time
+
+	Profile *profile.Profile
+	// URL's scheme chooses the transport.
+	URL    *url.URL
+	Header map[string][]string
+	// MaxEventsPerDay is the workspace's, or nil for no limit.
+	MaxEventsPerDay *int64
+	ByParcel        bool
+	// Slug is set for a saved search.
+	Slug           string
+	RateLimit      int
+	MaxConcurrency int
+	// Unusable is our own fault, such as a lost encryption key, which stops all sending.
+	Unusable error
+
+	// PreviousKeys are from before a rotation, and also sign until PreviousUntil.
+	CurrentKeys, PreviousKeys []profile.Key
+	PreviousUntil             time.Time
+}
+
+// Lease is how long a claim lasts: time to start, the request's timeout, and time to record the result.
+func (d *Destination) Lease() time.Duration {
+	lease := StartWithin + RecordWithin
+	if d.Profile != nil {
+		lease += d.Profile.Timeout
+	}
+	return lease
+}
+
+// Keys returns the keys that sign at a time: none, one, or two while a rotation overlaps.
+func (d *Destination) Keys(at time.Time) []profile.Key {
+	if at.Before(d.PreviousUntil) {
+		return append(d.CurrentKeys[:len(d.CurrentKeys):len(d.CurrentKeys)], d.PreviousKeys...)
+	}
+	return d.CurrentKeys
+}
+
+// RetriesUnknown reports whether the nth attempt of a cycle would be followed by another if its outcome were lost.
+func (d *Destination) RetriesUnknown(nth int) bool {
+	return d.Profile != nil && NextState(d.Profile.Retry, nth, Outcome{Kind: Unknown}, time.Time{}, 0).Status == Pending
+}

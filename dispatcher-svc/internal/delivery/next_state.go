@@ -1,0 +1,66 @@
+package delivery
+
+import (
+	"time"
+
+	"github.com/postrider-dev/postrider/internal/profile"
+)
+
+// Message is what an attempt carries, whatever its transport.
+type Message struct {
+	Header map[string][]string
+	Body   []byte
+}
+
+// Kind is how an attempt ended.
+type Kind int
+
+// The kinds of outcome.
+const (
+	// Unknown means that the receiver may have the message, and did not say.
+	Unknown Kind = iota
+	Succeeded
+	// FailedForNow is retried, unless the profile makes its status final.
+	FailedForNow
+	FailedForGood
+)
+
+// Outcome is what a transport reports of an attempt.
+type Outcome struct {
+	Kind Kind
+	// Code is the error code that customers see, and is empty on success. Cause is for the operator.
+	Code  string
+	Cause error
+	// Status is the number that the receiver answered with, if its protocol has one.
+	Status int
+	// The receiver asked for no retry before RetryAfter has passed, or before RetryAt.
+	RetryAfter time.Duration
+	RetryAt    time.Time
+}
+
+// State is a delivery's after an attempt.
+type State struct {
+	Status Status
+	// DueAt is the time of the next attempt, if Status is Pending.
+	DueAt time.Time
+	// Permanent marks a failure that trying again would not mend.
+	Permanent bool
+}
+
+// NextState decides what follows the nth attempt of a cycle, which ended at the
+// given time. Chance, from 0 to 1, places the wait within its jitter.
+func NextState(retry profile.Retry, nth int, outcome Outcome, ended time.Time, chance float64) State {
+	switch {
+	case outcome.Kind == Succeeded:
+		return State{Status: Delivered}
+	case outcome.Kind == FailedForGood, retry.Never.Has(outcome.Status), retry.Disable.Has(outcome.Status):
+		return State{Status: Failed, Permanent: true}
+	case outcome.Kind == Unknown && retry.Unknown == profile.UnknownHeld:
+		return State{Status: Held}
+	case nth > len(retry.Waits):
+		return State{Status: Failed}
+	}
+	wait := time.Duration(float64(retry.Waits[nth-1]) * (1 + retry.Jitter*(2*chance-1)))
+	asked := min(max(outcome.RetryAfter, outcome.RetryAt.Sub(ended)), retry.RetryAfterCap)
+	return State{Status: Pending, DueAt: ended.Add(max(wait, asked))}
+}

@@ -1,0 +1,77 @@
+package destination
+
+import (
+	"fmt"
+	"net/textproto"
+	"time"
+
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/delivery"
+	"github.com/postrider-dev/postrider/internal/egress"
+	"github.com/postrider-dev/postrider/internal/keyring"
+	"github.com/postrider-dev/postrider/internal/profile"
+	peerv1 "github.com/postrider-dev/postrider/proto/postrider/peer/v1"
+)
+
+func build(source *peerv1.Destination, catalog *profile.Catalog, ring keyring.Ring) *delivery.Destination {
+	subscription, workspace := source.GetSubscription(), source.GetWorkspace()
+	d := &delivery.Destination{
+		SubscriptionID:  subscription.GetId(),
+		WorkspaceID:     subscription.GetWorkspaceId(),
+		TestMode:        subscription.GetTestMode(),
+		Position:        subscription.GetPosition(),
+		Generation:      subscription.GetGeneration(),
+		Epoch:           source.GetEpoch(),
+		Removed:         subscription.GetRemoved(),
+		Paused:          !subscription.GetEnabled(),
+		Lapsed:          workspace.GetLapsed(),
+		Slug:            source.GetSlug(),
+		ByParcel:        source.GetByParcel(),
+		MaxEventsPerDay: source.MaxEventsPerDay,
+		RateLimit:       int(source.GetRateLimit()),
+		MaxConcurrency:  int(source.GetMaxConcurrency()),
+	}
+	if lapses := workspace.GetLapses(); len(lapses) > 0 {
+		d.LapseEndedAt = time.UnixMicro(lapses[len(lapses)-1].GetEnd())
+	}
+	var known bool
+	if d.Profile, known = catalog.Profile(workspace.GetProfile()); !known {
+		d.Unusable = fmt.Errorf("the profile %q is not in this dispatcher's POSTRIDER_CONFIG", workspace.GetProfile())
+	} else if !d.Removed {
+		d.Unusable = open(d, source, ring)
+	}
+	return d
+}
+
+func open(d *delivery.Destination, source *peerv1.Destination, ring keyring.Ring) (err error) {
+	if d.URL, err = egress.ParseURL(source.GetUrl()); err != nil {
+		return err
+	}
+	var credentials peerv1.Credentials
+	if err := ring.OpenMessage(source.GetSealedCredentials(), d.SubscriptionID, &credentials); err != nil {
+		return err
+	}
+	d.Header = map[string][]string{}
+	for name, value := range credentials.GetHeaders() {
+		d.Header[textproto.CanonicalMIMEHeaderKey(name)] = []string{value}
+	}
+	if d.CurrentKeys, err = parseKey(d.Profile, credentials.GetCurrent()); err != nil {
+		return err
+	}
+	d.PreviousUntil = credentials.GetPreviousUntil().AsTime()
+	d.PreviousKeys, err = parseKey(d.Profile, credentials.GetPrevious())
+	return err
+}
+
+func parseKey(contract *profile.Profile, stored *peerv1.SigningKey) ([]profile.Key, error) {
+	var key profile.Key
+	var err error
+	switch kind := stored.GetKind().(type) {
+	case *peerv1.SigningKey_HmacSecret:
+		key, err = contract.ParseSecret(kind.HmacSecret)
+	case *peerv1.SigningKey_Ed25519PrivateKey:
+		key, err = profile.ParsePrivateKey(kind.Ed25519PrivateKey)
+	default:
+		return nil, nil
+	}
+	return []profile.Key{key}, err
+}

@@ -1,0 +1,140 @@
+package worker
+
+import (
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/delivery"
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/recorder"
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/schedule"
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/store"
+)
+
+// maxRoomWait bounds what a quick receiver can hold up the large fan-outs of others, for each row of the outbox.
+const maxRoomWait = 150 * time.Millisecond
+
+// Reservation holds slots for new deliveries, so that they can be stored already claimed.
+type Reservation struct {
+	worker  *Worker
+	claim   *recorder.Claim
+	offers  []schedule.Offer
+	matches map[int64]*store.Match
+	jobs    []*job
+	granted chan struct{}
+}
+
+// RoomIn returns how long to wait so that the matches of quick receivers will all get slots, which is less work than queueing them.
+func (w *Worker) RoomIn(matches []*store.Match) time.Duration {
+	deliveries := map[string]int{}
+	for _, m := range matches {
+		deliveries[m.SubscriptionID]++
+	}
+	return w.lanes.roomIn(deliveries, maxRoomWait)
+}
+
+// Reserve asks for slots for pending matches, and changes those that get one to Sending. Store
+// them all under the reservation's Claim, and then call Start. Without Redis none gets one.
+func (w *Worker) Reserve(matches []*store.Match) *Reservation {
+	r := &Reservation{worker: w, claim: recorder.NewClaim(), matches: map[int64]*store.Match{}, granted: make(chan struct{})}
+	now := w.Now()
+	// An offer's index, or -1 once a delivery of the subscription must queue, as all after it then do.
+	offerOf := map[string]int{}
+	for _, m := range matches {
+		at, known := offerOf[m.SubscriptionID]
+		switch facts := (delivery.Facts{Generation: m.Generation}).WithEvent(m.Event); {
+		case at < 0, m.Status != delivery.Pending:
+			continue
+		case delivery.Decide(m.To, facts, now).Action != delivery.Send:
+			offerOf[m.SubscriptionID] = -1
+			continue
+		case !known:
+			at, r.offers = len(r.offers), append(r.offers, schedule.Offer{To: m.To})
+			offerOf[m.SubscriptionID] = at
+		}
+		r.offers[at].Queued, r.matches[m.Key] = append(r.offers[at].Queued, m.Queued), m
+	}
+	if len(r.offers) > 0 && w.offers.add(r) {
+		w.Schedule.Wake()
+		<-r.granted
+	}
+	return r
+}
+
+// grant takes the jobs that the reservation offered, and returns the others.
+func (r *Reservation) grant(jobs []*job) []*job {
+	defer close(r.granted)
+	return slices.DeleteFunc(jobs, func(j *job) bool {
+		m := r.matches[j.Key]
+		if m == nil || m.Status != delivery.Pending || j.Position != m.To.Position {
+			return false
+		}
+		m.Status, j.to, j.event, j.claim = delivery.Sending, m.To, m.Event, r.claim
+		r.jobs = append(r.jobs, j)
+		return true
+	})
+}
+
+// Claim returns the id under which to store the matches.
+func (r *Reservation) Claim() int64 { return r.claim.ID }
+
+// Start sends the matches that were stored as Sending, whose keys are given in order, and gives back the
+// other slots. Pass the insert's error. It calls recorded once all have been recorded, with their data if they need it.
+func (r *Reservation) Start(sending []int64, insertErr error, recorded func()) {
+	var won, lost []*job
+	for _, j := range r.jobs {
+		m := r.matches[j.Key]
+		switch _, stored := slices.BinarySearch(sending, j.Key); {
+		case stored && insertErr == nil:
+			j.row = store.Claimed{Key: j.Key, Generation: m.Generation, Attempt: 1, Nth: 1, CreatedAt: m.DueAt.Truncate(time.Microsecond)}
+			won = append(won, j)
+		case m.Status != delivery.Sending && insertErr == nil: // over the quota
+			r.worker.release(j, schedule.Unused)
+		default: // pending after all, or stored before, perhaps by this very insert if its answer was lost
+			lost = append(lost, j)
+		}
+	}
+	r.claim.Expect(len(won)+len(lost), insertErr != nil, recorded)
+	r.worker.giveBack(lost...)
+	r.worker.start(won)
+}
+
+// offers holds the reservations that wait for the next call to the schedule.
+type offers struct {
+	mu      sync.Mutex
+	waiting []*Reservation
+	// open is false unless the last call succeeded and another will follow.
+	open bool
+}
+
+func (o *offers) add(r *Reservation) bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.open {
+		o.waiting = append(o.waiting, r)
+	}
+	return o.open
+}
+
+func (o *offers) take() (waiting []*Reservation) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	waiting, o.waiting = o.waiting, nil
+	return waiting
+}
+
+func (o *offers) accept() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.open = true
+}
+
+// refuse grants nothing to those that wait, nor to any that come before accept.
+func (o *offers) refuse() {
+	o.mu.Lock()
+	o.open = false
+	o.mu.Unlock()
+	for _, r := range o.take() {
+		r.grant(nil)
+	}
+}
