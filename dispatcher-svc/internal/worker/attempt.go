@@ -55,10 +55,10 @@ func (w *Worker) send(j *job) {
 
 // attempt sends one claimed delivery and reports how it went. It returns the jobs that may start next.
 func (w *Worker) attempt(j *job) (next []*job) {
-	// The deadline comes first, so that a stall after the check cannot extend it.
+	to, err := w.Destinations.Refresh(w.sending, j.to)
+	// The deadline is fixed before the check of the lease's age, so that no stall can carry a request past its claim.
 	ctx, cancel := context.WithTimeout(w.sending, j.to.Profile.Timeout)
 	defer cancel()
-	to, err := w.Destinations.Refresh(ctx, j.to)
 	startedAt := w.Now()
 	if err == nil {
 		j.to = to
