@@ -91,7 +91,7 @@ func (s *Server) Stream(stream peerv1.OutboxService_StreamServer) error {
 		return err
 	}
 	if stream.Send(&peerv1.StreamResponse{ServerId: s.id}) != nil {
-		return nil //nolint:nilerr // the reader has gone
+		return nil // the reader has gone
 	}
 
 	ctx, stop := context.WithCancel(stream.Context())
