@@ -107,7 +107,7 @@ func (p parts) sending() []component {
 		matches.Run, bulk.Run, in.Worker.Run, refiller.Run, sweeper.Run,
 		changefeed.Follow(feed, log, "follow the change feed", follower.CatchUp),
 		repair.CancelExpired(p.store, now, log), repair.ExpireLeases(recording), repair.Prune(p.store, p.retention, now, log),
-		recording.CarryOutPauses(peerv1.NewCareServiceClient(p.subscriptions)),
+		recording.RequestPauses(peerv1.NewCareServiceClient(p.subscriptions)),
 	}
 }
 

@@ -24,8 +24,8 @@ const (
 	peerMethod      = peerv1.OutboxService_Take_FullMethodName
 )
 
-// door is an interceptor in front of a small key store, with a clock that stands still.
-type door struct {
+// fixture is an interceptor in front of a small key store, with a clock that stands still.
+type fixture struct {
 	intercept grpc.UnaryServerInterceptor
 	now       time.Time
 	revoked   bool
@@ -33,21 +33,21 @@ type door struct {
 	lookups   int
 }
 
-func newDoor(t *testing.T) *door {
+func newFixture(t *testing.T) *fixture {
 	t.Helper()
-	d := &door{now: time.Now()}
+	f := &fixture{now: time.Now()}
 	var err error
-	d.intercept, err = auth.Interceptor("token", d.identify, func() time.Time { return d.now })
+	f.intercept, err = auth.Interceptor("token", f.identify, func() time.Time { return f.now })
 	require.NoError(t, err)
-	return d
+	return f
 }
 
-func (d *door) identify(_ context.Context, req *peerv1.IdentifyRequest) (*peerv1.IdentifyResponse, error) {
-	d.lookups++
-	is := func(key string) bool { return !d.revoked && string(req.GetKeyHash()) == string(auth.HashKey(key)) }
+func (f *fixture) identify(_ context.Context, req *peerv1.IdentifyRequest) (*peerv1.IdentifyResponse, error) {
+	f.lookups++
+	is := func(key string) bool { return !f.revoked && string(req.GetKeyHash()) == string(auth.HashKey(key)) }
 	switch {
-	case d.outage != nil:
-		return nil, d.outage
+	case f.outage != nil:
+		return nil, f.outage
 	case is("acme-key"):
 		return &peerv1.IdentifyResponse{Role: workspace, WorkspaceId: "acme", TestMode: true, Scopes: []string{"webhooks:read"}, Actor: "key:1"}, nil
 	case is("operator-key") && req.GetWorkspaceId() == "unknown":
@@ -58,9 +58,9 @@ func (d *door) identify(_ context.Context, req *peerv1.IdentifyRequest) (*peerv1
 	return &peerv1.IdentifyResponse{}, nil
 }
 
-func (d *door) call(method, authorization, workspaceID string) (caller auth.Caller, err error) {
+func (f *fixture) call(method, authorization, workspaceID string) (caller auth.Caller, err error) {
 	headers := metadata.Pairs(auth.AuthorizationHeader, authorization, auth.WorkspaceHeader, workspaceID)
-	_, err = d.intercept(metadata.NewIncomingContext(context.Background(), headers), nil, &grpc.UnaryServerInfo{FullMethod: method},
+	_, err = f.intercept(metadata.NewIncomingContext(context.Background(), headers), nil, &grpc.UnaryServerInfo{FullMethod: method},
 		func(ctx context.Context, _ any) (any, error) {
 			caller = auth.CallerOf(ctx)
 			return nil, nil
@@ -70,7 +70,7 @@ func (d *door) call(method, authorization, workspaceID string) (caller auth.Call
 
 func TestACallIsJudgedByItsHeadersAndItsMethodsOption(t *testing.T) {
 	t.Parallel()
-	d := newDoor(t)
+	f := newFixture(t)
 	for _, c := range []struct {
 		method, authorization, workspaceID string
 		want                               fault.Code
@@ -94,18 +94,18 @@ func TestACallIsJudgedByItsHeadersAndItsMethodsOption(t *testing.T) {
 		{peerMethod, "Bearer token", "", admitted},
 		{peerMethod, "Bearer operator-key", "", fault.ScopeMissing},
 	} {
-		_, err := d.call(c.method, c.authorization, c.workspaceID)
+		_, err := f.call(c.method, c.authorization, c.workspaceID)
 		assert.Equal(t, c.want, codeOf(err), "%+v", c)
 	}
 }
 
 func TestAMethodWithoutTheOptionAdmitsNobody(t *testing.T) {
 	t.Parallel()
-	d := newDoor(t)
+	f := newFixture(t)
 	require.NotNil(t, auth.Method(grpc_health_v1.Health_List_FullMethodName))
 	for _, method := range []string{grpc_health_v1.Health_List_FullMethodName, "/postrider.v1.KeyService/Unknown"} {
 		for _, key := range []string{"operator-key", "acme-key", "token"} {
-			_, err := d.call(method, "Bearer "+key, "")
+			_, err := f.call(method, "Bearer "+key, "")
 			assert.Equal(t, fault.ScopeMissing, codeOf(err), "%s with %s", method, key)
 		}
 	}
@@ -113,13 +113,13 @@ func TestAMethodWithoutTheOptionAdmitsNobody(t *testing.T) {
 
 func TestTheHandlerLearnsWhoCalled(t *testing.T) {
 	t.Parallel()
-	d := newDoor(t)
-	caller, err := d.call(workspaceMethod, "Bearer acme-key", "")
+	f := newFixture(t)
+	caller, err := f.call(workspaceMethod, "Bearer acme-key", "")
 	require.NoError(t, err)
 	assert.Equal(t, auth.Caller{Role: workspace, WorkspaceID: "acme", TestMode: true, Scopes: []string{"webhooks:read"}, Actor: "key:1"}, caller)
 
 	for _, named := range []string{"acme", "other", "acme"} {
-		caller, err = d.call(workspaceMethod, "Bearer operator-key", named)
+		caller, err = f.call(workspaceMethod, "Bearer operator-key", named)
 		require.NoError(t, err)
 		assert.Equal(t, named, caller.WorkspaceID)
 	}
@@ -127,33 +127,33 @@ func TestTheHandlerLearnsWhoCalled(t *testing.T) {
 
 func TestARevokedKeyStopsWithinFiveSecondsEvenInConstantUse(t *testing.T) {
 	t.Parallel()
-	d := newDoor(t)
-	_, err := d.call(workspaceMethod, "Bearer acme-key", "")
+	f := newFixture(t)
+	_, err := f.call(workspaceMethod, "Bearer acme-key", "")
 	require.NoError(t, err)
-	_, err = d.call(workspaceMethod, "Bearer acme-key", "")
+	_, err = f.call(workspaceMethod, "Bearer acme-key", "")
 	require.NoError(t, err)
-	assert.Equal(t, 1, d.lookups)
+	assert.Equal(t, 1, f.lookups)
 
-	d.revoked = true
+	f.revoked = true
 	for range 5 {
-		d.now = d.now.Add(time.Second)
-		_, err = d.call(workspaceMethod, "Bearer acme-key", "")
+		f.now = f.now.Add(time.Second)
+		_, err = f.call(workspaceMethod, "Bearer acme-key", "")
 	}
 	assert.Equal(t, fault.Unauthenticated, codeOf(err))
 }
 
 func TestNeitherAnOutageNorARefusalIsRemembered(t *testing.T) {
 	t.Parallel()
-	d := newDoor(t)
-	d.outage = errors.New("down")
-	_, err := d.call(workspaceMethod, "Bearer acme-key", "")
-	require.ErrorIs(t, err, d.outage, "an outage must not look like a bad key")
+	f := newFixture(t)
+	f.outage = errors.New("down")
+	_, err := f.call(workspaceMethod, "Bearer acme-key", "")
+	require.ErrorIs(t, err, f.outage, "an outage must not look like a bad key")
 
-	d.outage, d.revoked = nil, true
-	_, err = d.call(workspaceMethod, "Bearer acme-key", "")
+	f.outage, f.revoked = nil, true
+	_, err = f.call(workspaceMethod, "Bearer acme-key", "")
 	require.Error(t, err)
 
-	d.revoked = false
-	_, err = d.call(workspaceMethod, "Bearer acme-key", "")
+	f.revoked = false
+	_, err = f.call(workspaceMethod, "Bearer acme-key", "")
 	assert.NoError(t, err)
 }

@@ -15,8 +15,8 @@ import (
 
 const (
 	limiterTimeout = 250 * time.Millisecond
-	// limiterRest keeps a Redis that does not answer from slowing every request.
-	limiterRest = time.Second
+	// limiterPause keeps a Redis that does not answer from slowing every request.
+	limiterPause = time.Second
 )
 
 // limitRate counts each call made with a workspace's keys. It fails open.
@@ -26,17 +26,17 @@ func limitRate(limiter *redis_rate.Limiter, cfg Config) grpc.UnaryServerIntercep
 	failedAt.Store(&time.Time{})
 	return func(ctx context.Context, req any, _ *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {
 		caller := auth.CallerOf(ctx)
-		if caller.Role != postriderv1.Role_ROLE_WORKSPACE || time.Since(*failedAt.Load()) < limiterRest {
+		if caller.Role != postriderv1.Role_ROLE_WORKSPACE || time.Since(*failedAt.Load()) < limiterPause {
 			return handler(ctx, req)
 		}
 		// Not the caller's context, or a caller could switch the limit off by hanging up.
 		brief, cancel := context.WithTimeout(context.WithoutCancel(ctx), limiterTimeout)
-		verdict, err := limiter.Allow(brief, caller.WorkspaceID, limit)
+		result, err := limiter.Allow(brief, caller.WorkspaceID, limit)
 		cancel()
 		if err != nil {
 			failedAt.Store(new(time.Now()))
-		} else if verdict.Allowed == 0 {
-			return nil, fault.New(fault.RateLimited, "a workspace may make %d requests a second; slow down", limit.Rate).After(max(verdict.RetryAfter, time.Second))
+		} else if result.Allowed == 0 {
+			return nil, fault.New(fault.RateLimited, "a workspace may make %d requests a second; slow down", limit.Rate).After(max(result.RetryAfter, time.Second))
 		}
 		return handler(ctx, req)
 	}

@@ -34,7 +34,7 @@ func (s *Receivers) SendTest(ctx context.Context, req *postriderv1.SendTestReque
 
 	reply := &postriderv1.SendTestResponse{DeliveryId: delivery.ID(event.GetMatches()[0].GetKey()), EventId: event.GetId()}
 	return reply, s.Store.InTx(ctx, func(ctx context.Context) error {
-		wait, err := s.Store.TakeTestTurn(ctx, to.SubscriptionID, now, testInterval)
+		wait, err := s.Store.ReserveTest(ctx, to.SubscriptionID, now, testInterval)
 		if err != nil {
 			return err
 		}

@@ -12,8 +12,8 @@ import (
 // pausePoll finds the intents of a replica that died before carrying them out.
 const pausePoll = 10 * time.Second
 
-// CarryOutPauses returns the component that asks subscriptions-svc for each pause that was decided on, until it has agreed.
-func (r Recorder) CarryOutPauses(admin peerv1.CareServiceClient) func(context.Context) error {
+// RequestPauses returns the component that asks subscriptions-svc for each pause that was decided on, until it has agreed.
+func (r Recorder) RequestPauses(admin peerv1.CareServiceClient) func(context.Context) error {
 	return func(ctx context.Context) error {
 		for r.PauseWanted.Wait(ctx, pausePoll) {
 			loop.Retry(ctx, r.Log, "pause subscriptions", func(ctx context.Context) error { return r.pauseAll(ctx, admin) })

@@ -33,7 +33,7 @@ func (f *Follower) CatchUp(ctx context.Context) (int64, error) {
 			return 0, err
 		}
 		if len(changes.GetWorkspaces()) > 0 {
-			f.Sweeper.Hurry() // a lapse may have ended
+			f.Sweeper.SweepNow() // a lapse may have ended
 		}
 		position = changes.GetPosition()
 		if err := f.Refiller.store.AdvanceFeedPosition(ctx, position); err != nil {

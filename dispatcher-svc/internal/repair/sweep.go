@@ -22,13 +22,13 @@ type Sweeper struct {
 	wake     loop.Notifier
 }
 
-// NewSweeper returns a Sweeper that mends through the refiller.
+// NewSweeper returns a Sweeper that repairs through the refiller.
 func NewSweeper(refiller *Refiller) *Sweeper {
 	return &Sweeper{refiller: refiller, wake: loop.NewNotifier()}
 }
 
-// Hurry starts the next sweep at once.
-func (s *Sweeper) Hurry() { s.wake.Notify() }
+// SweepNow starts the next sweep at once.
+func (s *Sweeper) SweepNow() { s.wake.Notify() }
 
 // Run sweeps until ctx ends.
 func (s *Sweeper) Run(ctx context.Context) error {
@@ -49,11 +49,11 @@ func (s *Sweeper) sweep(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		mended, err := s.refiller.Refill(ctx, refills)
+		refilled, err := s.refiller.Refill(ctx, refills)
 		if err != nil || len(heads) < sweepPage {
 			return err
 		}
-		if after = heads[len(heads)-1].SubscriptionID; mended < sweepPage/10 && !loop.Sleep(ctx, sweepPause) {
+		if after = heads[len(heads)-1].SubscriptionID; refilled < sweepPage/10 && !loop.Sleep(ctx, sweepPause) {
 			return ctx.Err()
 		}
 	}

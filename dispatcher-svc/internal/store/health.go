@@ -68,14 +68,14 @@ func (s Store) SaveHealth(ctx context.Context, rows []delivery.Health) error {
 	return nil
 }
 
-// TakeTestTurn allows one test in each interval. If it is too soon, it returns how long is left.
-func (s Store) TakeTestTurn(ctx context.Context, subscriptionID string, now time.Time, interval time.Duration) (time.Duration, error) {
+// ReserveTest allows one test in each interval. If it is too soon, it returns how long is left.
+func (s Store) ReserveTest(ctx context.Context, subscriptionID string, now time.Time, interval time.Duration) (time.Duration, error) {
 	taken, err := s.Exec(ctx, `
 		INSERT INTO health (subscription_id, last_test_at) VALUES ($1, $2)
 		ON CONFLICT (subscription_id) DO UPDATE SET last_test_at = $2 WHERE or_zero(health.last_test_at) <= $3`,
 		subscriptionID, now, now.Add(-interval))
 	if err != nil {
-		return 0, fmt.Errorf("take a turn to test: %w", err)
+		return 0, fmt.Errorf("reserve a test: %w", err)
 	}
 	if taken > 0 {
 		return 0, nil

@@ -75,7 +75,7 @@ func (w *Worker) handleRejected(ctx context.Context, rejected []*job) error {
 		case decision.Reason == delivery.WaitRetry:
 			update, ending = schedule.Add(j.WorkspaceID, j.to, row.Queued), schedule.Unused
 		case decision.Reason == delivery.WaitCooldown:
-			update = update.Holding(nextLook(state, now))
+			update = update.Holding(recheckAt(state, now))
 		case decision.Reason == delivery.WaitData:
 			update = update.Holding(now.Add(recheckData))
 		default:
@@ -92,7 +92,7 @@ func (w *Worker) handleRejected(ctx context.Context, rejected []*job) error {
 	return errors.Join(errs...)
 }
 
-func nextLook(health delivery.Health, now time.Time) time.Time {
+func recheckAt(health delivery.Health, now time.Time) time.Time {
 	if health.CooldownUntil.After(now) {
 		return health.CooldownUntil
 	}

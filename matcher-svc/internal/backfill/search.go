@@ -31,5 +31,5 @@ func (s search) since() time.Time { return time.UnixMicro(s.request.GetRequested
 
 func (s search) wants(event *history.Event, now time.Time) bool {
 	return event.FeedPosition < s.request.GetPosition() && !interval.Covers(s.gaps, event.AcceptedAt) &&
-		event.Stands(now) && s.subscription.Wants(event.ForMatching())
+		event.IsCurrent(now) && s.subscription.Wants(event.ForMatching())
 }

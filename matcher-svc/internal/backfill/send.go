@@ -32,7 +32,7 @@ func (f *Filler) send(ctx context.Context, to *index.Subscription, found []int64
 // write makes one row of the events that still stand: a job may have been parked for days since it found them.
 func (f *Filler) write(ctx context.Context, to *index.Subscription, events []*history.Event, bulk bool) error {
 	now := f.history.Now()
-	events = slices.DeleteFunc(events, func(event *history.Event) bool { return !event.Stands(now) })
+	events = slices.DeleteFunc(events, func(event *history.Event) bool { return !event.IsCurrent(now) })
 	matched, err := f.history.MatchLate(ctx, events, to)
 	if err != nil || len(matched) == 0 {
 		return err

@@ -4,6 +4,8 @@
 package history
 
 import (
+	"context"
+	"fmt"
 	"time"
 
 	"github.com/postrider-dev/postrider/internal/postgres"
@@ -43,8 +45,8 @@ const eventColumns = `key, audience, id, type, coalesce(subject, '') AS subject,
 	coalesce(source, '') AS source, coalesce(revision_number, 0) AS revision_number, coalesce(expires_at, 0) AS expires_at,
 	coalesce(revision_number < (SELECT number FROM sources WHERE sources.source = events.source), false) AS superseded`
 
-// Stands reports whether the event is neither superseded nor expired.
-func (e *Event) Stands(now time.Time) bool {
+// IsCurrent reports whether the event is neither superseded nor expired.
+func (e *Event) IsCurrent(now time.Time) bool {
 	return !e.Superseded && (e.ExpiresAt == 0 || now.UnixMicro() < e.ExpiresAt)
 }
 
@@ -70,4 +72,26 @@ func (e *Event) Message() *peerv1.MatchedEvent {
 		message.Revision = &peerv1.Revision{Source: e.Source, Number: e.RevisionNumber}
 	}
 	return message
+}
+
+// Find returns the audience's event with that id, or nil if it has none.
+func (h History) Find(ctx context.Context, audience, id string) (*Event, error) {
+	return h.find(ctx, `audience = $1 AND id = $2 AND accepted_at >= $3`, audience, id, h.horizon())
+}
+
+// FindByKey is Find for an event that has deliveries, and so is wanted past the retention too.
+func (h History) FindByKey(ctx context.Context, key int64) (*Event, error) {
+	return h.find(ctx, `key = $1`, key)
+}
+
+func (h History) find(ctx context.Context, condition string, args ...any) (*Event, error) {
+	var found []*Event
+	err := h.DB.Select(ctx, &found, `SELECT `+eventColumns+` FROM events WHERE `+condition, args...)
+	if err != nil {
+		return nil, fmt.Errorf("find an event: %w", err)
+	}
+	if len(found) == 0 {
+		return nil, nil
+	}
+	return found[0], nil
 }

@@ -40,7 +40,7 @@ func (f Finder) Match(ctx context.Context, req *peerv1.MatchMissedRequest) (*pee
 	var missed []*history.Event
 	now := f.History.Now()
 	for _, event := range page.Events {
-		if paused.contain(event.AcceptedAt.UnixMicro()) && event.Stands(now) && subscription.Wants(event.ForMatching()) {
+		if paused.contain(event.AcceptedAt.UnixMicro()) && event.IsCurrent(now) && subscription.Wants(event.ForMatching()) {
 			missed = append(missed, event)
 		}
 		reply.After = event.Key

@@ -57,8 +57,8 @@ func (a *admission) check(via route, e *event) (duplicate bool, refusal *fault.E
 	case via == announceRoute:
 		return taken, nil
 	case !taken:
-		e.conform(a.schemas)
-		return false, e.verdict.refusal(e.sent.GetType())
+		e.checkSchema(a.schemas)
+		return false, e.schemaResult.refusal(e.sent.GetType())
 	case earlier == e.fingerprint:
 		return true, nil
 	case e.sent.Id == nil:

@@ -31,10 +31,10 @@ type fingerprint [sha256.Size]byte
 type event struct {
 	identity
 	// randomID says that the id was made for this call, and so cannot be stored already.
-	randomID    bool
-	fingerprint fingerprint
-	sent        *postriderv1.PublishRequest
-	verdict     verdict
+	randomID     bool
+	fingerprint  fingerprint
+	sent         *postriderv1.PublishRequest
+	schemaResult schemaResult
 	// givenRevision is set for an event of Postrider's own, whose source is numbered elsewhere.
 	givenRevision *peerv1.Revision
 	traceParent   string

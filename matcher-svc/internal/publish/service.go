@@ -71,7 +71,7 @@ func (s *Service) publish(ctx context.Context, via route, requests []*postriderv
 	// knows whether the schema still stands, and whether the event is a repeat.
 	schemas, traceParent := s.batcher.view.Schemas(), tracelink.Of(ctx)
 	for _, e := range c.events {
-		e.conform(schemas)
+		e.checkSchema(schemas)
 		e.traceParent = traceParent
 	}
 	return s.batcher.submit(ctx, c)

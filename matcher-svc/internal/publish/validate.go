@@ -10,6 +10,7 @@ import (
 
 	"github.com/postrider-dev/postrider/internal/fault"
 	"github.com/postrider-dev/postrider/internal/ident"
+	"github.com/postrider-dev/postrider/matcher-svc/internal/view"
 	postriderv1 "github.com/postrider-dev/postrider/proto/postrider/v1"
 )
 
@@ -85,4 +86,30 @@ func walkData(data []byte) *fault.Error {
 		return fault.Invalid("data: must be one JSON object, but goes on after byte %d", end)
 	}
 	return nil
+}
+
+// schemaResult is what one schema said of an event. The zero value is right for a type without a schema.
+type schemaResult struct {
+	schema    *view.Schema
+	violation error
+}
+
+// checkSchema checks the event against its type's schema, unless it has that schema's result already.
+func (e *event) checkSchema(schemas view.Schemas) {
+	schema := schemas[e.sent.GetType()]
+	if schema == e.schemaResult.schema {
+		return
+	}
+	e.schemaResult = schemaResult{schema: schema}
+	if schema != nil {
+		e.schemaResult.violation = schema.Check(e.sent.GetData())
+	}
+}
+
+// refusal is nil for an event that fits its schema.
+func (v schemaResult) refusal(eventType string) *fault.Error {
+	if v.violation == nil {
+		return nil
+	}
+	return fault.New(fault.SchemaViolation, "data: does not fit the schema of %s: %v", eventType, v.violation)
 }
