@@ -42,7 +42,8 @@ test: typescript ## Run every test, with the race detector, on real Postgres and
 test-faults: ## Inject every fault singly, then FAULTS (200) of them in random sequences from SEED
 	@scripts/check-go.sh
 	@scripts/install-missing.sh postgres redis
-	go test -v -count=1 -timeout=2h ./tools/e2e/faults -singly -faults=$(or $(FAULTS),200) -seed=$(or $(SEED),1)
+	go test -v -count=1 -timeout=20m ./tools/e2e/faults -run Gaps -singly
+	go test -v -count=1 -timeout=2h ./tools/e2e/faults -skip Gaps -singly -faults=$(or $(FAULTS),200) -seed=$(or $(SEED),1)
 	go test -count=1 -timeout=1h ./tools/e2e/operations -run NothingIsLeft -drained=100000
 
 test-scaled: ## Run the end-to-end tests with a database per service and a Redis Cluster that fails over

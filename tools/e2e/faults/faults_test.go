@@ -33,6 +33,7 @@ func TestNothingIsLostInRandomSequencesOfFaults(t *testing.T) {
 	for done := 0; done < *count && !t.Failed(); done += sequenceLength {
 		t.Run(fmt.Sprintf("seed %d from %d", *seed, done), func(t *testing.T) {
 			l := startLoad(t, f)
+			l.addBursts(f)
 			l.awaitFlow()
 			l.settle(f, injectSequence(t, f, l, choices, luck, min(sequenceLength, *count-done)))
 		})

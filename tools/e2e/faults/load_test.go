@@ -36,6 +36,8 @@ type customer struct {
 	name string
 	// holds is set if an unknown outcome is not retried.
 	holds bool
+	// answerAfter is how long its receiver takes.
+	answerAfter time.Duration
 	// fields are those of the nth event.
 	fields func(n int) rig.JSON
 
@@ -44,13 +46,20 @@ type customer struct {
 	arrivals     map[string][]time.Time
 }
 
+func newCustomer(pr *rig.Rig, name, profile string, answerAfter time.Duration) *customer {
+	return &customer{
+		Workspace: pr.Workspace(rig.JSON{"profile": profile}), name: name, holds: profile == "holding",
+		answerAfter: answerAfter, arrivals: map[string][]time.Time{},
+	}
+}
+
 func (c *customer) receive(r *http.Request, _ []byte) int {
 	id := r.Header.Get("webhook-id")
 	c.mu.Lock()
 	c.arrivals[id] = append(c.arrivals[id], time.Now())
 	first := len(c.arrivals[id]) == 1
 	c.mu.Unlock()
-	time.Sleep(answerAfter)
+	time.Sleep(c.answerAfter)
 	if first && strings.HasSuffix(id, failsOnce) {
 		return http.StatusInternalServerError
 	}
@@ -62,8 +71,12 @@ type load struct {
 	t         *testing.T
 	gateways  []*client.Client
 	customers []*customer
-	stop      func()
 	requests  atomic.Int64
+
+	// stop ends publishing, and waits for what is running.
+	stop       func()
+	publishing context.Context
+	running    sync.WaitGroup
 }
 
 func startLoad(t *testing.T, f *system) *load {
@@ -88,16 +101,17 @@ func startLoad(t *testing.T, f *system) *load {
 	})
 
 	ctx, cancel := context.WithCancel(t.Context())
-	var running sync.WaitGroup
+	l.publishing = ctx
 	l.stop = func() {
 		cancel()
-		running.Wait()
+		l.running.Wait()
 	}
 	t.Cleanup(l.stop)
-	running.Go(func() {
+	steady := l.customers // addBursts may append another
+	l.running.Go(func() {
 		for n, tick := 0, time.Tick(publishEvery); ctx.Err() == nil; n++ {
-			for _, c := range l.customers {
-				running.Go(func() { _ = l.publish(c, n%2, c.fields(n)) })
+			for _, c := range steady {
+				l.running.Go(func() { _ = l.publish(c, n%2, c.fields(n)) })
 			}
 			<-tick
 		}
@@ -106,28 +120,37 @@ func startLoad(t *testing.T, f *system) *load {
 }
 
 func (l *load) enrol(pr *rig.Rig, name, profile string, subscription rig.JSON, fields func(int) rig.JSON) {
-	c := &customer{Workspace: pr.Workspace(rig.JSON{"profile": profile}), name: name, holds: profile == "holding", fields: fields, arrivals: map[string][]time.Time{}}
-	endpoint, err := receiver.Listen()
-	require.NoError(l.t, err)
-	endpoint.Serve(func(r *http.Request, body []byte) int {
+	c := newCustomer(pr, name, profile, answerAfter)
+	c.fields = fields
+	l.subscribe(c, subscription, func(r *http.Request, body []byte) int {
 		l.requests.Add(1)
 		return c.receive(r, body)
 	})
+}
+
+func (l *load) subscribe(c *customer, subscription rig.JSON, handle receiver.Handler) {
+	endpoint, err := receiver.Listen()
+	require.NoError(l.t, err)
+	endpoint.Serve(handle)
 	l.t.Cleanup(func() { assert.NoError(l.t, endpoint.Close()) })
 	c.Subscribe(endpoint.URL, subscription)
 	l.customers = append(l.customers, c)
 }
 
-// publish does not try again. The only refusal that it tolerates is a 503.
 func (l *load) publish(c *customer, gateway int, fields rig.JSON) error {
-	_, err := l.gateways[gateway].Do(context.Background(), http.MethodPost, client.EventsPath, []byte(c.Event(`{}`, fields)))
+	return l.post(c, gateway, client.EventsPath, c.Event(`{}`, fields), fields["id"].(string))
+}
+
+// post publishes the events with these ids, and does not try again. The only refusal that it tolerates is a 503.
+func (l *load) post(c *customer, gateway int, path, body string, ids ...string) error {
+	_, err := l.gateways[gateway].Do(context.Background(), http.MethodPost, path, []byte(body))
 	if refusal, refused := errors.AsType[*client.Problem](err); refused {
 		assert.Equal(l.t, http.StatusServiceUnavailable, refusal.Status, "%v", refusal)
 	}
 	if err == nil {
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		c.acknowledged = append(c.acknowledged, fields["id"].(string))
+		c.acknowledged = append(c.acknowledged, ids...)
 	}
 	return err
 }

@@ -41,10 +41,16 @@ func (l *load) settle(f *system, windows []window) {
 		t.Logf("%s: %d acknowledged, %d repeated, %v", c.name, len(c.acknowledged), repeated, fleet.ByStatus(deliveries))
 		c.mu.Unlock()
 	}
+	awaitEmptyRedis(t, f.redisClient)
+}
+
+// awaitEmptyRedis allows the keys that expire by themselves.
+func awaitEmptyRedis(t *testing.T, client redis.UniversalClient) {
+	t.Helper()
 	rig.Await(t, func() error {
-		keys, err := f.redisClient.Keys(t.Context(), "*").Result()
+		keys, err := client.Keys(t.Context(), "*").Result()
 		for _, key := range keys {
-			if f.redisClient.TTL(t.Context(), key).Val() == redis.KeepTTL {
+			if client.TTL(t.Context(), key).Val() == redis.KeepTTL {
 				return fmt.Errorf("with nothing to send, Redis still holds %s", key)
 			}
 		}

@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
+	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -27,6 +28,8 @@ type Replica struct {
 	Service, Name, Address string
 	// Binary is what the next Start runs.
 	Binary string
+	// Overrides are variables, as NAME=value, that replace the fleet's from the next Start on.
+	Overrides []string
 
 	metricsAddress, logFile string
 	settings                []string
@@ -42,7 +45,7 @@ func (r *Replica) Start() error {
 	}
 	defer log.Close()
 	addresses := []string{"POSTRIDER_LISTEN=" + r.Address, "POSTRIDER_METRICS_LISTEN=" + r.metricsAddress}
-	r.cmd = stack.Command(r.Binary, append(addresses, r.settings...), "serve", r.Service)
+	r.cmd = stack.Command(r.Binary, slices.Concat(addresses, r.settings, r.Overrides), "serve", r.Service)
 	r.cmd.Stderr = log
 	if err := r.cmd.Start(); err != nil {
 		return err

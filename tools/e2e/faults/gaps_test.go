@@ -1,0 +1,40 @@
+//go:build linux
+
+package faults
+
+import "testing"
+
+// Each fault strikes between two particular writes, and first checks that it has. Each has a Postrider to itself.
+func TestNothingIsLostInTheGapsBetweenWrites(t *testing.T) {
+	t.Parallel()
+	for _, gap := range []struct {
+		name string
+		// quick ones wait out no lease, and run without -singly too.
+		quick bool
+		test  func(*testing.T)
+	}{
+		{"the dispatcher dies before its insert", false, killBeforeInsert},
+		{"the dispatcher dies after its insert", false, killAfterInsert},
+		{"the dispatcher is down for longer than the retention", false, killPastRetention},
+		{"the dispatcher dies with deliveries claimed ahead", false, killWhileClaimedAhead},
+		{"the dispatcher dies in a holding profile's backlog", false, killInHoldingBacklog},
+		{"the dispatcher dies before it acknowledges", false, killBeforeAcknowledgement},
+		{"the matcher dies after its commit", false, killAfterMatcherCommit},
+		{"the matcher loses its commit's answer", false, loseMatcherAnswer},
+		{"the dispatcher loses its insert's answer", true, loseInsertAnswers(1)},
+		{"the dispatcher loses the answers to its insert's repeats too", false, loseInsertAnswers(triesOfAStatement)},
+		{"the matcher stops before a retry", true, stopMatcherBeforeRetry},
+		{"the receiver hangs with deliveries claimed ahead", true, hangWhileClaimedAhead},
+		{"two dispatchers share max_concurrency", false, shareConcurrency},
+		{"a max_concurrency of one keeps the order", false, keepOrder},
+		{"the URL changes while the dispatcher is frozen", true, changeURLWhileFrozen},
+		{"the URL changes while the dispatcher is cut off", false, changeURLWhileCutOff},
+	} {
+		if gap.quick || *singly {
+			t.Run(gap.name, func(t *testing.T) {
+				t.Parallel()
+				gap.test(t)
+			})
+		}
+	}
+}
