@@ -2,7 +2,6 @@ package dispatcher
 
 import (
 	"context"
-	"time"
 
 	"google.golang.org/grpc"
 
@@ -42,7 +41,7 @@ type resources struct {
 type parts struct {
 	resources
 	env          service.Env
-	retention    time.Duration
+	copying      *intake.CopyPolicy
 	destinations *destination.Cache
 	payloads     *payload.Cache
 }
@@ -57,7 +56,7 @@ func serve(ctx context.Context, cfg Config, env service.Env, r resources) error 
 	defer destinations.Close()
 	payloads := payload.NewCache(r.store, peerv1.NewEventServiceClient(r.matcher))
 	defer payloads.Close()
-	p := parts{resources: r, env: env, retention: cfg.Retention, destinations: destinations, payloads: payloads}
+	p := parts{resources: r, env: env, copying: &intake.CopyPolicy{Retention: cfg.Retention}, destinations: destinations, payloads: payloads}
 
 	replies := idempotency.New(r.requestStore.DB, nil, env.Now, env.Log)
 	server, err := service.NewServer(env, cfg.Config, auth.Remote(r.subscriptions), replies.Intercept)
@@ -76,7 +75,7 @@ func serve(ctx context.Context, cfg Config, env service.Env, r resources) error 
 
 func (p parts) intake(s store.Store) intake.Intake {
 	return intake.Intake{
-		Store: s, Destinations: p.destinations, Payloads: p.payloads, Schedule: p.schedule, Retention: p.retention, Now: p.env.Now, Log: p.env.Log,
+		Store: s, Destinations: p.destinations, Payloads: p.payloads, Schedule: p.schedule, Copying: p.copying, Now: p.env.Now, Log: p.env.Log,
 	}
 }
 
@@ -102,11 +101,11 @@ func (p parts) sending() []component {
 	})
 	matcher := peerv1.NewOutboxServiceClient(p.matcher)
 	matches := &outbox.Reader{Client: matcher, Topic: outbox.Matches, Apply: in.Apply, Log: log}
-	bulk := &outbox.Reader{Client: matcher, Topic: outbox.BulkMatches, Apply: in.ApplyBulk, Log: log}
+	bulk := &outbox.Reader{Client: matcher, Topic: outbox.BulkMatches, Apply: in.ApplyBulk(), Log: log}
 	return []component{
-		matches.Run, bulk.Run, in.Worker.Run, refiller.Run, sweeper.Run,
+		matches.Run, bulk.Run, in.Worker.Run, refiller.Run, sweeper.Run, p.copying.Watch(p.store, log),
 		changefeed.Follow(feed, log, "follow the change feed", follower.CatchUp),
-		repair.CancelExpired(p.store, now, log), repair.ExpireLeases(recording), repair.Prune(p.store, p.retention, now, log),
+		repair.CancelExpired(p.store, now, log), repair.ExpireLeases(recording), repair.Prune(p.store, p.copying.Retention, now, log),
 		recording.RequestPauses(peerv1.NewCareServiceClient(p.subscriptions)),
 	}
 }

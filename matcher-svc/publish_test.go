@@ -56,7 +56,8 @@ func TestAnEventReachesTheTableAndTheOutboxByteForByte(t *testing.T) {
 		require.EqualExportedValues(t, &peerv1.MatchedEvent{
 			Key: event.GetKey(), Id: results[i].GetId(), Type: "order.paid", Data: []byte(payloads[i]), Audience: "acme",
 			Subject: subject, OccurredAt: occurred.UnixMicro(), MatchedAt: event.GetMatchedAt(),
-			Matches: []*peerv1.Match{{Key: event.GetKey() + 1, WorkspaceId: "acme", SubscriptionId: "wh_1", Generation: 7}},
+			KeptUntil: event.GetMatchedAt() + retention.Microseconds(),
+			Matches:   []*peerv1.Match{{Key: event.GetKey() + 1, WorkspaceId: "acme", SubscriptionId: "wh_1", Generation: 7}},
 		}, event)
 		require.GreaterOrEqual(t, event.GetMatchedAt(), before)
 		require.Greater(t, event.GetKey(), lastKey)

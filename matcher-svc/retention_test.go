@@ -45,7 +45,7 @@ func TestAnEventIsKeptUntilItsMatchesAreAcknowledged(t *testing.T) {
 	taken := f.take()
 	require.Len(t, taken, 1)
 	require.JSONEq(t, `{"n":1}`, string(taken[0].GetData()))
-	require.Zero(t, taken[0].GetKeptUntil(), "a reader of the first release must copy the data")
+	require.Equal(t, taken[0].GetMatchedAt()+retention.Microseconds(), taken[0].GetKeptUntil())
 	found, err := f.events.FindEvent(t.Context(), &peerv1.FindEventRequest{Key: taken[0].GetKey()})
 	require.NoError(t, err)
 	require.Equal(t, taken[0].GetData(), found.GetEvent().GetData())

@@ -6,6 +6,9 @@ import (
 	"math"
 	"time"
 
+	"github.com/lib/pq"
+	"go.uber.org/zap"
+
 	"github.com/postrider-dev/postrider/internal/postgres"
 	peerv1 "github.com/postrider-dev/postrider/proto/postrider/peer/v1"
 )
@@ -58,6 +61,20 @@ func (s *Server) Committed(rows []*KeyedRow, ids []int64, firstKey int64) {
 			s.queues[row.Topic].markUnread()
 		} else if payload, err := row.Expand(firstKey); err == nil {
 			s.queues[row.Topic].add(&peerv1.OutboxRow{Id: ids[i], Payload: payload})
+		}
+	}
+}
+
+// releaseQueued ends the leases of the rows that no stream has taken from memory, so that another replica sends them at once.
+func (s *Server) releaseQueued(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopTimeout)
+	defer cancel()
+	for _, q := range s.queues {
+		if ids := q.clear(); len(ids) > 0 {
+			_, err := s.db.Exec(ctx, `UPDATE outbox SET keyed_lease = '-infinity' WHERE id = ANY($1) RETURNING `+postgres.NotifyOn("topic"), pq.Int64Array(ids))
+			if err != nil {
+				s.log.Warn("some matches wait until their lease ends", zap.Error(err))
+			}
 		}
 	}
 }

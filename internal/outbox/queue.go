@@ -67,6 +67,17 @@ func (q *queue) takeOrRead() (rows []*peerv1.OutboxRow, read bool) {
 	return q.takeAfter(nil), false
 }
 
+// clear empties the queue, and returns the ids of its rows.
+func (q *queue) clear() (ids []int64) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for _, row := range q.rows {
+		ids = append(ids, row.GetId())
+	}
+	q.rows, q.bytes = nil, 0
+	return ids
+}
+
 // merge returns rows that were read from the table together with those of the queue that may go with them.
 func (q *queue) merge(read []*peerv1.OutboxRow, more bool) []*peerv1.OutboxRow {
 	q.mu.Lock()

@@ -37,8 +37,6 @@ type Server struct {
 	longPoll time.Duration
 	// lastLane is the lane of the last bulk row taken.
 	lastLane atomic.Pointer[string]
-	// takenAt is when Take last asked for an urgent topic.
-	takenAt atomic.Pointer[time.Time]
 }
 
 // NewServer returns a server for the topics that a service writes to db. Its streams end when stopping is closed.
@@ -48,7 +46,6 @@ func NewServer(db *postgres.DB, now func() time.Time, log *zap.Logger, stopping 
 		s.queues[topic] = &queue{}
 	}
 	s.lastLane.Store(new(""))
-	s.takenAt.Store(&time.Time{})
 	return s
 }
 
@@ -70,6 +67,7 @@ func (s *Server) Run(ctx context.Context) error {
 			return err
 		})(ctx)
 	})
+	defer s.releaseQueued(ctx)
 	return group.Wait()
 }
 
@@ -163,9 +161,6 @@ func (s *Server) Take(ctx context.Context, req *peerv1.TakeRequest) (*peerv1.Tak
 	if err != nil {
 		return nil, err
 	}
-	if topic.urgent() {
-		s.takenAt.Store(new(time.Now()))
-	}
 	changed := q.changed.Next() // before the query, so that no commit falls between the two
 	if err := s.acknowledge(ctx, req.GetAcknowledged()); err != nil {
 		return nil, err
@@ -180,6 +175,3 @@ func (s *Server) Take(ctx context.Context, req *peerv1.TakeRequest) (*peerv1.Tak
 	}
 	return &peerv1.TakeResponse{Rows: rows, More: more}, err
 }
-
-// HasOldReaders reports whether a dispatcher of the first release has asked for rows in the last minute.
-func (s *Server) HasOldReaders() bool { return time.Since(*s.takenAt.Load()) < time.Minute }

@@ -111,10 +111,19 @@ func TestAKeyedRowIsReadBackWithoutAStreamButNeverByTheFirstRelease(t *testing.T
 	t.Parallel()
 	f := setUp(t)
 	f.writeKeyed(f.server, 7)()
-	assert.False(t, f.server.HasOldReaders())
 	assert.Equal(t, []string{"read 7"}, f.texts(f.take(Matches)))
-	assert.True(t, f.server.HasOldReaders())
 	f.waitFor(`bool_and(leased_until = 'infinity') FROM outbox`)
+}
+
+func TestAServerThatStopsLeavesNoRowLeasedToItsMemory(t *testing.T) {
+	t.Parallel()
+	f := setUp(t)
+	f.server.queues[Matches].attach()
+	f.writeKeyed(f.server, 7)()
+	stopped, stop := context.WithCancel(t.Context())
+	stop()
+	require.NoError(t, f.server.Run(stopped))
+	assert.Equal(t, []string{"read 7"}, f.texts(f.take(Matches)))
 }
 
 func TestARowInMemoryDoesNotOvertakeOneInTheTable(t *testing.T) {

@@ -48,7 +48,7 @@ func Open(url, schema string) (*DB, error) {
 	}
 	config.BinaryParameters = true
 	config.ConnectTimeout = connectTimeout
-	config.ApplicationName = "postrider-" + schema
+	config.ApplicationName = "postrider/" + schema // the first release has a hyphen, by which its replicas are recognised
 	config = withSettings(config, map[string]string{"search_path": schema, "timezone": "UTC", "jit": "off", ownBookkeeping: "on"})
 
 	db := &DB{url: url, schema: schema, config: config}

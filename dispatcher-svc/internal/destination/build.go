@@ -1,12 +1,13 @@
 package destination
 
 import (
+	"errors"
 	"fmt"
 	"net/textproto"
+	"net/url"
 	"time"
 
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/delivery"
-	"github.com/postrider-dev/postrider/internal/egress"
 	"github.com/postrider-dev/postrider/internal/keyring"
 	"github.com/postrider-dev/postrider/internal/profile"
 	peerv1 "github.com/postrider-dev/postrider/proto/postrider/peer/v1"
@@ -43,8 +44,8 @@ func build(source *peerv1.Destination, catalog *profile.Catalog, ring keyring.Ri
 }
 
 func open(d *delivery.Destination, source *peerv1.Destination, ring keyring.Ring) (err error) {
-	if d.URL, err = egress.ParseURL(source.GetUrl()); err != nil {
-		return err
+	if d.URL, err = url.Parse(source.GetUrl()); err != nil {
+		return errors.New("the stored URL is malformed") // the parser's error quotes it
 	}
 	var credentials peerv1.Credentials
 	if err := ring.OpenMessage(source.GetSealedCredentials(), d.SubscriptionID, &credentials); err != nil {

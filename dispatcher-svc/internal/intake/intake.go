@@ -3,7 +3,9 @@ package intake
 
 import (
 	"context"
+	"math"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
@@ -36,10 +38,9 @@ type Intake struct {
 	Payloads     *payload.Cache
 	Schedule     *schedule.Schedule
 	Worker       *worker.Worker
-	// Retention is how long finished deliveries are kept.
-	Retention time.Duration
-	Now       func() time.Time
-	Log       *zap.Logger
+	Copying      *CopyPolicy
+	Now          func() time.Time
+	Log          *zap.Logger
 }
 
 // Apply takes rows of the matcher's outbox. It is idempotent.
@@ -58,14 +59,22 @@ func (in Intake) Apply(ctx context.Context, rows *outbox.Batch) error {
 	return nil
 }
 
-// ApplyBulk is Apply for a part of a large fan-out, which comes in no faster than quick receivers take it. If it spans
-// workspaces, it holds the next part back while this one waits to be sent. Within one workspace, the schedule's turns are enough.
-func (in Intake) ApplyBulk(ctx context.Context, rows *outbox.Batch) error {
-	matches, err := in.read(ctx, rows)
-	if err != nil || len(matches) == 0 {
-		return err
+// ApplyBulk returns the Apply for parts of large fan-outs. While one audience has them all, they come in no faster than
+// its quick receivers take them. A part that spans workspaces holds the next back while it waits to be sent.
+func (in Intake) ApplyBulk() func(context.Context, *outbox.Batch) error {
+	var lastAudience atomic.Value
+	return func(ctx context.Context, rows *outbox.Batch) error {
+		matches, err := in.read(ctx, rows)
+		if err != nil || len(matches) == 0 {
+			return err
+		}
+		audience := matches[0].Event.Audience
+		return in.insertBulk(ctx, rows, matches, lastAudience.Swap(audience) == audience)
 	}
-	if wait := in.Worker.RoomIn(matches); wait > 0 {
+}
+
+func (in Intake) insertBulk(ctx context.Context, rows *outbox.Batch, matches []*store.Match, mayWait bool) error {
+	if wait := in.Worker.RoomIn(matches); mayWait && wait > 0 {
 		loop.Sleep(ctx, wait)
 		if err := in.assignAll(ctx, matches); err != nil { // the subscriptions may have changed meanwhile
 			return err
@@ -85,20 +94,14 @@ func (in Intake) read(ctx context.Context, rows *outbox.Batch) ([]*store.Match, 
 	if err != nil {
 		return nil, err
 	}
-	// The matcher's copy will do if it lasts about as long as the record of a delivery that succeeds now.
-	return in.prepare(ctx, batch, in.Now().Add(in.Retention-min(time.Minute, in.Retention/10)))
+	return in.prepare(ctx, batch, in.Copying.neededUntil(in.Now()))
 }
 
 // insert stores the matches of some rows, as claimed if they get a slot.
 func (in Intake) insert(ctx context.Context, rows *outbox.Batch, matches []*store.Match) error {
 	reservation := in.Worker.Reserve(matches)
 	inserted, err := in.Store.Insert(ctx, reservation.Claim(), in.Now(), matches)
-	// Until the rows are acknowledged the matcher keeps their events, and after a crash it sends them again.
-	recorded := func() {}
-	if slices.ContainsFunc(matches, func(m *store.Match) bool { return m.Event.Uncopied }) {
-		recorded = rows.Hold()
-	}
-	reservation.Start(inserted.Sending, err, recorded)
+	reservation.Start(inserted.Sending, err, in.holdUncopied(ctx, rows, matches))
 	if err != nil {
 		return err
 	}
@@ -108,7 +111,7 @@ func (in Intake) insert(ctx context.Context, rows *outbox.Batch, matches []*stor
 // Accept stores a delivery for each match, in the context's transaction if it has one,
 // and schedules them once they have committed. It returns how many were new.
 func (in Intake) Accept(ctx context.Context, batch *peerv1.MatchBatch) (int64, error) {
-	matches, err := in.prepare(ctx, batch, in.Now().Add(in.Retention))
+	matches, err := in.prepare(ctx, batch, math.MaxInt64)
 	if err != nil || len(matches) == 0 {
 		return 0, err
 	}
@@ -120,7 +123,7 @@ func (in Intake) Accept(ctx context.Context, batch *peerv1.MatchBatch) (int64, e
 }
 
 // prepare stores the batch's revisions, and returns its matches, each pending or cancelled.
-func (in Intake) prepare(ctx context.Context, batch *peerv1.MatchBatch, neededUntil time.Time) ([]*store.Match, error) {
+func (in Intake) prepare(ctx context.Context, batch *peerv1.MatchBatch, neededUntil int64) ([]*store.Match, error) {
 	matches := unpack(batch, neededUntil)
 	// Revisions go first: an event must never be sent after one that came with it has superseded it.
 	if err := in.Store.Revise(ctx, in.Now(), revisionsOf(batch)); err != nil || len(matches) == 0 {

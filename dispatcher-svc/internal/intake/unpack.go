@@ -22,13 +22,13 @@ func merge(rows []*peerv1.OutboxRow) (*peerv1.MatchBatch, error) {
 }
 
 // unpack returns a batch's matches. An event is Uncopied if the matcher keeps its data until neededUntil.
-func unpack(batch *peerv1.MatchBatch, neededUntil time.Time) (matches []*store.Match) {
+func unpack(batch *peerv1.MatchBatch, neededUntil int64) (matches []*store.Match) {
 	events := make(map[int64]*delivery.Event, len(batch.GetEvents())) // an event may be in several rows
 	for _, matched := range batch.GetEvents() {
 		event := events[matched.GetKey()]
 		if event == nil {
 			event = EventOf(matched)
-			event.Uncopied = matched.GetKeptUntil() >= neededUntil.UnixMicro()
+			event.Uncopied = matched.GetKeptUntil() >= neededUntil
 			events[event.Key] = event
 		}
 		for _, match := range matched.GetMatches() {

@@ -3,6 +3,8 @@ package store
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/lib/pq"
 
@@ -34,6 +36,23 @@ func (s Store) CopyData(ctx context.Context, events []*delivery.Event) error {
 		return fmt.Errorf("copy events' data: %w", err)
 	}
 	return nil
+}
+
+// CopyUndelivered is CopyData for those of the events that have a delivery which has not succeeded.
+func (s Store) CopyUndelivered(ctx context.Context, events map[int64]*delivery.Event) error {
+	var keys []int64
+	err := s.Select(ctx, &keys, `
+		SELECT e.key FROM unnest($1::bigint[]) AS e (key),
+		LATERAL (SELECT FROM deliveries WHERE event_key = e.key AND status <> 'delivered' LIMIT 1) AS undelivered`,
+		pq.Int64Array(slices.Collect(maps.Keys(events))))
+	if err != nil {
+		return fmt.Errorf("find undelivered events: %w", err)
+	}
+	undelivered := make([]*delivery.Event, len(keys))
+	for i, key := range keys {
+		undelivered[i] = events[key]
+	}
+	return s.CopyData(ctx, undelivered)
 }
 
 // EventSentTo returns the newest event with an id that has a delivery in the workspace and mode, or nil.

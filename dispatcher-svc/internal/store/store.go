@@ -37,3 +37,13 @@ func (s Store) AdvanceFeedPosition(ctx context.Context, position int64) error {
 	}
 	return nil
 }
+
+// HasOldReplicas reports whether a dispatcher of the first release is connected to the database. Those poll every second.
+func (s Store) HasOldReplicas(ctx context.Context) (connected bool, err error) {
+	err = s.Get(ctx, &connected, `
+		SELECT EXISTS (SELECT FROM pg_stat_activity WHERE datname = current_database() AND application_name = 'postrider-dispatcher')`)
+	if err != nil {
+		return false, fmt.Errorf("look for replicas of the first release: %w", err)
+	}
+	return connected, nil
+}

@@ -48,9 +48,10 @@ type lane struct {
 	// atLimit and concurrency are from the latest lease.
 	atLimit     bool
 	concurrency int
-	// successes counts those of this aheadWindow and the last, where the profile allows claiming ahead.
+	// successes counts those of this aheadWindow and the last, of jobs that could have waited.
 	successes [2]int
-	failedAt  time.Time
+	// failedAt is the time of the last failure or recall, and recalledAt of the last recall.
+	failedAt, recalledAt time.Time
 }
 
 // inLane is the part of a job that the lanes' lock guards.
@@ -61,6 +62,10 @@ type inLane struct {
 	// recalled marks one that was taken out of its lane before its claim had ended.
 	recalled bool
 }
+
+// mayWait reports whether a claimed job may wait for a slot. A crash would then spend an attempt
+// that was never sent, so it must be one that is retried. And a newer revision could not cancel it.
+func (j *job) mayWait() bool { return j.to.RetriesUnknown(j.row.Nth) && j.event.Revision == 0 }
 
 func newLanes() *lanes {
 	return &lanes{opened: loop.NewNotifier(), bySubscription: map[string]*lane{}, usedBy: map[string]int{}}
@@ -89,12 +94,13 @@ func (l *lane) recall() (claimed []*job) {
 			claimed = append(claimed, j)
 		}
 	}
-	l.waiting, l.successes, l.failedAt = nil, [2]int{}, time.Now()
+	l.waiting, l.successes, l.failedAt, l.recalledAt = nil, [2]int{}, time.Now(), time.Now()
 	return claimed
 }
 
-// add makes a job of each lease.
-func (ls *lanes) add(leases []schedule.Lease, leasedAt time.Time) []*job {
+// add makes a job of each lease. askedAt is leasedAt by the real clock: a lease that was
+// on its way during a recall is recalled too, or it would pass those before it.
+func (ls *lanes) add(leases []schedule.Lease, leasedAt, askedAt time.Time) []*job {
 	ls.mu.Lock()
 	defer ls.mu.Unlock()
 	jobs := make([]*job, len(leases))
@@ -105,8 +111,10 @@ func (ls *lanes) add(leases []schedule.Lease, leasedAt time.Time) []*job {
 			ls.bySubscription[lease.SubscriptionID] = l
 			ls.opened.Notify()
 		}
-		jobs[i] = &job{Lease: lease, leasedAt: leasedAt, inLane: inLane{lane: l}}
-		l.waiting, l.atLimit, l.concurrency = append(l.waiting, jobs[i]), lease.AtLimit, lease.Concurrency
+		jobs[i] = &job{Lease: lease, leasedAt: leasedAt, inLane: inLane{lane: l, recalled: !l.recalledAt.Before(askedAt)}}
+		if l.atLimit, l.concurrency = lease.AtLimit, lease.Concurrency; !jobs[i].recalled {
+			l.waiting = append(l.waiting, jobs[i])
+		}
 		ls.use(jobs[i], lease.Weight)
 	}
 	return jobs
@@ -124,8 +132,7 @@ func (ls *lanes) claimed(jobs []*job) (start, recalled []*job) {
 		}
 		j.claimedAt = now
 		start = append(start, j.lane.next()...)
-		// A crash would spend an attempt that was never sent, so only one that would be retried may wait for a slot.
-		if j.lane.running >= j.Concurrency && !j.to.RetriesUnknown(j.row.Nth) && slices.Contains(j.lane.waiting, j) {
+		if j.lane.running >= j.Concurrency && !j.mayWait() && slices.Contains(j.lane.waiting, j) {
 			recalled = append(recalled, j.lane.recall()...)
 		}
 	}
@@ -147,7 +154,7 @@ func (ls *lanes) succeeded(j *job) (start []*job, releaseWithin time.Duration) {
 	ls.mu.Lock()
 	defer ls.mu.Unlock()
 	l := j.lane
-	if l.running--; j.to.RetriesUnknown(1) && time.Since(l.failedAt) > calmAfter {
+	if l.running--; j.mayWait() && time.Since(l.failedAt) > calmAfter {
 		l.successes[0]++
 	}
 	ls.use(j, -j.Weight)
@@ -166,7 +173,7 @@ func (ls *lanes) failed(j *job) (start, recalled []*job) {
 	ls.mu.Lock()
 	defer ls.mu.Unlock()
 	l := j.lane
-	if l.running+len(l.waiting) > j.Concurrency {
+	if l.ahead() > 0 || l.running+len(l.waiting) > j.Concurrency {
 		recalled = l.recall()
 	}
 	l.running--

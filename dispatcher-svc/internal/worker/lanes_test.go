@@ -20,13 +20,17 @@ var (
 
 // lease gives one subscription count jobs for a first attempt, of which concurrency may run at once.
 func lease(ls *lanes, to *delivery.Destination, count, concurrency int) []*job {
+	return leaseAskedAt(time.Now().Add(time.Nanosecond), ls, to, count, concurrency)
+}
+
+func leaseAskedAt(askedAt time.Time, ls *lanes, to *delivery.Destination, count, concurrency int) []*job {
 	leases := make([]schedule.Lease, count)
 	for i := range leases {
 		leases[i] = schedule.Lease{Queued: delivery.Queued{SubscriptionID: "sub", Weight: 1}, Concurrency: concurrency, AtLimit: true}
 	}
-	jobs := ls.add(leases, time.Now())
+	jobs := ls.add(leases, askedAt, askedAt)
 	for i, j := range jobs {
-		j.Key, j.to, j.row.Nth = int64(i), to, 1
+		j.Key, j.to, j.event, j.row.Nth = int64(i), to, &delivery.Event{}, 1
 	}
 	return jobs
 }
@@ -65,6 +69,7 @@ func TestAFailureRecallsWhatWasClaimedAhead(t *testing.T) {
 	ls := newLanes()
 	jobs := lease(ls, retrying, 5, 2)
 	ls.claimed(jobs[:4])
+	askedAt := time.Now()
 
 	start, recalled := ls.failed(jobs[0])
 	assert.Empty(t, start)
@@ -72,17 +77,26 @@ func TestAFailureRecallsWhatWasClaimedAhead(t *testing.T) {
 	start, recalled = ls.claimed(jobs[4:])
 	assert.Empty(t, start)
 	assert.Equal(t, []int64{4}, keysOf(recalled), "one whose claim was under way")
+	start, recalled = ls.claimed(leaseAskedAt(askedAt, ls, retrying, 1, 2))
+	assert.Empty(t, start)
+	assert.Len(t, recalled, 1, "one whose lease was on its way")
 }
 
-func TestALastAttemptNeverWaitsForASlot(t *testing.T) {
+func TestNeitherALastAttemptNorARevisionWaitsForASlot(t *testing.T) {
 	t.Parallel()
-	ls := newLanes()
-	jobs := lease(ls, retrying, 3, 1)
-	jobs[0].row.Nth, jobs[2].row.Nth = 2, 2
+	for name, mark := range map[string]func(*job){
+		"a last attempt": func(j *job) { j.row.Nth = 2 },
+		"a revision":     func(j *job) { j.event.Revision = 1 },
+	} {
+		ls := newLanes()
+		jobs := lease(ls, retrying, 3, 1)
+		mark(jobs[0])
+		mark(jobs[2])
 
-	start, recalled := ls.claimed(jobs)
-	assert.Equal(t, []int64{0}, keysOf(start))
-	assert.Equal(t, []int64{1, 2}, keysOf(recalled))
+		start, recalled := ls.claimed(jobs)
+		assert.Equal(t, []int64{0}, keysOf(start), name)
+		assert.Equal(t, []int64{1, 2}, keysOf(recalled), name)
+	}
 }
 
 func TestOnlyAQuickAndCalmReceiverWhoseProfileRetriesIsClaimedAhead(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/store"
 )
 
-// maxRoomWait bounds what a quick receiver can hold up the large fan-outs of others, for each row of the outbox.
+// maxRoomWait bounds how long a row of the outbox waits for a quick receiver.
 const maxRoomWait = 150 * time.Millisecond
 
 // Reservation holds slots for new deliveries, so that they can be stored already claimed.
@@ -79,7 +79,7 @@ func (r *Reservation) grant(jobs []*job) []*job {
 func (r *Reservation) Claim() int64 { return r.claim.ID }
 
 // Start sends the matches that were stored as Sending, whose keys are given in order, and gives back the
-// other slots. Pass the insert's error. It calls recorded once all have been recorded, with their data if they need it.
+// other slots. Pass the insert's error. It calls recorded, if that is set, once all have been recorded, with their data if they need it.
 func (r *Reservation) Start(sending []int64, insertErr error, recorded func()) {
 	var won, lost []*job
 	for _, j := range r.jobs {

@@ -100,7 +100,7 @@ func (w *Worker) Run(ctx context.Context) error {
 
 // lease makes one round trip to the schedule, and passes the leases to whoever offered them, or else to the claim.
 func (w *Worker) lease(ctx context.Context) error {
-	waiting, leasedAt := w.offers.take(), w.Now()
+	waiting, leasedAt, askedAt := w.offers.take(), w.Now(), time.Now()
 	var offered []schedule.Offer
 	for _, r := range waiting {
 		offered = append(offered, r.offers...)
@@ -108,7 +108,7 @@ func (w *Worker) lease(ctx context.Context) error {
 	leases, refills, err := w.Schedule.Claim(ctx, w.lanes.load(), offered...)
 	w.Refill(refills...)
 	w.unfinished.Add(len(leases))
-	jobs := w.lanes.add(leases, leasedAt)
+	jobs := w.lanes.add(leases, leasedAt, askedAt)
 	for _, r := range waiting {
 		jobs = r.grant(jobs)
 	}

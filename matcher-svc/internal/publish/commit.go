@@ -27,7 +27,13 @@ func (b *Batcher) commit(ctx context.Context, batch []*call) (answers []answer, 
 		switch {
 		case errors.Is(err, errFeedPassed):
 			inTx = true
-		case postgres.Violates(err, uniqueID): // another batch stored an id first, which the next try finds
+		case postgres.Violates(err, uniqueID):
+			// Another batch stored an id first, or an earlier try did after all. The next finds it, so the tries run out.
+			for _, c := range batch {
+				for _, e := range c.events {
+					e.randomID = false
+				}
+			}
 		default:
 			return answers, err
 		}

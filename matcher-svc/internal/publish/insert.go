@@ -66,17 +66,17 @@ func (b *Batcher) insert(ctx context.Context, m *matched) error {
 			postgres.Bytes("fingerprint", func(e *accepted) []byte { return e.fingerprint[:] }),
 			postgres.Bytes("data", func(e *accepted) []byte { return e.sent.GetData() })),
 	})
-	switch {
-	case postgres.Violates(err, uniqueID) && !b.db.HasTx(ctx):
-		// When a commit's answer is lost, database/sql runs the statement again, and it then meets its own rows.
+	if err == nil && result.FirstKey == 0 {
+		err = errFeedPassed
+	}
+	// When a commit's answer is lost, database/sql runs the statement again, which is then refused for one of these.
+	if !b.db.HasTx(ctx) && (errors.Is(err, errFeedPassed) || postgres.Violates(err, uniqueID)) {
 		if stored, lookErr := isStored(ctx, b.db, m); lookErr != nil || stored {
 			return lookErr
 		}
-		return err
-	case err != nil:
+	}
+	if err != nil {
 		return fmt.Errorf("insert %d events: %w", len(events), err)
-	case result.FirstKey == 0:
-		return errFeedPassed
 	}
 	b.db.AfterCommit(ctx, func() { b.outbox.Committed(rows, result.RowIDs, result.FirstKey) })
 	return nil

@@ -94,14 +94,10 @@ func (b *Batcher) ExpandRows(ctx context.Context, rows []*outbox.Row) error {
 
 // expand gives a keyed row's events their keys and their data, in place, and encodes it.
 func (b *Batcher) expand(batch *peerv1.MatchBatch, firstKey int64, dataOf func(key int64) []byte) ([]byte, error) {
-	// A dispatcher of the first release reads data only from its own table, so while one runs all must copy.
-	promise := !b.outbox.HasOldReaders()
 	for _, event := range batch.GetEvents() {
 		event.Key += firstKey
 		event.Data = dataOf(event.GetKey())
-		if promise {
-			event.KeptUntil = event.GetMatchedAt() + b.retention.Microseconds()
-		}
+		event.KeptUntil = event.GetMatchedAt() + b.retention.Microseconds()
 		for _, match := range event.GetMatches() {
 			match.Key += firstKey
 		}
