@@ -23,7 +23,7 @@ import (
 
 const (
 	pruneEvery  = time.Minute
-	remindEvery = 6 * time.Second
+	remindEvery = 10 * time.Second
 )
 
 // Program describes the service as a process.

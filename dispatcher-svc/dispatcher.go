@@ -21,7 +21,11 @@ import (
 	"github.com/postrider-dev/postrider/internal/service"
 )
 
-const schema = "dispatcher"
+const (
+	schema = "dispatcher"
+
+	sendingConnections, backgroundConnections = 10, 6
+)
 
 // Config holds the dispatcher's settings.
 type Config struct {
@@ -97,17 +101,26 @@ func Run(ctx context.Context, cfg Config, env service.Env) error {
 		return err
 	}
 	defer sendingDB.Close()
+	// Polls have connections of their own, or a delivery would now and then wait for a new one to open.
+	backgroundDB, err := db.Hot()
+	if err != nil {
+		return err
+	}
+	defer backgroundDB.Close()
+	sendingDB.Limit(sendingConnections)
+	backgroundDB.Limit(backgroundConnections)
 	webhooks := httppost.NewClient(&egress.Guard{Allow: cfg.Allow, Resolver: cfg.Resolver, Dial: cfg.Dial}, cfg.Roots)
 	defer webhooks.Close()
 
 	return serve(ctx, cfg, env, resources{
-		catalog:       catalog,
-		store:         store.Store{DB: sendingDB},
-		requestStore:  store.Store{DB: db},
-		schedule:      schedule.New(redis, env.Now),
-		transport:     transport.ByScheme{"http": webhooks, "https": webhooks},
-		checkRedis:    func(ctx context.Context) error { return service.CheckRedis(ctx, redis) },
-		subscriptions: subscriptions,
-		matcher:       matcher,
+		catalog:         catalog,
+		store:           store.Store{DB: sendingDB},
+		backgroundStore: store.Store{DB: backgroundDB},
+		requestStore:    store.Store{DB: db},
+		schedule:        schedule.New(redis, env.Now),
+		transport:       transport.ByScheme{"http": webhooks, "https": webhooks},
+		checkRedis:      func(ctx context.Context) error { return service.CheckRedis(ctx, redis) },
+		subscriptions:   subscriptions,
+		matcher:         matcher,
 	})
 }

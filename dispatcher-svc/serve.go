@@ -29,12 +29,12 @@ import (
 
 // resources are what Run opens, and closes after serve returns.
 type resources struct {
-	catalog                *profile.Catalog
-	store, requestStore    store.Store
-	schedule               *schedule.Schedule
-	transport              transport.Transport
-	checkRedis             func(context.Context) error
-	subscriptions, matcher grpc.ClientConnInterface
+	catalog                              *profile.Catalog
+	store, backgroundStore, requestStore store.Store
+	schedule                             *schedule.Schedule
+	transport                            transport.Transport
+	checkRedis                           func(context.Context) error
+	subscriptions, matcher               grpc.ClientConnInterface
 }
 
 // parts holds what the dispatcher's components share.
@@ -64,7 +64,7 @@ func serve(ctx context.Context, cfg Config, env service.Env, r resources) error 
 		return err
 	}
 	topics := []outbox.Topic{outbox.Audit, outbox.Counts, outbox.Incidents}
-	reports := outbox.NewServer(r.store.DB, env.Now, env.Log, server.Stopping(), topics...)
+	reports := outbox.NewServer(r.backgroundStore.DB, env.Now, env.Log, server.Stopping(), topics...)
 	peerv1.RegisterOutboxServiceServer(server, reports)
 	server.DependOn(service.Postgres, r.store.Check)
 	server.DependOn(service.Redis, r.checkRedis)
@@ -82,10 +82,12 @@ func (p parts) intake(s store.Store) intake.Intake {
 // sending returns the components that take a match to its last attempt.
 func (p parts) sending() []component {
 	now, log, feed := p.env.Now, p.env.Log, peerv1.NewFeedServiceClient(p.subscriptions)
-	refiller := repair.NewRefiller(p.store, p.destinations, p.schedule, log)
+	refiller := repair.NewRefiller(p.backgroundStore, p.destinations, p.schedule, log)
 	sweeper := repair.NewSweeper(refiller)
 	follower := &repair.Follower{Feed: feed, Refiller: refiller, Sweeper: sweeper, Now: now}
 	recording := recorder.Recorder{Store: p.store, Destinations: p.destinations, Schedule: p.schedule, PauseWanted: loop.NewNotifier(), Now: now, Log: log}
+	inBackground := recording
+	inBackground.Store = p.backgroundStore
 	in := p.intake(p.store)
 	in.Worker = worker.New(worker.Deps{
 		Store:        p.store,
@@ -103,10 +105,10 @@ func (p parts) sending() []component {
 	matches := &outbox.Reader{Client: matcher, Topic: outbox.Matches, Apply: in.Apply, Log: log}
 	bulk := &outbox.Reader{Client: matcher, Topic: outbox.BulkMatches, Apply: in.ApplyBulk(), Log: log}
 	return []component{
-		matches.Run, bulk.Run, in.Worker.Run, refiller.Run, sweeper.Run, p.copying.Watch(p.store, log),
+		matches.Run, bulk.Run, in.Worker.Run, refiller.Run, sweeper.Run, p.copying.Watch(p.backgroundStore, log),
 		changefeed.Follow(feed, log, "follow the change feed", follower.CatchUp),
-		repair.CancelExpired(p.store, now, log), repair.ExpireLeases(recording), repair.Prune(p.store, p.copying.Retention, now, log),
-		recording.RequestPauses(peerv1.NewCareServiceClient(p.subscriptions)),
+		repair.CancelExpired(p.backgroundStore, now, log), repair.ExpireLeases(inBackground), repair.Prune(p.backgroundStore, p.copying.Retention, now, log),
+		inBackground.RequestPauses(peerv1.NewCareServiceClient(p.subscriptions)),
 	}
 }
 

@@ -5,9 +5,9 @@ import (
 	"context"
 	"fmt"
 	"iter"
-	"time"
 
 	"go.uber.org/zap"
+	"golang.org/x/time/rate"
 
 	"github.com/postrider-dev/postrider/internal/loop"
 	peerv1 "github.com/postrider-dev/postrider/proto/postrider/peer/v1"
@@ -15,8 +15,8 @@ import (
 
 const (
 	pageSize = 1000
-	// followPause gathers a burst of changes into one pass, and paces a server that does not wait.
-	followPause = 250 * time.Millisecond
+	// passesPerSecond gathers a stream of changes into fewer passes, and paces a server that does not wait.
+	passesPerSecond = 4
 )
 
 // Pages yields the changes after a position, up to the newest. It yields at least one page, or ends with an error.
@@ -45,7 +45,7 @@ func Head(ctx context.Context, feed peerv1.FeedServiceClient) (*peerv1.ChangesRe
 // Follow returns a component that calls catchUp at once, and again whenever the feed has moved past the position that it returned.
 func Follow(feed peerv1.FeedServiceClient, log *zap.Logger, task string, catchUp func(context.Context) (int64, error)) func(context.Context) error {
 	position := int64(-1)
-	return loop.Every(followPause, log, task, func(ctx context.Context) error {
+	pass := func(ctx context.Context) error {
 		if position >= 0 {
 			head, err := read(ctx, feed, &peerv1.ChangesRequest{Since: position, Wait: true})
 			if err != nil || head.GetPosition() <= position {
@@ -57,7 +57,14 @@ func Follow(feed peerv1.FeedServiceClient, log *zap.Logger, task string, catchUp
 			position = reached
 		}
 		return err
-	})
+	}
+	return func(ctx context.Context) error {
+		for pace := rate.NewLimiter(passesPerSecond, passesPerSecond); ; {
+			if !loop.Retry(ctx, log, task, pass) || !loop.Sleep(ctx, pace.Reserve().Delay()) {
+				return nil
+			}
+		}
+	}
 }
 
 func read(ctx context.Context, feed peerv1.FeedServiceClient, req *peerv1.ChangesRequest) (*peerv1.ChangesResponse, error) {

@@ -106,6 +106,9 @@ func withSettings(config pq.Config, settings map[string]string) pq.Config {
 	return config
 }
 
+// Limit lowers the most connections that the pool opens.
+func (db *DB) Limit(connections int) { db.pool.SetMaxOpenConns(connections) }
+
 // Close closes the pool.
 func (db *DB) Close() error { return db.pool.Close() }
 

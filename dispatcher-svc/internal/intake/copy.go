@@ -19,7 +19,7 @@ const (
 	// copyAfter is well within the lease of an outbox row, so that one slow receiver does not make a whole batch come again.
 	copyAfter = 2 * time.Second
 	// An old replica counts as running for oldReplicaMemory after it was seen, since it may be restarting.
-	oldReplicaPoll, oldReplicaMemory = 6 * time.Second, time.Minute
+	oldReplicaPoll, oldReplicaMemory = 10 * time.Second, time.Minute
 )
 
 // CopyPolicy decides which events' data can be left to the matcher.

@@ -74,8 +74,7 @@ func (in Intake) ApplyBulk() func(context.Context, *outbox.Batch) error {
 }
 
 func (in Intake) insertBulk(ctx context.Context, rows *outbox.Batch, matches []*store.Match, mayWait bool) error {
-	if wait := in.Worker.RoomIn(matches); mayWait && wait > 0 {
-		loop.Sleep(ctx, wait)
+	if mayWait && in.Worker.AwaitRoom(ctx, matches) {
 		if err := in.assignAll(ctx, matches); err != nil { // the subscriptions may have changed meanwhile
 			return err
 		}

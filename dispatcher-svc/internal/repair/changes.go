@@ -21,6 +21,10 @@ type Follower struct {
 
 // CatchUp applies the change feed from where any replica last got to, and returns the position that it reached.
 func (f *Follower) CatchUp(ctx context.Context) (int64, error) {
+	// So that the next delivery does not wait for the cache to read these changes.
+	if _, err := f.Refiller.destinations.Current(ctx); err != nil {
+		return 0, err
+	}
 	position, err := f.Refiller.store.FeedPosition(ctx)
 	if err != nil {
 		return 0, err

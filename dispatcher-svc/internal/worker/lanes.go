@@ -45,9 +45,8 @@ type lane struct {
 	workspaceID string
 	waiting     []*job
 	running     int
-	// atLimit and concurrency are from the latest lease.
-	atLimit     bool
-	concurrency int
+	// atLimit is from the latest lease.
+	atLimit bool
 	// successes counts those of this aheadWindow and the last, of jobs that could have waited.
 	successes [2]int
 	// failedAt is the time of the last failure or recall, and recalledAt of the last recall.
@@ -112,7 +111,7 @@ func (ls *lanes) add(leases []schedule.Lease, leasedAt, askedAt time.Time) []*jo
 			ls.opened.Notify()
 		}
 		jobs[i] = &job{Lease: lease, leasedAt: leasedAt, inLane: inLane{lane: l, recalled: !l.recalledAt.Before(askedAt)}}
-		if l.atLimit, l.concurrency = lease.AtLimit, lease.Concurrency; !jobs[i].recalled {
+		if l.atLimit = lease.AtLimit; !jobs[i].recalled {
 			l.waiting = append(l.waiting, jobs[i])
 		}
 		ls.use(jobs[i], lease.Weight)
@@ -215,20 +214,18 @@ func (ls *lanes) load() schedule.Load {
 	return load
 }
 
-// roomIn estimates how soon the subscriptions that claim ahead could take so many
-// more deliveries each. It leaves out those for which that is longer than atMost.
-func (ls *lanes) roomIn(deliveries map[string]int, atMost time.Duration) (wait time.Duration) {
+// allBusy reports whether each of some subscriptions claims ahead, has work
+// to go on with, and would have to queue some of so many more deliveries.
+func (ls *lanes) allBusy(deliveries map[string]int) bool {
 	ls.mu.Lock()
 	defer ls.mu.Unlock()
 	for id, count := range deliveries {
-		if l := ls.bySubscription[id]; l != nil && l.ahead() > 0 {
-			excess := l.running + len(l.waiting) + count - l.concurrency - l.ahead()
-			if drainedIn := aheadWindow * time.Duration(excess) / time.Duration(l.ahead()); drainedIn <= atMost {
-				wait = max(wait, drainedIn)
-			}
+		l := ls.bySubscription[id]
+		if l == nil || l.ahead() == 0 || len(l.waiting) <= l.ahead()/4 || !l.atLimit && len(l.waiting)+count <= l.ahead() {
+			return false
 		}
 	}
-	return wait
+	return true
 }
 
 // watch calls tick for each aheadWindow while there are lanes, and passes on what it recalls, until ctx ends.

@@ -111,8 +111,6 @@ func TestOnlyAQuickAndCalmReceiverWhoseProfileRetriesIsClaimedAhead(t *testing.T
 		assert.Empty(t, ls.load().Ahead)
 		succeed(ls, retrying, 100-minAhead+1)
 		assert.Equal(t, []schedule.Ahead{{SubscriptionID: "sub", Leases: 100}}, ls.load().Ahead)
-		assert.Equal(t, aheadWindow, ls.roomIn(map[string]int{"sub": 100 + 100 + 100 - minAhead + 1}, time.Second))
-		assert.Zero(t, ls.roomIn(map[string]int{"sub": 10_000}, time.Second), "too long to wait for")
 
 		start, _ := ls.claimed(lease(ls, retrying, 1, 1))
 		ls.failed(start[0])
@@ -142,4 +140,18 @@ func TestAJobThatWaitsBehindAHangingOneIsRecalled(t *testing.T) {
 		assert.Equal(t, []int64{1, 2}, keysOf(overdue))
 		assert.True(t, open)
 	})
+}
+
+func TestOnlyLanesThatHaveWorkLeftAreWorthWaitingFor(t *testing.T) {
+	t.Parallel()
+	ls := newLanes()
+	succeed(ls, retrying, 100)
+	assert.False(t, ls.allBusy(map[string]int{"sub": 500}), "it has run dry")
+
+	lease(ls, retrying, 50, 1)
+	assert.True(t, ls.allBusy(map[string]int{"sub": 1}), "others are queued")
+	assert.False(t, ls.allBusy(map[string]int{"sub": 1, "other": 1}))
+	ls.bySubscription["sub"].atLimit = false
+	assert.False(t, ls.allBusy(map[string]int{"sub": 50}), "they fit")
+	assert.True(t, ls.allBusy(map[string]int{"sub": 51}))
 }

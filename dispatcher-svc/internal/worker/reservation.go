@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"context"
 	"slices"
 	"sync"
 	"time"
@@ -9,10 +10,11 @@ import (
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/recorder"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/schedule"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/store"
+	"github.com/postrider-dev/postrider/internal/loop"
 )
 
 // maxRoomWait bounds how long a row of the outbox waits for a quick receiver.
-const maxRoomWait = 150 * time.Millisecond
+const maxRoomWait, roomPoll = 150 * time.Millisecond, 3 * time.Millisecond
 
 // Reservation holds slots for new deliveries, so that they can be stored already claimed.
 type Reservation struct {
@@ -24,13 +26,17 @@ type Reservation struct {
 	granted chan struct{}
 }
 
-// RoomIn returns how long to wait so that the matches of quick receivers will all get slots, which is less work than queueing them.
-func (w *Worker) RoomIn(matches []*store.Match) time.Duration {
+// AwaitRoom waits a little while all the matches' receivers are quick and busy, since a
+// delivery that gets a slot is less work than one that is queued. It reports whether it waited.
+func (w *Worker) AwaitRoom(ctx context.Context, matches []*store.Match) (waited bool) {
 	deliveries := map[string]int{}
 	for _, m := range matches {
 		deliveries[m.SubscriptionID]++
 	}
-	return w.lanes.roomIn(deliveries, maxRoomWait)
+	for until := time.Now().Add(maxRoomWait); w.lanes.allBusy(deliveries) && time.Now().Before(until) && loop.Sleep(ctx, roomPoll); {
+		waited = true
+	}
+	return waited
 }
 
 // Reserve asks for slots for pending matches, and changes those that get one to Sending. Store

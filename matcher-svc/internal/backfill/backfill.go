@@ -17,7 +17,7 @@ import (
 )
 
 // jobPoll finds the jobs that another replica has left.
-const jobPoll = 6 * time.Second
+const jobPoll = 10 * time.Second
 
 // Filler finds the requests for back-fills, and carries them out.
 type Filler struct {
