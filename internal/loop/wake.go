@@ -4,6 +4,8 @@ import (
 	"context"
 	"sync"
 	"time"
+
+	"go.uber.org/zap"
 )
 
 // Notifier wakes one loop. Notifications made while the loop is busy count as one.
@@ -28,6 +30,15 @@ func (n Notifier) Wait(ctx context.Context, poll time.Duration) bool {
 	case <-ctx.Done():
 	}
 	return ctx.Err() == nil
+}
+
+// Run retries work until it succeeds: at once, and again after each Wait, until ctx ends.
+func (n Notifier) Run(ctx context.Context, poll time.Duration, log *zap.Logger, task string, work func(context.Context) error) error {
+	for {
+		if !Retry(ctx, log, task, work) || !n.Wait(ctx, poll) {
+			return nil
+		}
+	}
 }
 
 // Signal wakes every goroutine that is waiting for it. The zero value is ready to use.

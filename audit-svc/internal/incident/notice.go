@@ -79,11 +79,7 @@ func (s *Service) consume(ctx context.Context, c channel, wanted loop.Notifier, 
 			}
 		}
 	}
-	for {
-		if !loop.Retry(ctx, s.Log, "tell of incidents by "+string(c), drain) || !wanted.Wait(ctx, noticePoll) {
-			return nil
-		}
-	}
+	return wanted.Run(ctx, noticePoll, s.Log, "tell of incidents by "+string(c), drain)
 }
 
 // deleteNotice removes a notice, and reports false if it was gone already.

@@ -9,8 +9,6 @@ import (
 
 	"github.com/cenkalti/backoff/v7"
 	"go.uber.org/zap"
-
-	"github.com/postrider-dev/postrider/internal/loop"
 )
 
 const (
@@ -34,11 +32,7 @@ func (q *Queue) Run(ctx context.Context) error {
 	if q.server == nil {
 		return nil
 	}
-	for {
-		if !loop.Retry(ctx, q.log, "send mail", q.drain) || !q.enqueued.Wait(ctx, poll) {
-			return nil
-		}
-	}
+	return q.enqueued.Run(ctx, poll, q.log, "send mail", q.drain)
 }
 
 // drain stops at the first failure of the server itself, which the other messages would only repeat.

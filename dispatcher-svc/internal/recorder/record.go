@@ -26,7 +26,7 @@ func (r Recorder) Record(ctx context.Context, reports []*Report) error {
 			continue
 		}
 		unsent = append(unsent, &report.Attempt)
-		if report.Probe {
+		if report.IsProbe() {
 			if err := r.Store.ReleaseProbe(ctx, report.SubscriptionID, report.ProbeUntil); err != nil {
 				return err
 			}
@@ -81,7 +81,7 @@ func (r Recorder) updateHealth(ctx context.Context, settled []*Report) (map[stri
 				EndedAt:   report.EndedAt,
 				Succeeded: report.Next.Status == delivery.Delivered,
 				Permanent: report.Next.Permanent,
-				Probe:     report.Probe,
+				Probe:     report.IsProbe(),
 			}, report.To.Profile.Breaker)
 		}
 		state.IncidentID = alerts.add(report, state)
@@ -96,7 +96,7 @@ func (r Recorder) updateHealth(ctx context.Context, settled []*Report) (map[stri
 // followUp schedules retries, and holds or frees the subscriptions whose breaker may have moved.
 func (r Recorder) followUp(ctx context.Context, settled []*Report, health map[string]delivery.Health) error {
 	eventful := slices.DeleteFunc(settled, func(report *Report) bool {
-		return report.Next.Status == delivery.Delivered && !report.Probe
+		return report.Next.Status == delivery.Delivered && !report.IsProbe()
 	})
 	if len(eventful) == 0 {
 		return nil

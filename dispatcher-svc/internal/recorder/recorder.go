@@ -53,14 +53,16 @@ type Report struct {
 	To         *delivery.Destination
 	Generation int64
 	EventType  string
-	// ProbeUntil is the lease of a probe.
-	Probe      bool
+	// ProbeUntil is set if the attempt is a probe, to the end of its lease.
 	ProbeUntil time.Time
 	// Unsent gives the delivery back without spending an attempt.
 	Unsent bool
 	// Recorded, if set, is called once the report and its effects are written.
 	Recorded func()
 }
+
+// IsProbe reports whether the attempt is the one after a cooldown.
+func (r *Report) IsProbe() bool { return !r.ProbeUntil.IsZero() }
 
 // Recorder is the one way in which an attempt's outcome takes effect.
 type Recorder struct {

@@ -32,11 +32,7 @@ func (s *Sweeper) SweepNow() { s.wake.Notify() }
 
 // Run sweeps until ctx ends.
 func (s *Sweeper) Run(ctx context.Context) error {
-	for {
-		if !loop.Retry(ctx, s.refiller.log, "sweep the schedule", s.sweep) || !s.wake.Wait(ctx, sweepInterval) {
-			return nil
-		}
-	}
+	return s.wake.Run(ctx, sweepInterval, s.refiller.log, "sweep the schedule", s.sweep)
 }
 
 func (s *Sweeper) sweep(ctx context.Context) error {

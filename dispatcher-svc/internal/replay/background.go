@@ -7,8 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"time"
-
-	"github.com/postrider-dev/postrider/internal/loop"
 )
 
 // recoveryPoll finds the recoveries of a replica that has stopped.
@@ -40,11 +38,7 @@ func (r Replayer) Run(ctx context.Context) error {
 			}
 		}
 	}
-	for {
-		if !loop.Retry(ctx, r.Log, "continue recoveries", continueAll) || !r.Postponed.Wait(ctx, recoveryPoll) {
-			return nil
-		}
-	}
+	return r.Postponed.Run(ctx, recoveryPoll, r.Log, "continue recoveries", continueAll)
 }
 
 // continueOne commits a step together with the progress that it made.

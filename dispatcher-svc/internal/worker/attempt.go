@@ -79,7 +79,7 @@ func (w *Worker) attempt(j *job) (next []*job) {
 	w.Meter.observe(w.sending, j, &report.Attempt)
 
 	defer w.unfinished.Done()
-	if outcome.Kind == delivery.Succeeded && !report.Probe {
+	if outcome.Kind == delivery.Succeeded && !report.IsProbe() {
 		w.reports <- report
 		next, within := w.lanes.succeeded(j)
 		w.Schedule.ReleaseWithin(j.Lease, schedule.Answered, within)
@@ -109,7 +109,6 @@ func (j *job) report() *recorder.Report {
 		Generation: j.row.Generation,
 		EventType:  j.event.Type,
 		Event:      j.event,
-		Probe:      j.probeUntil != time.Time{},
 		ProbeUntil: j.probeUntil,
 	}
 }

@@ -34,9 +34,5 @@ func New(events history.History, feed peerv1.FeedServiceClient, log *zap.Logger)
 
 // Work gives the jobs turns until ctx ends.
 func (f *Filler) Work(ctx context.Context) error {
-	for {
-		if !loop.Retry(ctx, f.log, "back-fill", f.drain) || !f.queued.Wait(ctx, jobPoll) {
-			return nil
-		}
-	}
+	return f.queued.Run(ctx, jobPoll, f.log, "back-fill", f.drain)
 }
