@@ -77,6 +77,9 @@ tags:
   - name: Signing keys
     description: "For the operator. The key pairs that sign in profiles with `key: operator`."
     services: [SigningKeyService]
+  - name: Erasure
+    description: "For the operator. Honour a deletion request, for a workspace, an event or a subject."
+    services: [ErasureService, EventErasureService]
   - name: Import
     description: "For the operator. Move existing subscribers in, with their ids and secrets."
     services: [ImportService]

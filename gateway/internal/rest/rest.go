@@ -53,6 +53,8 @@ func New(ctx context.Context, services *backend.Services, public origin.Public, 
 	dispatcher, audit := queryConn{services.Dispatcher}, queryConn{services.Audit}
 	return mux, errors.Join(
 		postriderv1.RegisterWorkspaceServiceHandlerClient(ctx, mux, postriderv1.NewWorkspaceServiceClient(subscriptions)),
+		postriderv1.RegisterErasureServiceHandlerClient(ctx, mux, postriderv1.NewErasureServiceClient(subscriptions)),
+		postriderv1.RegisterEventErasureServiceHandlerClient(ctx, mux, postriderv1.NewEventErasureServiceClient(dispatcher)),
 		postriderv1.RegisterKeyServiceHandlerClient(ctx, mux, postriderv1.NewKeyServiceClient(subscriptions)),
 		postriderv1.RegisterSigningKeyServiceHandlerClient(ctx, mux, postriderv1.NewSigningKeyServiceClient(subscriptions)),
 		postriderv1.RegisterSessionServiceHandlerClient(ctx, mux, postriderv1.NewSessionServiceClient(subscriptions)),
