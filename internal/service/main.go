@@ -9,7 +9,6 @@ import (
 	"net"
 	"os"
 	"os/signal"
-	"reflect"
 	"slices"
 	"strings"
 	"syscall"
@@ -19,8 +18,6 @@ import (
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
 )
-
-const envPrefix = "POSTRIDER_"
 
 // ProcessSettings are those that Program reads for itself.
 type ProcessSettings struct {
@@ -75,7 +72,10 @@ func (p Program[Settings]) check(ctx context.Context) error {
 
 // Serve runs the service with settings from the environment until ctx ends.
 func (p Program[Settings]) Serve(ctx context.Context) error {
-	variables := env.ToMap(os.Environ())
+	variables, err := withSecretFiles[Settings](env.ToMap(os.Environ()))
+	if err != nil {
+		return err
+	}
 	process, processErr := ParseSettings[ProcessSettings](variables)
 	cfg, err := ParseSettings[Settings](variables)
 	if err := errors.Join(processErr, err); err != nil {
@@ -106,23 +106,6 @@ func (p Program[Settings]) Serve(ctx context.Context) error {
 		return nil // stopped while it was still starting
 	}
 	return err
-}
-
-// ParseSettings fills a service's Config from POSTRIDER_* variables and the defaults.
-func ParseSettings[Settings any](variables map[string]string) (Settings, error) {
-	// A value that was read from a file, as a container's secret is, often has the file's last line end.
-	trimmed := make(map[string]string, len(variables))
-	for name, value := range variables {
-		trimmed[name] = strings.TrimRight(value, "\r\n")
-	}
-	settings, err := env.ParseAsWithOptions[Settings](env.Options{Prefix: envPrefix, Environment: trimmed})
-	// The library names the Go field, which means nothing to an operator.
-	if bad, ok := errors.AsType[env.ParseError](err); ok {
-		field, _ := reflect.TypeFor[Settings]().FieldByName(bad.Name)
-		variable, _, _ := strings.Cut(field.Tag.Get("env"), ",")
-		return settings, fmt.Errorf("%s%s: %w", envPrefix, variable, bad.Err)
-	}
-	return settings, err
 }
 
 func newLogger(level zapcore.Level) (*zap.Logger, error) {

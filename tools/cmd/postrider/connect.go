@@ -9,11 +9,13 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/caarlos0/env/v11"
 	"github.com/spf13/cobra"
 
 	"github.com/postrider-dev/postrider/internal/auth"
 	"github.com/postrider-dev/postrider/internal/ident"
 	"github.com/postrider-dev/postrider/internal/paging"
+	"github.com/postrider-dev/postrider/internal/service"
 	postriderv1 "github.com/postrider-dev/postrider/proto/postrider/v1"
 	"github.com/postrider-dev/postrider/tools/internal/client"
 	"github.com/postrider-dev/postrider/tools/internal/dev"
@@ -65,13 +67,22 @@ func (r *remote) run(action func(ctx context.Context, args []string) error) func
 	}
 }
 
+// serverSettings name the Postrider to call, where it is not a dev.
+type serverSettings struct {
+	URL string `env:"URL"`
+	Key string `env:"KEY"`
+}
+
 // connect never sends dev's key to another address than dev's.
 func (r *remote) connect() error {
-	address, key := strings.TrimSpace(os.Getenv("POSTRIDER_URL")), strings.TrimSpace(os.Getenv("POSTRIDER_KEY"))
-	workspace := r.workspace
-	if r.dir != "" {
-		address, key = "", ""
+	var given serverSettings
+	if r.dir == "" {
+		var err error
+		if given, err = service.ParseSettings[serverSettings](env.ToMap(os.Environ())); err != nil {
+			return usageErrorf("%w", err)
+		}
 	}
+	address, key, workspace := strings.TrimSpace(given.URL), strings.TrimSpace(given.Key), r.workspace
 	if address == "" {
 		info, err := dev.Find(r.dir)
 		if err != nil {
@@ -85,7 +96,7 @@ func (r *remote) connect() error {
 		return usageErrorf("POSTRIDER_URL must be an address such as https://webhooks.example.com")
 	}
 	if key == "" || strings.ContainsFunc(key, unicode.IsControl) {
-		return usageErrorf("POSTRIDER_URL is set, so POSTRIDER_KEY must hold a key of that server")
+		return usageErrorf("POSTRIDER_URL is set, so POSTRIDER_KEY must hold a key of that server, or POSTRIDER_KEY_FILE name a file with one")
 	}
 	if workspace != "" && !ident.Valid(workspace) {
 		return usageErrorf("--workspace %s", ident.Rule)

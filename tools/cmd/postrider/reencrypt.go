@@ -16,7 +16,8 @@ func reencryptCommand() *cobra.Command {
 		Use:   "reencrypt",
 		Short: "Seal every stored secret under the newest encryption key",
 		Long: `Seal every stored secret under the first key of POSTRIDER_ENCRYPTION_KEYS, in
-the subscriptions service's database at POSTRIDER_POSTGRES_URL.
+the subscriptions service's database at POSTRIDER_POSTGRES_URL. Either can come
+from a file: add _FILE to its name, and give the path.
 
 Give the running services the same list of keys first. It is safe beside them,
 and safe to repeat. Once it has succeeded, the older keys can be dropped.`,

@@ -25,7 +25,8 @@ func serveCommand() *cobra.Command {
 		Use:   "serve subscriptions|matcher|dispatcher|audit|gateway",
 		Short: "Run one service, with settings from the environment",
 		Long: `Run one service until SIGINT or SIGTERM, exactly as its own binary does.
-Its settings are POSTRIDER_* environment variables.`,
+Its settings are POSTRIDER_* environment variables. A key, a token or a URL can
+also come from a file: add _FILE to its name, and give the path.`,
 		Example:   `  POSTRIDER_LISTEN=:7002 postrider serve matcher`,
 		ValidArgs: []string{stack.Subscriptions, stack.Matcher, stack.Dispatcher, stack.Audit, stack.Gateway},
 		Args:      cobra.MatchAll(exactArgs(1), cobra.OnlyValidArgs),

@@ -13,6 +13,7 @@ import (
 
 	"github.com/postrider-dev/postrider/internal/egress"
 	"github.com/postrider-dev/postrider/internal/keyring"
+	"github.com/postrider-dev/postrider/internal/service"
 )
 
 const (
@@ -84,7 +85,7 @@ func (o Options) withDefaults() Options {
 func (o Options) environment(addrs Addrs) map[string]string {
 	variables := map[string]string{}
 	maps.Copy(variables, o.Variables)
-	maps.Copy(variables, map[string]string{
+	for name, value := range map[string]string{
 		"POSTRIDER_POSTGRES_URL":       o.PostgresURL,
 		"POSTRIDER_REDIS_URL":          o.RedisURL,
 		"POSTRIDER_OPERATOR_KEY":       o.Secrets.OperatorKey,
@@ -96,6 +97,9 @@ func (o Options) environment(addrs Addrs) map[string]string {
 		"POSTRIDER_MATCHER_ADDR":       addrs.Matcher,
 		"POSTRIDER_DISPATCHER_ADDR":    addrs.Dispatcher,
 		"POSTRIDER_AUDIT_ADDR":         addrs.Audit,
-	})
+	} {
+		variables[name] = value
+		delete(variables, name+service.FileSuffix)
+	}
 	return variables
 }
