@@ -19,6 +19,8 @@ type Config struct {
 	AuditEntries int `env:"AUDIT_ENTRIES" envDefault:"1000"`
 	// AuditRetention is how long an entry is kept.
 	AuditRetention time.Duration `env:"AUDIT_RETENTION" envDefault:"720h"`
+	// OperatorAuditRetention is how long an entry of the operator's trail is kept.
+	OperatorAuditRetention time.Duration `env:"OPERATOR_AUDIT_RETENTION" envDefault:"8760h"`
 
 	// SMTPURL names the mail server. Without it no mail is sent or kept.
 	SMTPURL string `env:"SMTP_URL"`
@@ -32,6 +34,8 @@ func (c Config) check() error {
 		return errors.New("POSTRIDER_AUDIT_ENTRIES must be at least 1")
 	case c.AuditRetention <= 0:
 		return errors.New("POSTRIDER_AUDIT_RETENTION must be a positive duration, such as 720h")
+	case c.OperatorAuditRetention <= 0:
+		return errors.New("POSTRIDER_OPERATOR_AUDIT_RETENTION must be a positive duration, such as 8760h")
 	}
 	return nil
 }

@@ -70,7 +70,7 @@ func Run(ctx context.Context, cfg Config, env service.Env) error {
 	if err != nil {
 		return err
 	}
-	entries := trail.New(db, env.Now, trail.Limits{Entries: cfg.AuditEntries, Retention: cfg.AuditRetention})
+	entries := trail.New(db, env.Now, trail.Limits{Entries: cfg.AuditEntries, Retention: cfg.AuditRetention, OperatorRetention: cfg.OperatorAuditRetention})
 	counts := metrics.New(db)
 	if smtp != nil && cfg.MailFrom == mail.DefaultFrom {
 		smtp.SendAsPortal(portal.NewSource(subscriptions, env.Now))

@@ -81,7 +81,7 @@ tags:
     description: "For the operator. Honour a deletion request, for a workspace, an event or a subject."
     services: [ErasureService, EventErasureService]
   - name: Import
-    description: "For the operator. Move existing subscribers in, with their ids and secrets."
+    description: "For the operator. Move subscribers in and out, with their ids and secrets."
     services: [ImportService]
 paths: {}
 
@@ -252,7 +252,9 @@ components:
     operatorKey:
       type: http
       scheme: bearer
-      description: It may do everything. On a workspace's routes it needs the header `Postrider-Workspace`.
+      description: >-
+        The operator key, or an `admin` key: it may do everything. A `viewer` key may read, and a `support` key may also test, retry,
+        recover and make portal links. On a workspace's routes each needs the header `Postrider-Workspace`.
 
   parameters:
     Workspace:

@@ -15,7 +15,7 @@ import (
 	postriderv1 "github.com/postrider-dev/postrider/proto/postrider/v1"
 )
 
-// trail takes the audit records from the outbox, oldest first.
+// trail takes the records of workspaces' trails from the outbox, oldest first.
 func (r *replica) trail() []string {
 	r.t.Helper()
 	taken, err := r.Take(r.peer(), &peerv1.TakeRequest{Topic: string(outbox.Audit)})
@@ -25,6 +25,9 @@ func (r *replica) trail() []string {
 		var records peerv1.AuditRecords
 		require.NoError(r.t, proto.Unmarshal(row.GetPayload(), &records))
 		for _, e := range records.GetRecords() {
+			if e.GetWorkspaceId() == "" {
+				continue
+			}
 			trail = append(trail, fmt.Sprintf("%s test=%t %s %s %s", e.GetWorkspaceId(), e.GetTestMode(), e.GetActor(), e.GetAction(), e.GetTarget()))
 		}
 	}

@@ -15,6 +15,8 @@ type Config struct {
 
 	// OperatorKey may do everything. No other service knows it.
 	OperatorKey string `env:"OPERATOR_KEY,notEmpty"`
+	// SecondOperatorKey may do the same, so that callers can move from one to the other.
+	SecondOperatorKey string `env:"SECOND_OPERATOR_KEY"`
 	// Keys seal the subscriptions' credentials. The dispatcher needs the same ones.
 	Keys keyring.Ring `env:"ENCRYPTION_KEYS,notEmpty"`
 	// ConfigFile is the operator's YAML file of profiles, plans and the portal's settings, if there is one.

@@ -6,6 +6,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/postrider-dev/postrider/internal/auth"
 	"github.com/postrider-dev/postrider/internal/egress"
 	"github.com/postrider-dev/postrider/internal/idempotency"
 	"github.com/postrider-dev/postrider/internal/loop"
@@ -89,12 +90,14 @@ func Run(ctx context.Context, cfg Config, env service.Env) error {
 	guard := &egress.Guard{Allow: cfg.Allow, Resolver: newIdleResolver(cfg.Resolver, db)}
 	registry := subscription.NewRegistry(db, workspaces, guard, cfg.Keys, env.Now)
 	reader := subscription.NewRegistry(listsDB, workspace.NewDirectory(listsDB, catalog), guard, cfg.Keys, env.Now)
-	imports, err := importer.NewServer(registry)
+	imports, err := importer.NewServer(importer.Deps{DB: db, Workspaces: workspaces, Subscriptions: registry, SigningKeys: signingKeys, Now: env.Now})
 	if err != nil {
 		return err
 	}
-	identity := apikey.NewIdentityServer(keysDB, env.Now, cfg.OperatorKey)
-	sessions := apikey.NewSessions(db, env.Now, cfg.OperatorKey, portal)
+	operatorKeys, keyUses := auth.HashSecrets(cfg.OperatorKey, cfg.SecondOperatorKey), apikey.NewUses(db, env.Now)
+	reservedKeys := auth.HashSecrets(cfg.OperatorKey, cfg.SecondOperatorKey, cfg.ServiceToken, cfg.SecondServiceToken)
+	identity := apikey.NewIdentityServer(keysDB, env.Now, keyUses, operatorKeys)
+	sessions := apikey.NewSessions(db, env.Now, operatorKeys, portal)
 	replies := idempotency.New(db, &cfg.Keys, env.Now, env.Log)
 
 	server, err := service.NewServer(env, cfg.Config, identity.Identify, feed.AwaitLeasesOnReplay(endingTurn(replies.Intercept)))
@@ -102,7 +105,7 @@ func Run(ctx context.Context, cfg Config, env service.Env) error {
 		return err
 	}
 	postriderv1.RegisterWorkspaceServiceServer(server, workspace.NewServer(workspaces, env.Now))
-	postriderv1.RegisterKeyServiceServer(server, apikey.NewServer(db, env.Now, cfg.OperatorKey, cfg.ServiceToken))
+	postriderv1.RegisterKeyServiceServer(server, apikey.NewServer(db, env.Now, keyUses, reservedKeys))
 	postriderv1.RegisterSigningKeyServiceServer(server, signingkey.NewServer(signingKeys))
 	postriderv1.RegisterSessionServiceServer(server, sessions)
 	postriderv1.RegisterAccountServiceServer(server, &account.Server{Workspaces: workspaces, Subscriptions: registry})
@@ -124,6 +127,7 @@ func Run(ctx context.Context, cfg Config, env service.Env) error {
 	server.DependOn(service.Postgres, readDB.Check)
 	env.Collect(outbox.Lag(db, outbox.Audit))
 	return server.Run(ctx, changes.Run, records.Run, replies.Run,
+		loop.Every(time.Second, env.Log, "store uses of keys", keyUses.Store),
 		loop.Every(pruneEvery, env.Log, "prune tombstones", registry.PruneTombstones),
 		loop.Every(pruneEvery, env.Log, "prune signing keys", signingKeys.Prune),
 		loop.Every(pruneEvery, env.Log, "prune sessions", sessions.Prune))

@@ -1,4 +1,4 @@
-// Package audittrail is how any service adds to a workspace's audit trail.
+// Package audittrail is how any service adds to a workspace's audit trail, or to the operator's.
 package audittrail
 
 import (
@@ -30,6 +30,7 @@ func (e Entry) By(caller auth.Caller, at time.Time) *peerv1.AuditRecord {
 		Actor:       caller.Actor,
 		ActorName:   clip(caller.ActorName),
 		Via:         clip(caller.Via),
+		ViaName:     clip(caller.ViaName),
 		Target:      e.Target,
 		TargetName:  clip(e.TargetName),
 		Changes:     e.Changes,
@@ -37,14 +38,33 @@ func (e Entry) By(caller auth.Caller, at time.Time) *peerv1.AuditRecord {
 	}
 }
 
+// ByOperator returns the entry for the operator's trail. workspaceID is the workspace that it concerns, or empty.
+// Erasing that workspace strips the entry, so its text must stand in no entry about another.
+func (e Entry) ByOperator(caller auth.Caller, at time.Time, workspaceID string) *peerv1.AuditRecord {
+	caller.WorkspaceID, caller.TestMode = "", false
+	record := e.By(caller, at)
+	record.AboutWorkspaceId = workspaceID
+	return record
+}
+
+// WriteOperator is Write for the operator's trail.
+func WriteOperator(ctx context.Context, db *postgres.DB, caller auth.Caller, at time.Time, workspaceID string, entry Entry) error {
+	return WriteRecords(ctx, db, entry.ByOperator(caller, at, workspaceID))
+}
+
 // Write adds the caller's entries to the trail. Call it inside the transaction that makes the change.
 func Write(ctx context.Context, db *postgres.DB, caller auth.Caller, at time.Time, entries ...Entry) error {
-	if len(entries) == 0 {
+	var records []*peerv1.AuditRecord
+	for _, entry := range entries {
+		records = append(records, entry.By(caller, at))
+	}
+	return WriteRecords(ctx, db, records...)
+}
+
+// WriteRecords is Write for records of any trails.
+func WriteRecords(ctx context.Context, db *postgres.DB, records ...*peerv1.AuditRecord) error {
+	if len(records) == 0 {
 		return nil
 	}
-	var row peerv1.AuditRecords
-	for _, entry := range entries {
-		row.Records = append(row.Records, entry.By(caller, at))
-	}
-	return outbox.Write(ctx, db, outbox.Audit, &row)
+	return outbox.Write(ctx, db, outbox.Audit, &peerv1.AuditRecords{Records: records})
 }

@@ -2,7 +2,6 @@ package auth
 
 import (
 	"context"
-	"crypto/subtle"
 	"fmt"
 	"sync"
 	"time"
@@ -49,18 +48,18 @@ type trusted struct {
 }
 
 type authorizer struct {
-	serviceTokenHash []byte
-	identify         Identify
-	now              func() time.Time
-	recent           *lru.Cache[credential, trusted]
-	newKeys          *semaphore.Weighted
-	sessions         *semaphore.Weighted
-	sessionTurns     *lru.Cache[string, *semaphore.Weighted]
-	access           sync.Map // full method name → *postriderv1.Access
+	serviceTokens Secrets
+	identify      Identify
+	now           func() time.Time
+	recent        *lru.Cache[credential, trusted]
+	newKeys       *semaphore.Weighted
+	sessions      *semaphore.Weighted
+	sessionTurns  *lru.Cache[string, *semaphore.Weighted]
+	access        sync.Map // full method name → *postriderv1.Access
 }
 
 // Interceptor admits a call only if its caller meets the method's access option.
-func Interceptor(serviceToken string, identify Identify, now func() time.Time) (grpc.UnaryServerInterceptor, error) {
+func Interceptor(serviceTokens Secrets, identify Identify, now func() time.Time) (grpc.UnaryServerInterceptor, error) {
 	recent, err := lru.New[credential, trusted](trustedKeys)
 	if err != nil {
 		return nil, err
@@ -70,7 +69,7 @@ func Interceptor(serviceToken string, identify Identify, now func() time.Time) (
 		return nil, err
 	}
 	a := &authorizer{
-		serviceTokenHash: HashKey(serviceToken), identify: identify, now: now, recent: recent,
+		serviceTokens: serviceTokens, identify: identify, now: now, recent: recent,
 		newKeys: semaphore.NewWeighted(newKeyLookups), sessions: semaphore.NewWeighted(sessionLookups), sessionTurns: sessionTurns,
 	}
 	return a.intercept, nil
@@ -113,7 +112,7 @@ func (a *authorizer) authenticate(ctx context.Context) (Caller, error) {
 		return Caller{}, NoKey()
 	}
 	keyHash := HashKey(key)
-	if subtle.ConstantTimeCompare(keyHash, a.serviceTokenHash) == 1 {
+	if a.serviceTokens.Has(keyHash) {
 		return Caller{Role: postriderv1.Role_ROLE_SERVICE, Actor: ActorSystem}, nil
 	}
 
@@ -147,7 +146,7 @@ func (a *authorizer) authenticate(ctx context.Context) (Caller, error) {
 		return Caller{}, fmt.Errorf("identify the caller: %w", err)
 	case identity.GetRole() == postriderv1.Role_ROLE_UNSPECIFIED:
 		a.recent.Remove(presented)
-		return Caller{}, fault.New(fault.Unauthenticated, "the key is unknown or has been revoked")
+		return Caller{}, fault.New(fault.Unauthenticated, "the key is unknown, has expired or has been revoked")
 	case named != "" && named != identity.GetWorkspaceId() && identity.GetRole() != postriderv1.Role_ROLE_PUBLISHER:
 		return Caller{}, fault.Missing("workspace", named)
 	}
@@ -159,9 +158,14 @@ func (a *authorizer) authenticate(ctx context.Context) (Caller, error) {
 		Actor:       identity.GetActor(),
 		ActorName:   identity.GetActorName(),
 		Via:         identity.GetVia(),
+		ViaName:     identity.GetViaName(),
 		Session:     identity.GetSession(),
 	}
-	a.recent.Add(presented, trusted{caller: caller, until: now.Add(trustFor)})
+	until := now.Add(trustFor)
+	if expires := identity.GetExpiresAt(); expires != nil && expires.AsTime().Before(until) {
+		until = expires.AsTime()
+	}
+	a.recent.Add(presented, trusted{caller: caller, until: until})
 	return caller, nil
 }
 

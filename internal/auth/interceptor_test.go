@@ -37,7 +37,7 @@ func newFixture(t *testing.T) *fixture {
 	t.Helper()
 	f := &fixture{now: time.Now()}
 	var err error
-	f.intercept, err = auth.Interceptor("token", f.identify, func() time.Time { return f.now })
+	f.intercept, err = auth.Interceptor(auth.HashSecrets("token"), f.identify, func() time.Time { return f.now })
 	require.NoError(t, err)
 	return f
 }

@@ -65,6 +65,9 @@ func (r *Replies) Intercept(ctx context.Context, req any, info *grpc.UnaryServer
 	if err != nil {
 		return nil, fmt.Errorf("encode the request: %w", err)
 	}
+	if caller.Supports() {
+		key = auth.Support + "\n" + key // or support could be answered with an admin's portal link
+	}
 	scope, request := sha256.Sum256(fmt.Appendf(nil, "%s %t %s %s", caller.WorkspaceID, caller.TestMode, info.FullMethod, key)), sha256.Sum256(encoded)
 
 	var reply any

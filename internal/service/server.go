@@ -51,7 +51,7 @@ type Server struct {
 // NewServer returns a server on which to register a service's handlers. The
 // extra interceptors run last, on calls that are authorised and valid.
 func NewServer(env Env, cfg Config, identify auth.Identify, extra ...grpc.UnaryServerInterceptor) (*Server, error) {
-	authorize, err := auth.Interceptor(cfg.ServiceToken, identify, env.Now)
+	authorize, err := auth.Interceptor(auth.HashSecrets(cfg.ServiceToken, cfg.SecondServiceToken), identify, env.Now)
 	if err != nil {
 		return nil, err
 	}

@@ -37,6 +37,8 @@ type Config struct {
 	PostgresURL string `env:"POSTGRES_URL,notEmpty"`
 	// ServiceToken lets the services call each other's private methods.
 	ServiceToken string `env:"SERVICE_TOKEN,notEmpty"`
+	// SecondServiceToken is accepted too, and never sent.
+	SecondServiceToken string `env:"SECOND_SERVICE_TOKEN"`
 	// RedisURL is required by the dispatcher. Without it, the other services limit no rate.
 	RedisURL string `env:"REDIS_URL"`
 	// RedisCAFile holds the certificates that vouch for Redis, in place of the system's.

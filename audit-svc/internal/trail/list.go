@@ -11,6 +11,7 @@ import (
 
 	"github.com/postrider-dev/postrider/internal/auth"
 	"github.com/postrider-dev/postrider/internal/paging"
+	"github.com/postrider-dev/postrider/internal/postgres"
 	postriderv1 "github.com/postrider-dev/postrider/proto/postrider/v1"
 )
 
@@ -20,17 +21,44 @@ type entry struct {
 	CreatedAt                 time.Time `db:"created_at"`
 	ActorName                 *string   `db:"actor_name"`
 	Via                       *string
+	ViaName                   *string `db:"via_name"`
+	WorkspaceID               *string `db:"workspace_id"`
 	TargetName                *string `db:"target_name"`
 	Changes                   []byte
 }
 
+// query selects from one trail. The limits are applied as it is read, so that the answer does not depend on pruning.
+type query struct {
+	workspaceID string
+	testMode    bool
+	retention   time.Duration
+	// kept is nil for a trail of any length.
+	kept *int
+	// target and about narrow it, unless they are empty.
+	target, about string
+}
+
 // ListAuditEntries implements postriderv1.AuditServiceServer.
 func (t *Trail) ListAuditEntries(ctx context.Context, req *postriderv1.ListAuditEntriesRequest) (*postriderv1.ListAuditEntriesResponse, error) {
-	page, err := paging.Parse(req.Limit, req.GetOffset(), paging.MaxLimit)
+	caller := auth.CallerOf(ctx)
+	return t.list(ctx, req.Limit, req.GetOffset(), query{
+		workspaceID: caller.WorkspaceID, testMode: caller.TestMode, retention: t.limits.Retention, kept: &t.limits.Entries, target: req.GetTarget(),
+	})
+}
+
+// ListOperatorAuditEntries implements postriderv1.AuditServiceServer.
+func (t *Trail) ListOperatorAuditEntries(ctx context.Context, req *postriderv1.ListOperatorAuditEntriesRequest) (*postriderv1.ListAuditEntriesResponse, error) {
+	return t.list(ctx, req.Limit, req.GetOffset(), query{
+		workspaceID: operatorTrail, retention: t.limits.OperatorRetention, target: req.GetTarget(), about: req.GetWorkspaceId(),
+	})
+}
+
+func (t *Trail) list(ctx context.Context, limit *int32, offset string, q query) (*postriderv1.ListAuditEntriesResponse, error) {
+	page, err := paging.Parse(limit, offset, paging.MaxLimit)
 	if err != nil {
 		return nil, err
 	}
-	entries, err := t.read(ctx, auth.CallerOf(ctx), req.GetTarget(), page)
+	entries, err := t.read(ctx, q, page)
 	if err != nil {
 		return nil, err
 	}
@@ -43,31 +71,31 @@ func (t *Trail) ListAuditEntries(ctx context.Context, req *postriderv1.ListAudit
 			return nil, fmt.Errorf("read the changes of %s: %w", e.ID, err)
 		}
 		reply.Entries = append(reply.Entries, &postriderv1.AuditEntry{
-			Id: e.ID, Action: e.Action, Actor: e.Actor, Target: e.Target, CreatedAt: timestamppb.New(e.CreatedAt),
-			ActorName: e.ActorName, Via: e.Via, TargetName: e.TargetName, Changes: stored.GetChanges(),
+			Id: e.ID, Action: e.Action, Actor: e.Actor, Target: e.Target, CreatedAt: timestamppb.New(e.CreatedAt), WorkspaceId: e.WorkspaceID,
+			ActorName: e.ActorName, Via: e.Via, ViaName: e.ViaName, TargetName: e.TargetName, Changes: stored.GetChanges(),
 		})
 	}
 	return reply, nil
 }
 
-// read applies the limits itself, so that the answer does not depend on pruning.
-// Entries arrive from several services out of order, so they are sorted by time
-// and the cursor only names one. If that one is gone, so is every older one.
-func (t *Trail) read(ctx context.Context, caller auth.Caller, target string, page paging.Page) ([]entry, error) {
+// read sorts by time, since entries arrive from several services out of order, and
+// the cursor only names one. If that one is gone, so is every older one.
+func (t *Trail) read(ctx context.Context, q query, page paging.Page) ([]entry, error) {
 	var entries []entry
-	first := page.Before == math.MaxInt64
 	err := t.db.Select(ctx, &entries, `
-		SELECT * FROM (
-			SELECT seq, id, action, actor, target, created_at, changes,
-				nullif(actor_name, '') AS actor_name, nullif(via, '') AS via, nullif(target_name, '') AS target_name
-			FROM entries
-			WHERE workspace_id = $1 AND test_mode = $2 AND created_at > $3
-			ORDER BY created_at DESC, seq DESC LIMIT $4
+		SELECT seq, id, action, actor, target, created_at, changes, coalesce(about, nullif(workspace_id, '')) AS workspace_id,
+			nullif(actor_name, '') AS actor_name, nullif(via, '') AS via, nullif(via_name, '') AS via_name, nullif(target_name, '') AS target_name
+		FROM (
+			SELECT * FROM entries
+			WHERE workspace_id = @workspace_id AND test_mode = @test_mode AND created_at > @cutoff AND (@about = '' OR about = @about)
+			ORDER BY created_at DESC, seq DESC LIMIT @kept
 		) AS kept
-		WHERE $8 IN ('', target)
-			AND ($5 OR (created_at, seq) < (SELECT created_at, seq FROM entries WHERE seq = $6 AND workspace_id = $1 AND test_mode = $2))
-		ORDER BY created_at DESC, seq DESC LIMIT $7`,
-		caller.WorkspaceID, caller.TestMode, t.cutoff(), t.limits.Entries, first, page.Before, page.Fetch(), target)
+		WHERE @target IN ('', target) AND (@first OR (created_at, seq) < (
+			SELECT created_at, seq FROM entries WHERE seq = @before AND workspace_id = @workspace_id AND test_mode = @test_mode))
+		ORDER BY created_at DESC, seq DESC LIMIT @fetch`, postgres.Args{
+		"workspace_id": q.workspaceID, "test_mode": q.testMode, "cutoff": t.now().Add(-q.retention), "about": q.about, "kept": q.kept,
+		"target": q.target, "first": page.Before == math.MaxInt64, "before": page.Before, "fetch": page.Fetch(),
+	})
 	if err != nil {
 		return nil, fmt.Errorf("list audit entries: %w", err)
 	}

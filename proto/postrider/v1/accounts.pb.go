@@ -60,10 +60,10 @@ func (*GetAccountRequest) Descriptor() ([]byte, []int) {
 	return file_postrider_v1_accounts_proto_rawDescGZIP(), []int{0}
 }
 
-// A caller, as Postrider sees it. For the operator outside any workspace, only `operator` and `scopes` are set.
+// A caller, as Postrider sees it. For the operator outside any workspace, only `operator`, `role`, `key_name`, `may_retry` and `scopes` are set.
 type Account struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// True for the operator's key.
+	// True for the operator key, and for `viewer`, `support` and `admin` keys.
 	Operator bool `protobuf:"varint,1,opt,name=operator,proto3" json:"operator,omitempty"`
 	// What the key may do, such as `webhooks:read`.
 	Scopes []string `protobuf:"bytes,2,rep,name=scopes,proto3" json:"scopes,omitempty"`
@@ -86,7 +86,13 @@ type Account struct {
 	// Whether the plan allows creating and changing subscriptions.
 	Entitled bool `protobuf:"varint,11,opt,name=entitled,proto3" json:"entitled,omitempty"`
 	// The types of destination that the profile and the plan both allow, such as `http` and `pull`.
-	Destinations  []string `protobuf:"bytes,12,rep,name=destinations,proto3" json:"destinations,omitempty"`
+	Destinations []string `protobuf:"bytes,12,rep,name=destinations,proto3" json:"destinations,omitempty"`
+	// `viewer`, `support` or `admin`, which the operator key is too. It is null for a workspace's key or visitor.
+	Role *string `protobuf:"bytes,13,opt,name=role,proto3,oneof" json:"role,omitempty"`
+	// The key's name, or the `actor` of the portal link.
+	KeyName *string `protobuf:"bytes,14,opt,name=key_name,json=keyName,proto3,oneof" json:"key_name,omitempty"`
+	// Whether the caller may test, retry and recover. Support may, without the scope `webhooks:write`.
+	MayRetry      bool `protobuf:"varint,15,opt,name=may_retry,json=mayRetry,proto3" json:"may_retry,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -203,6 +209,27 @@ func (x *Account) GetDestinations() []string {
 		return x.Destinations
 	}
 	return nil
+}
+
+func (x *Account) GetRole() string {
+	if x != nil && x.Role != nil {
+		return *x.Role
+	}
+	return ""
+}
+
+func (x *Account) GetKeyName() string {
+	if x != nil && x.KeyName != nil {
+		return *x.KeyName
+	}
+	return ""
+}
+
+func (x *Account) GetMayRetry() bool {
+	if x != nil {
+		return x.MayRetry
+	}
+	return false
 }
 
 // What a receiver needs to know of its workspace's profile. Templates are as in the profile's file.
@@ -400,7 +427,7 @@ var File_postrider_v1_accounts_proto protoreflect.FileDescriptor
 const file_postrider_v1_accounts_proto_rawDesc = "" +
 	"\n" +
 	"\x1bpostrider/v1/accounts.proto\x12\fpostrider.v1\x1a\x1cgoogle/api/annotations.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1apostrider/v1/options.proto\x1a\x1dpostrider/v1/workspaces.proto\"\x13\n" +
-	"\x11GetAccountRequest\"\xd8\x03\n" +
+	"\x11GetAccountRequest\"\xc4\x04\n" +
 	"\aAccount\x12\x1a\n" +
 	"\boperator\x18\x01 \x01(\bR\boperator\x12\x16\n" +
 	"\x06scopes\x18\x02 \x03(\tR\x06scopes\x12\x1b\n" +
@@ -414,10 +441,15 @@ const file_postrider_v1_accounts_proto_rawDesc = "" +
 	"\bcontract\x18\n" +
 	" \x01(\v2\x16.postrider.v1.ContractR\bcontract\x12\x1a\n" +
 	"\bentitled\x18\v \x01(\bR\bentitled\x12\"\n" +
-	"\fdestinations\x18\f \x03(\tR\fdestinationsB\x0f\n" +
+	"\fdestinations\x18\f \x03(\tR\fdestinations\x12\x17\n" +
+	"\x04role\x18\r \x01(\tH\x03R\x04role\x88\x01\x01\x12\x1e\n" +
+	"\bkey_name\x18\x0e \x01(\tH\x04R\akeyName\x88\x01\x01\x12\x1b\n" +
+	"\tmay_retry\x18\x0f \x01(\bR\bmayRetryB\x0f\n" +
 	"\r_workspace_idB\x11\n" +
 	"\x0f_workspace_nameB\a\n" +
-	"\x05_plan\"\xb9\x05\n" +
+	"\x05_planB\a\n" +
+	"\x05_roleB\v\n" +
+	"\t_key_name\"\xb9\x05\n" +
 	"\bContract\x12\x18\n" +
 	"\aprofile\x18\x01 \x01(\tR\aprofile\x12=\n" +
 	"\aheaders\x18\x02 \x03(\v2#.postrider.v1.Contract.HeadersEntryR\aheaders\x12)\n" +

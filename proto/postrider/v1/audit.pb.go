@@ -23,7 +23,7 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// One change made to a workspace.
+// One change, or one action of the operator's.
 type AuditEntry struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The entry's id.
@@ -43,7 +43,11 @@ type AuditEntry struct {
 	// What the target was called at the time, such as an endpoint's URL. Null if it had no name.
 	TargetName *string `protobuf:"bytes,8,opt,name=target_name,json=targetName,proto3,oneof" json:"target_name,omitempty"`
 	// The fields that changed. It is empty for an action that sets none, such as a recovery.
-	Changes       []*AuditChange `protobuf:"bytes,9,rep,name=changes,proto3" json:"changes,omitempty"`
+	Changes []*AuditChange `protobuf:"bytes,9,rep,name=changes,proto3" json:"changes,omitempty"`
+	// The name of the key in `via`, if it had one.
+	ViaName *string `protobuf:"bytes,10,opt,name=via_name,json=viaName,proto3,oneof" json:"via_name,omitempty"`
+	// The workspace that it concerns. It is null for an operator's action that concerns none, or all.
+	WorkspaceId   *string `protobuf:"bytes,11,opt,name=workspace_id,json=workspaceId,proto3,oneof" json:"workspace_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -141,6 +145,20 @@ func (x *AuditEntry) GetChanges() []*AuditChange {
 	return nil
 }
 
+func (x *AuditEntry) GetViaName() string {
+	if x != nil && x.ViaName != nil {
+		return *x.ViaName
+	}
+	return ""
+}
+
+func (x *AuditEntry) GetWorkspaceId() string {
+	if x != nil && x.WorkspaceId != nil {
+		return *x.WorkspaceId
+	}
+	return ""
+}
+
 // Asks for a page of audit entries.
 type ListAuditEntriesRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -205,6 +223,79 @@ func (x *ListAuditEntriesRequest) GetTarget() string {
 	return ""
 }
 
+// Asks for a page of the operator's audit trail.
+type ListOperatorAuditEntriesRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// How many to return: at most 100, which is the default.
+	Limit *int32 `protobuf:"varint,1,opt,name=limit,proto3,oneof" json:"limit,omitempty"`
+	// The `next_offset` of the previous page.
+	Offset string `protobuf:"bytes,2,opt,name=offset,proto3" json:"offset,omitempty"`
+	// Only the entries whose `target` is this id.
+	Target string `protobuf:"bytes,3,opt,name=target,proto3" json:"target,omitempty"`
+	// Only the entries that concern this workspace.
+	WorkspaceId   string `protobuf:"bytes,4,opt,name=workspace_id,json=workspaceId,proto3" json:"workspace_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListOperatorAuditEntriesRequest) Reset() {
+	*x = ListOperatorAuditEntriesRequest{}
+	mi := &file_postrider_v1_audit_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListOperatorAuditEntriesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListOperatorAuditEntriesRequest) ProtoMessage() {}
+
+func (x *ListOperatorAuditEntriesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_postrider_v1_audit_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListOperatorAuditEntriesRequest.ProtoReflect.Descriptor instead.
+func (*ListOperatorAuditEntriesRequest) Descriptor() ([]byte, []int) {
+	return file_postrider_v1_audit_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *ListOperatorAuditEntriesRequest) GetLimit() int32 {
+	if x != nil && x.Limit != nil {
+		return *x.Limit
+	}
+	return 0
+}
+
+func (x *ListOperatorAuditEntriesRequest) GetOffset() string {
+	if x != nil {
+		return x.Offset
+	}
+	return ""
+}
+
+func (x *ListOperatorAuditEntriesRequest) GetTarget() string {
+	if x != nil {
+		return x.Target
+	}
+	return ""
+}
+
+func (x *ListOperatorAuditEntriesRequest) GetWorkspaceId() string {
+	if x != nil {
+		return x.WorkspaceId
+	}
+	return ""
+}
+
 // A page of audit entries.
 type ListAuditEntriesResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -218,7 +309,7 @@ type ListAuditEntriesResponse struct {
 
 func (x *ListAuditEntriesResponse) Reset() {
 	*x = ListAuditEntriesResponse{}
-	mi := &file_postrider_v1_audit_proto_msgTypes[2]
+	mi := &file_postrider_v1_audit_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -230,7 +321,7 @@ func (x *ListAuditEntriesResponse) String() string {
 func (*ListAuditEntriesResponse) ProtoMessage() {}
 
 func (x *ListAuditEntriesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_postrider_v1_audit_proto_msgTypes[2]
+	mi := &file_postrider_v1_audit_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -243,7 +334,7 @@ func (x *ListAuditEntriesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListAuditEntriesResponse.ProtoReflect.Descriptor instead.
 func (*ListAuditEntriesResponse) Descriptor() ([]byte, []int) {
-	return file_postrider_v1_audit_proto_rawDescGZIP(), []int{2}
+	return file_postrider_v1_audit_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *ListAuditEntriesResponse) GetEntries() []*AuditEntry {
@@ -277,7 +368,7 @@ type AuditChange struct {
 
 func (x *AuditChange) Reset() {
 	*x = AuditChange{}
-	mi := &file_postrider_v1_audit_proto_msgTypes[3]
+	mi := &file_postrider_v1_audit_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -289,7 +380,7 @@ func (x *AuditChange) String() string {
 func (*AuditChange) ProtoMessage() {}
 
 func (x *AuditChange) ProtoReflect() protoreflect.Message {
-	mi := &file_postrider_v1_audit_proto_msgTypes[3]
+	mi := &file_postrider_v1_audit_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -302,7 +393,7 @@ func (x *AuditChange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AuditChange.ProtoReflect.Descriptor instead.
 func (*AuditChange) Descriptor() ([]byte, []int) {
-	return file_postrider_v1_audit_proto_rawDescGZIP(), []int{3}
+	return file_postrider_v1_audit_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *AuditChange) GetField() string {
@@ -337,7 +428,7 @@ var File_postrider_v1_audit_proto protoreflect.FileDescriptor
 
 const file_postrider_v1_audit_proto_rawDesc = "" +
 	"\n" +
-	"\x18postrider/v1/audit.proto\x12\fpostrider.v1\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1apostrider/v1/options.proto\"\xe0\x02\n" +
+	"\x18postrider/v1/audit.proto\x12\fpostrider.v1\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1apostrider/v1/options.proto\"\xc6\x03\n" +
 	"\n" +
 	"AuditEntry\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x16\n" +
@@ -351,14 +442,25 @@ const file_postrider_v1_audit_proto_rawDesc = "" +
 	"\x03via\x18\a \x01(\tH\x01R\x03via\x88\x01\x01\x12$\n" +
 	"\vtarget_name\x18\b \x01(\tH\x02R\n" +
 	"targetName\x88\x01\x01\x123\n" +
-	"\achanges\x18\t \x03(\v2\x19.postrider.v1.AuditChangeR\achangesB\r\n" +
+	"\achanges\x18\t \x03(\v2\x19.postrider.v1.AuditChangeR\achanges\x12\x1e\n" +
+	"\bvia_name\x18\n" +
+	" \x01(\tH\x03R\aviaName\x88\x01\x01\x12&\n" +
+	"\fworkspace_id\x18\v \x01(\tH\x04R\vworkspaceId\x88\x01\x01B\r\n" +
 	"\v_actor_nameB\x06\n" +
 	"\x04_viaB\x0e\n" +
-	"\f_target_name\"n\n" +
+	"\f_target_nameB\v\n" +
+	"\t_via_nameB\x0f\n" +
+	"\r_workspace_id\"n\n" +
 	"\x17ListAuditEntriesRequest\x12\x19\n" +
 	"\x05limit\x18\x01 \x01(\x05H\x00R\x05limit\x88\x01\x01\x12\x16\n" +
 	"\x06offset\x18\x02 \x01(\tR\x06offset\x12\x16\n" +
 	"\x06target\x18\x03 \x01(\tR\x06targetB\b\n" +
+	"\x06_limit\"\x99\x01\n" +
+	"\x1fListOperatorAuditEntriesRequest\x12\x19\n" +
+	"\x05limit\x18\x01 \x01(\x05H\x00R\x05limit\x88\x01\x01\x12\x16\n" +
+	"\x06offset\x18\x02 \x01(\tR\x06offset\x12\x16\n" +
+	"\x06target\x18\x03 \x01(\tR\x06target\x12!\n" +
+	"\fworkspace_id\x18\x04 \x01(\tR\vworkspaceIdB\b\n" +
 	"\x06_limit\"\x84\x01\n" +
 	"\x18ListAuditEntriesResponse\x122\n" +
 	"\aentries\x18\x01 \x03(\v2\x18.postrider.v1.AuditEntryR\aentries\x12$\n" +
@@ -371,9 +473,10 @@ const file_postrider_v1_audit_proto_rawDesc = "" +
 	"\x02to\x18\x03 \x01(\fB6\x88\xb2\x19\x01\xb2\xb2\x19.string or number or boolean or array or objectH\x01R\x02to\x88\x01\x01\x12\x1a\n" +
 	"\bredacted\x18\x04 \x01(\bR\bredactedB\a\n" +
 	"\x05_fromB\x05\n" +
-	"\x03_to2\xa2\x01\n" +
+	"\x03_to2\xb7\x02\n" +
 	"\fAuditService\x12\x91\x01\n" +
-	"\x10ListAuditEntries\x12%.postrider.v1.ListAuditEntriesRequest\x1a&.postrider.v1.ListAuditEntriesResponse\".\x8a\xb2\x19\x11\b\x03\x12\rwebhooks:read\x82\xd3\xe4\x93\x02\x13\x12\x11/v1/webhook-auditBCZAgithub.com/postrider-dev/postrider/proto/postrider/v1;postriderv1b\x06proto3"
+	"\x10ListAuditEntries\x12%.postrider.v1.ListAuditEntriesRequest\x1a&.postrider.v1.ListAuditEntriesResponse\".\x8a\xb2\x19\x11\b\x03\x12\rwebhooks:read\x82\xd3\xe4\x93\x02\x13\x12\x11/v1/webhook-audit\x12\x92\x01\n" +
+	"\x18ListOperatorAuditEntries\x12-.postrider.v1.ListOperatorAuditEntriesRequest\x1a&.postrider.v1.ListAuditEntriesResponse\"\x1f\x8a\xb2\x19\x04\b\x01\x18\x01\x82\xd3\xe4\x93\x02\x11\x12\x0f/v1/admin/auditBCZAgithub.com/postrider-dev/postrider/proto/postrider/v1;postriderv1b\x06proto3"
 
 var (
 	file_postrider_v1_audit_proto_rawDescOnce sync.Once
@@ -387,22 +490,25 @@ func file_postrider_v1_audit_proto_rawDescGZIP() []byte {
 	return file_postrider_v1_audit_proto_rawDescData
 }
 
-var file_postrider_v1_audit_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
+var file_postrider_v1_audit_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
 var file_postrider_v1_audit_proto_goTypes = []any{
-	(*AuditEntry)(nil),               // 0: postrider.v1.AuditEntry
-	(*ListAuditEntriesRequest)(nil),  // 1: postrider.v1.ListAuditEntriesRequest
-	(*ListAuditEntriesResponse)(nil), // 2: postrider.v1.ListAuditEntriesResponse
-	(*AuditChange)(nil),              // 3: postrider.v1.AuditChange
-	(*timestamppb.Timestamp)(nil),    // 4: google.protobuf.Timestamp
+	(*AuditEntry)(nil),                      // 0: postrider.v1.AuditEntry
+	(*ListAuditEntriesRequest)(nil),         // 1: postrider.v1.ListAuditEntriesRequest
+	(*ListOperatorAuditEntriesRequest)(nil), // 2: postrider.v1.ListOperatorAuditEntriesRequest
+	(*ListAuditEntriesResponse)(nil),        // 3: postrider.v1.ListAuditEntriesResponse
+	(*AuditChange)(nil),                     // 4: postrider.v1.AuditChange
+	(*timestamppb.Timestamp)(nil),           // 5: google.protobuf.Timestamp
 }
 var file_postrider_v1_audit_proto_depIdxs = []int32{
-	4, // 0: postrider.v1.AuditEntry.created_at:type_name -> google.protobuf.Timestamp
-	3, // 1: postrider.v1.AuditEntry.changes:type_name -> postrider.v1.AuditChange
+	5, // 0: postrider.v1.AuditEntry.created_at:type_name -> google.protobuf.Timestamp
+	4, // 1: postrider.v1.AuditEntry.changes:type_name -> postrider.v1.AuditChange
 	0, // 2: postrider.v1.ListAuditEntriesResponse.entries:type_name -> postrider.v1.AuditEntry
 	1, // 3: postrider.v1.AuditService.ListAuditEntries:input_type -> postrider.v1.ListAuditEntriesRequest
-	2, // 4: postrider.v1.AuditService.ListAuditEntries:output_type -> postrider.v1.ListAuditEntriesResponse
-	4, // [4:5] is the sub-list for method output_type
-	3, // [3:4] is the sub-list for method input_type
+	2, // 4: postrider.v1.AuditService.ListOperatorAuditEntries:input_type -> postrider.v1.ListOperatorAuditEntriesRequest
+	3, // 5: postrider.v1.AuditService.ListAuditEntries:output_type -> postrider.v1.ListAuditEntriesResponse
+	3, // 6: postrider.v1.AuditService.ListOperatorAuditEntries:output_type -> postrider.v1.ListAuditEntriesResponse
+	5, // [5:7] is the sub-list for method output_type
+	3, // [3:5] is the sub-list for method input_type
 	3, // [3:3] is the sub-list for extension type_name
 	3, // [3:3] is the sub-list for extension extendee
 	0, // [0:3] is the sub-list for field type_name
@@ -418,13 +524,14 @@ func file_postrider_v1_audit_proto_init() {
 	file_postrider_v1_audit_proto_msgTypes[1].OneofWrappers = []any{}
 	file_postrider_v1_audit_proto_msgTypes[2].OneofWrappers = []any{}
 	file_postrider_v1_audit_proto_msgTypes[3].OneofWrappers = []any{}
+	file_postrider_v1_audit_proto_msgTypes[4].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_postrider_v1_audit_proto_rawDesc), len(file_postrider_v1_audit_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   4,
+			NumMessages:   5,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -1254,14 +1254,13 @@ const file_postrider_v1_deliveries_proto_rawDesc = "" +
 	"\asubject\x18\x01 \x01(\tR\asubject\"\x11\n" +
 	"\x0fGetUsageRequest\"*\n" +
 	"\x05Usage\x12!\n" +
-	"\fevents_today\x18\x01 \x01(\x03R\veventsToday2\xfb\n" +
-	"\n" +
+	"\fevents_today\x18\x01 \x01(\x03R\veventsToday2\x81\v\n" +
 	"\x0fDeliveryService\x12\x90\x01\n" +
 	"\x0eListDeliveries\x12#.postrider.v1.ListDeliveriesRequest\x1a$.postrider.v1.ListDeliveriesResponse\"3\x8a\xb2\x19\x11\b\x03\x12\rwebhooks:read\x82\xd3\xe4\x93\x02\x18\x12\x16/v1/webhook-deliveries\x12\x81\x01\n" +
-	"\vGetDelivery\x12 .postrider.v1.GetDeliveryRequest\x1a\x16.postrider.v1.Delivery\"8\x8a\xb2\x19\x11\b\x03\x12\rwebhooks:read\x82\xd3\xe4\x93\x02\x1d\x12\x1b/v1/webhook-deliveries/{id}\x12\x94\x01\n" +
-	"\rRetryDelivery\x12\".postrider.v1.RetryDeliveryRequest\x1a\x16.postrider.v1.Delivery\"G\x8a\xb2\x19\x12\b\x03\x12\x0ewebhooks:write\x90\xb2\x19\xca\x01\x82\xd3\xe4\x93\x02&:\x01*\"!/v1/webhook-deliveries/{id}/retry\x12\x97\x01\n" +
-	"\x0eResendDelivery\x12#.postrider.v1.ResendDeliveryRequest\x1a\x16.postrider.v1.Delivery\"H\x8a\xb2\x19\x12\b\x03\x12\x0ewebhooks:write\x90\xb2\x19\xca\x01\x82\xd3\xe4\x93\x02':\x01*\"\"/v1/webhook-deliveries/{id}/resend\x12\x9b\x01\n" +
-	"\x0fSendDeliveryNow\x12$.postrider.v1.SendDeliveryNowRequest\x1a\x16.postrider.v1.Delivery\"J\x8a\xb2\x19\x12\b\x03\x12\x0ewebhooks:write\x90\xb2\x19\xca\x01\x82\xd3\xe4\x93\x02):\x01*\"$/v1/webhook-deliveries/{id}/send-now\x12\x92\x01\n" +
+	"\vGetDelivery\x12 .postrider.v1.GetDeliveryRequest\x1a\x16.postrider.v1.Delivery\"8\x8a\xb2\x19\x11\b\x03\x12\rwebhooks:read\x82\xd3\xe4\x93\x02\x1d\x12\x1b/v1/webhook-deliveries/{id}\x12\x96\x01\n" +
+	"\rRetryDelivery\x12\".postrider.v1.RetryDeliveryRequest\x1a\x16.postrider.v1.Delivery\"I\x8a\xb2\x19\x14\b\x03\x12\x0ewebhooks:write \x01\x90\xb2\x19\xca\x01\x82\xd3\xe4\x93\x02&:\x01*\"!/v1/webhook-deliveries/{id}/retry\x12\x99\x01\n" +
+	"\x0eResendDelivery\x12#.postrider.v1.ResendDeliveryRequest\x1a\x16.postrider.v1.Delivery\"J\x8a\xb2\x19\x14\b\x03\x12\x0ewebhooks:write \x01\x90\xb2\x19\xca\x01\x82\xd3\xe4\x93\x02':\x01*\"\"/v1/webhook-deliveries/{id}/resend\x12\x9d\x01\n" +
+	"\x0fSendDeliveryNow\x12$.postrider.v1.SendDeliveryNowRequest\x1a\x16.postrider.v1.Delivery\"L\x8a\xb2\x19\x14\b\x03\x12\x0ewebhooks:write \x01\x90\xb2\x19\xca\x01\x82\xd3\xe4\x93\x02):\x01*\"$/v1/webhook-deliveries/{id}/send-now\x12\x92\x01\n" +
 	"\x0eCancelDelivery\x12#.postrider.v1.CancelDeliveryRequest\x1a\x16.postrider.v1.Delivery\"C\x8a\xb2\x19\x12\b\x03\x12\x0ewebhooks:write\x82\xd3\xe4\x93\x02':\x01*\"\"/v1/webhook-deliveries/{id}/cancel\x12\x95\x01\n" +
 	"\x0fResolveDelivery\x12$.postrider.v1.ResolveDeliveryRequest\x1a\x16.postrider.v1.Delivery\"D\x8a\xb2\x19\x12\b\x03\x12\x0ewebhooks:write\x82\xd3\xe4\x93\x02(:\x01*\"#/v1/webhook-deliveries/{id}/resolve\x12n\n" +
 	"\bGetUsage\x12\x1d.postrider.v1.GetUsageRequest\x1a\x13.postrider.v1.Usage\".\x8a\xb2\x19\x11\b\x03\x12\rwebhooks:read\x82\xd3\xe4\x93\x02\x13\x12\x11/v1/webhook-usage\x12l\n" +

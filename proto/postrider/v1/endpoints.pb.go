@@ -1198,12 +1198,12 @@ const file_postrider_v1_endpoints_proto_rawDesc = "" +
 	"\x05added\x18\x01 \x01(\x03R\x05added2\xac\x02\n" +
 	"\x0fEndpointService\x12\x85\x01\n" +
 	"\x0eCreateEndpoint\x12#.postrider.v1.CreateEndpointRequest\x1a\x16.postrider.v1.Endpoint\"6\x8a\xb2\x19\x12\b\x03\x12\x0ewebhooks:write\x90\xb2\x19\xc9\x01\x82\xd3\xe4\x93\x02\x15:\x01*\"\x10/api/v1/webhooks\x12\x90\x01\n" +
-	"\x0eDeleteEndpoint\x12#.postrider.v1.DeleteEndpointRequest\x1a$.postrider.v1.DeleteEndpointResponse\"3\x8a\xb2\x19\x12\b\x03\x12\x0ewebhooks:write\x82\xd3\xe4\x93\x02\x17*\x15/api/v1/webhooks/{id}2\x9f\x05\n" +
+	"\x0eDeleteEndpoint\x12#.postrider.v1.DeleteEndpointRequest\x1a$.postrider.v1.DeleteEndpointResponse\"3\x8a\xb2\x19\x12\b\x03\x12\x0ewebhooks:write\x82\xd3\xe4\x93\x02\x17*\x15/api/v1/webhooks/{id}2\xa1\x05\n" +
 	"\x17EndpointActivityService\x12\x87\x01\n" +
 	"\rListEndpoints\x12\".postrider.v1.ListEndpointsRequest\x1a#.postrider.v1.ListEndpointsResponse\"-\x8a\xb2\x19\x11\b\x03\x12\rwebhooks:read\x82\xd3\xe4\x93\x02\x12\x12\x10/api/v1/webhooks\x12{\n" +
 	"\vGetEndpoint\x12 .postrider.v1.GetEndpointRequest\x1a\x16.postrider.v1.Endpoint\"2\x8a\xb2\x19\x11\b\x03\x12\rwebhooks:read\x82\xd3\xe4\x93\x02\x17\x12\x15/api/v1/webhooks/{id}\x12\xb2\x01\n" +
-	"\x16ListEndpointDeliveries\x12+.postrider.v1.ListEndpointDeliveriesRequest\x1a,.postrider.v1.ListEndpointDeliveriesResponse\"=\x8a\xb2\x19\x11\b\x03\x12\rwebhooks:read\x82\xd3\xe4\x93\x02\"\x12 /api/v1/webhooks/{id}/deliveries\x12\xc7\x01\n" +
-	"\x15RetryEndpointDelivery\x12*.postrider.v1.RetryEndpointDeliveryRequest\x1a+.postrider.v1.RetryEndpointDeliveryResponse\"U\x8a\xb2\x19\x12\b\x03\x12\x0ewebhooks:write\x82\xd3\xe4\x93\x029:\x01*\"4/api/v1/webhooks/{id}/deliveries/{delivery_id}/retry2\x84\x01\n" +
+	"\x16ListEndpointDeliveries\x12+.postrider.v1.ListEndpointDeliveriesRequest\x1a,.postrider.v1.ListEndpointDeliveriesResponse\"=\x8a\xb2\x19\x11\b\x03\x12\rwebhooks:read\x82\xd3\xe4\x93\x02\"\x12 /api/v1/webhooks/{id}/deliveries\x12\xc9\x01\n" +
+	"\x15RetryEndpointDelivery\x12*.postrider.v1.RetryEndpointDeliveryRequest\x1a+.postrider.v1.RetryEndpointDeliveryResponse\"W\x8a\xb2\x19\x14\b\x03\x12\x0ewebhooks:write \x01\x82\xd3\xe4\x93\x029:\x01*\"4/api/v1/webhooks/{id}/deliveries/{delivery_id}/retry2\x84\x01\n" +
 	"\rParcelService\x12s\n" +
 	"\n" +
 	"AddParcels\x12\x1f.postrider.v1.AddParcelsRequest\x1a .postrider.v1.AddParcelsResponse\"\"\x8a\xb2\x19\x02\b\x01\x82\xd3\xe4\x93\x02\x16:\x01*\"\x11/v1/admin/parcelsBCZAgithub.com/postrider-dev/postrider/proto/postrider/v1;postriderv1b\x06proto3"

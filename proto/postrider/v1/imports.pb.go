@@ -7,6 +7,7 @@
 package postriderv1
 
 import (
+	_ "buf.build/gen/go/bufbuild/protovalidate/protocolbuffers/go/buf/validate"
 	_ "google.golang.org/genproto/googleapis/api/annotations"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
@@ -29,7 +30,11 @@ type ImportSubscriptionsRequest struct {
 	// At most 1,000, for any workspaces.
 	Subscriptions []*ImportedSubscription `protobuf:"bytes,1,rep,name=subscriptions,proto3" json:"subscriptions,omitempty"`
 	// Check everything, and change nothing.
-	DryRun        bool `protobuf:"varint,2,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	DryRun bool `protobuf:"varint,2,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	// At most 1,000 workspaces to create first. One that exists takes these settings, and must have the same profile.
+	Workspaces []*ImportedWorkspace `protobuf:"bytes,3,rep,name=workspaces,proto3" json:"workspaces,omitempty"`
+	// The operator's key pairs, oldest first. They replace those of their kind, which is refused if a subscription signs with those.
+	SigningKeys   []*ImportedSigningKey `protobuf:"bytes,4,rep,name=signing_keys,json=signingKeys,proto3" json:"signing_keys,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -78,6 +83,284 @@ func (x *ImportSubscriptionsRequest) GetDryRun() bool {
 	return false
 }
 
+func (x *ImportSubscriptionsRequest) GetWorkspaces() []*ImportedWorkspace {
+	if x != nil {
+		return x.Workspaces
+	}
+	return nil
+}
+
+func (x *ImportSubscriptionsRequest) GetSigningKeys() []*ImportedSigningKey {
+	if x != nil {
+		return x.SigningKeys
+	}
+	return nil
+}
+
+// A workspace, as an export has it.
+type ImportedWorkspace struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The workspace's id.
+	Id string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// The customer's name.
+	Name string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	// `standard` by default.
+	Profile *string `protobuf:"bytes,3,opt,name=profile,proto3,oneof" json:"profile,omitempty"`
+	// `unlimited` by default.
+	Plan *string `protobuf:"bytes,4,opt,name=plan,proto3,oneof" json:"plan,omitempty"`
+	// The workspace's own limits.
+	Quota *Quota `protobuf:"bytes,5,opt,name=quota,proto3" json:"quota,omitempty"`
+	// Where mail about incidents goes.
+	ContactEmail *string `protobuf:"bytes,6,opt,name=contact_email,json=contactEmail,proto3,oneof" json:"contact_email,omitempty"`
+	// Values that a profile can send as `{metadata.KEY}`.
+	Metadata map[string]string `protobuf:"bytes,7,rep,name=metadata,proto3" json:"metadata,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// While true, nothing matches and nothing is sent.
+	Lapsed bool `protobuf:"varint,8,opt,name=lapsed,proto3" json:"lapsed,omitempty"`
+	// When it was first created. A workspace that exists keeps its own.
+	CreatedAt     *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=created_at,json=createdAt,proto3" json:"created_at,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ImportedWorkspace) Reset() {
+	*x = ImportedWorkspace{}
+	mi := &file_postrider_v1_imports_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ImportedWorkspace) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ImportedWorkspace) ProtoMessage() {}
+
+func (x *ImportedWorkspace) ProtoReflect() protoreflect.Message {
+	mi := &file_postrider_v1_imports_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ImportedWorkspace.ProtoReflect.Descriptor instead.
+func (*ImportedWorkspace) Descriptor() ([]byte, []int) {
+	return file_postrider_v1_imports_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *ImportedWorkspace) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *ImportedWorkspace) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *ImportedWorkspace) GetProfile() string {
+	if x != nil && x.Profile != nil {
+		return *x.Profile
+	}
+	return ""
+}
+
+func (x *ImportedWorkspace) GetPlan() string {
+	if x != nil && x.Plan != nil {
+		return *x.Plan
+	}
+	return ""
+}
+
+func (x *ImportedWorkspace) GetQuota() *Quota {
+	if x != nil {
+		return x.Quota
+	}
+	return nil
+}
+
+func (x *ImportedWorkspace) GetContactEmail() string {
+	if x != nil && x.ContactEmail != nil {
+		return *x.ContactEmail
+	}
+	return ""
+}
+
+func (x *ImportedWorkspace) GetMetadata() map[string]string {
+	if x != nil {
+		return x.Metadata
+	}
+	return nil
+}
+
+func (x *ImportedWorkspace) GetLapsed() bool {
+	if x != nil {
+		return x.Lapsed
+	}
+	return false
+}
+
+func (x *ImportedWorkspace) GetCreatedAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.CreatedAt
+	}
+	return nil
+}
+
+// One of the operator's key pairs, as an export has it.
+type ImportedSigningKey struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The key's id, as in the JWK Set.
+	Kid string `protobuf:"bytes,1,opt,name=kid,proto3" json:"kid,omitempty"`
+	// `ed25519` or `ecdsa`.
+	Kind string `protobuf:"bytes,2,opt,name=kind,proto3" json:"kind,omitempty"`
+	// The private half.
+	PrivateKey string `protobuf:"bytes,3,opt,name=private_key,json=privateKey,proto3" json:"private_key,omitempty"`
+	// When it starts to sign. It is null for a key that had no delay.
+	SignsFrom *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=signs_from,json=signsFrom,proto3" json:"signs_from,omitempty"`
+	// When it is removed. It is null for the newest of its kind.
+	ExpiresAt     *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ImportedSigningKey) Reset() {
+	*x = ImportedSigningKey{}
+	mi := &file_postrider_v1_imports_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ImportedSigningKey) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ImportedSigningKey) ProtoMessage() {}
+
+func (x *ImportedSigningKey) ProtoReflect() protoreflect.Message {
+	mi := &file_postrider_v1_imports_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ImportedSigningKey.ProtoReflect.Descriptor instead.
+func (*ImportedSigningKey) Descriptor() ([]byte, []int) {
+	return file_postrider_v1_imports_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *ImportedSigningKey) GetKid() string {
+	if x != nil {
+		return x.Kid
+	}
+	return ""
+}
+
+func (x *ImportedSigningKey) GetKind() string {
+	if x != nil {
+		return x.Kind
+	}
+	return ""
+}
+
+func (x *ImportedSigningKey) GetPrivateKey() string {
+	if x != nil {
+		return x.PrivateKey
+	}
+	return ""
+}
+
+func (x *ImportedSigningKey) GetSignsFrom() *timestamppb.Timestamp {
+	if x != nil {
+		return x.SignsFrom
+	}
+	return nil
+}
+
+func (x *ImportedSigningKey) GetExpiresAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.ExpiresAt
+	}
+	return nil
+}
+
+// The key from before a rotation, while it still signs.
+type PreviousKey struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Give one of `secret` and `private_key`.
+	Secret *string `protobuf:"bytes,1,opt,name=secret,proto3,oneof" json:"secret,omitempty"`
+	// In any form that the subscription's own `private_key` may have.
+	PrivateKey *string `protobuf:"bytes,2,opt,name=private_key,json=privateKey,proto3,oneof" json:"private_key,omitempty"`
+	// When it stops signing.
+	SignsUntil    *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=signs_until,json=signsUntil,proto3" json:"signs_until,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PreviousKey) Reset() {
+	*x = PreviousKey{}
+	mi := &file_postrider_v1_imports_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PreviousKey) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PreviousKey) ProtoMessage() {}
+
+func (x *PreviousKey) ProtoReflect() protoreflect.Message {
+	mi := &file_postrider_v1_imports_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PreviousKey.ProtoReflect.Descriptor instead.
+func (*PreviousKey) Descriptor() ([]byte, []int) {
+	return file_postrider_v1_imports_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *PreviousKey) GetSecret() string {
+	if x != nil && x.Secret != nil {
+		return *x.Secret
+	}
+	return ""
+}
+
+func (x *PreviousKey) GetPrivateKey() string {
+	if x != nil && x.PrivateKey != nil {
+		return *x.PrivateKey
+	}
+	return ""
+}
+
+func (x *PreviousKey) GetSignsUntil() *timestamppb.Timestamp {
+	if x != nil {
+		return x.SignsUntil
+	}
+	return nil
+}
+
 // The body that creates a subscription, with whose it is and how it signs.
 type ImportedSubscription struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -97,6 +380,10 @@ type ImportedSubscription struct {
 	DisabledReason *string `protobuf:"bytes,7,opt,name=disabled_reason,json=disabledReason,proto3,oneof" json:"disabled_reason,omitempty"`
 	// When it was created in the system that it comes from.
 	CreatedAt *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=created_at,json=createdAt,proto3" json:"created_at,omitempty"`
+	// A key that signs as well, until its overlap ends.
+	PreviousKey *PreviousKey `protobuf:"bytes,30,opt,name=previous_key,json=previousKey,proto3" json:"previous_key,omitempty"`
+	// An export without secrets sets it. The subscription must exist, and keeps its keys, `headers`, `auth`, `tls` and `destination`.
+	SecretsOmitted bool `protobuf:"varint,31,opt,name=secrets_omitted,json=secretsOmitted,proto3" json:"secrets_omitted,omitempty"`
 	// A user name and password in it become an `Authorization` header.
 	Url *string `protobuf:"bytes,9,opt,name=url,proto3,oneof" json:"url,omitempty"`
 	// Exact event types, families such as `order.*`, or `*` for all.
@@ -145,7 +432,7 @@ type ImportedSubscription struct {
 
 func (x *ImportedSubscription) Reset() {
 	*x = ImportedSubscription{}
-	mi := &file_postrider_v1_imports_proto_msgTypes[1]
+	mi := &file_postrider_v1_imports_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -157,7 +444,7 @@ func (x *ImportedSubscription) String() string {
 func (*ImportedSubscription) ProtoMessage() {}
 
 func (x *ImportedSubscription) ProtoReflect() protoreflect.Message {
-	mi := &file_postrider_v1_imports_proto_msgTypes[1]
+	mi := &file_postrider_v1_imports_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -170,7 +457,7 @@ func (x *ImportedSubscription) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ImportedSubscription.ProtoReflect.Descriptor instead.
 func (*ImportedSubscription) Descriptor() ([]byte, []int) {
-	return file_postrider_v1_imports_proto_rawDescGZIP(), []int{1}
+	return file_postrider_v1_imports_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *ImportedSubscription) GetWorkspaceId() string {
@@ -227,6 +514,20 @@ func (x *ImportedSubscription) GetCreatedAt() *timestamppb.Timestamp {
 		return x.CreatedAt
 	}
 	return nil
+}
+
+func (x *ImportedSubscription) GetPreviousKey() *PreviousKey {
+	if x != nil {
+		return x.PreviousKey
+	}
+	return nil
+}
+
+func (x *ImportedSubscription) GetSecretsOmitted() bool {
+	if x != nil {
+		return x.SecretsOmitted
+	}
+	return false
 }
 
 func (x *ImportedSubscription) GetUrl() string {
@@ -387,7 +688,7 @@ type ImportSubscriptionsResponse struct {
 
 func (x *ImportSubscriptionsResponse) Reset() {
 	*x = ImportSubscriptionsResponse{}
-	mi := &file_postrider_v1_imports_proto_msgTypes[2]
+	mi := &file_postrider_v1_imports_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -399,7 +700,7 @@ func (x *ImportSubscriptionsResponse) String() string {
 func (*ImportSubscriptionsResponse) ProtoMessage() {}
 
 func (x *ImportSubscriptionsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_postrider_v1_imports_proto_msgTypes[2]
+	mi := &file_postrider_v1_imports_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -412,7 +713,7 @@ func (x *ImportSubscriptionsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ImportSubscriptionsResponse.ProtoReflect.Descriptor instead.
 func (*ImportSubscriptionsResponse) Descriptor() ([]byte, []int) {
-	return file_postrider_v1_imports_proto_rawDescGZIP(), []int{2}
+	return file_postrider_v1_imports_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *ImportSubscriptionsResponse) GetIds() []string {
@@ -422,14 +723,199 @@ func (x *ImportSubscriptionsResponse) GetIds() []string {
 	return nil
 }
 
+// Asks for a page of an export.
+type ExportRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Include secrets, private keys, header values and credentials. This is the only way to read them back.
+	Secrets bool `protobuf:"varint,1,opt,name=secrets,proto3" json:"secrets,omitempty"`
+	// Only this workspace.
+	WorkspaceId string `protobuf:"bytes,2,opt,name=workspace_id,json=workspaceId,proto3" json:"workspace_id,omitempty"`
+	// The most workspaces and subscriptions together: at most 1,000, which is the default. A page also ends at about 2 MiB.
+	Limit *int32 `protobuf:"varint,3,opt,name=limit,proto3,oneof" json:"limit,omitempty"`
+	// The `next_offset` of the previous page.
+	Offset        string `protobuf:"bytes,4,opt,name=offset,proto3" json:"offset,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ExportRequest) Reset() {
+	*x = ExportRequest{}
+	mi := &file_postrider_v1_imports_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExportRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExportRequest) ProtoMessage() {}
+
+func (x *ExportRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_postrider_v1_imports_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExportRequest.ProtoReflect.Descriptor instead.
+func (*ExportRequest) Descriptor() ([]byte, []int) {
+	return file_postrider_v1_imports_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *ExportRequest) GetSecrets() bool {
+	if x != nil {
+		return x.Secrets
+	}
+	return false
+}
+
+func (x *ExportRequest) GetWorkspaceId() string {
+	if x != nil {
+		return x.WorkspaceId
+	}
+	return ""
+}
+
+func (x *ExportRequest) GetLimit() int32 {
+	if x != nil && x.Limit != nil {
+		return *x.Limit
+	}
+	return 0
+}
+
+func (x *ExportRequest) GetOffset() string {
+	if x != nil {
+		return x.Offset
+	}
+	return ""
+}
+
+// A page of an export. Without `next_offset` it is a body for import; import the pages in order.
+type ExportResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Each comes before its subscriptions, or on their page.
+	Workspaces []*ImportedWorkspace `protobuf:"bytes,1,rep,name=workspaces,proto3" json:"workspaces,omitempty"`
+	// Those of test mode are left out, as are endpoints deleted through `/api/v1`.
+	Subscriptions []*ImportedSubscription `protobuf:"bytes,2,rep,name=subscriptions,proto3" json:"subscriptions,omitempty"`
+	// With `secrets`, on the first page: the operator's key pairs that the workspaces' profiles sign with.
+	SigningKeys []*ImportedSigningKey `protobuf:"bytes,3,rep,name=signing_keys,json=signingKeys,proto3" json:"signing_keys,omitempty"`
+	// Pass it as `offset` to get the next page. It is null on the last one.
+	NextOffset    *string `protobuf:"bytes,4,opt,name=next_offset,json=nextOffset,proto3,oneof" json:"next_offset,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ExportResponse) Reset() {
+	*x = ExportResponse{}
+	mi := &file_postrider_v1_imports_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExportResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExportResponse) ProtoMessage() {}
+
+func (x *ExportResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_postrider_v1_imports_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExportResponse.ProtoReflect.Descriptor instead.
+func (*ExportResponse) Descriptor() ([]byte, []int) {
+	return file_postrider_v1_imports_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *ExportResponse) GetWorkspaces() []*ImportedWorkspace {
+	if x != nil {
+		return x.Workspaces
+	}
+	return nil
+}
+
+func (x *ExportResponse) GetSubscriptions() []*ImportedSubscription {
+	if x != nil {
+		return x.Subscriptions
+	}
+	return nil
+}
+
+func (x *ExportResponse) GetSigningKeys() []*ImportedSigningKey {
+	if x != nil {
+		return x.SigningKeys
+	}
+	return nil
+}
+
+func (x *ExportResponse) GetNextOffset() string {
+	if x != nil && x.NextOffset != nil {
+		return *x.NextOffset
+	}
+	return ""
+}
+
 var File_postrider_v1_imports_proto protoreflect.FileDescriptor
 
 const file_postrider_v1_imports_proto_rawDesc = "" +
 	"\n" +
-	"\x1apostrider/v1/imports.proto\x12\fpostrider.v1\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1fpostrider/v1/destinations.proto\x1a\x1apostrider/v1/options.proto\"\x85\x01\n" +
-	"\x1aImportSubscriptionsRequest\x12N\n" +
-	"\rsubscriptions\x18\x01 \x03(\v2\".postrider.v1.ImportedSubscriptionB\x04\xa8\xb2\x19\x01R\rsubscriptions\x12\x17\n" +
-	"\adry_run\x18\x02 \x01(\bR\x06dryRun\"\xc7\v\n" +
+	"\x1apostrider/v1/imports.proto\x12\fpostrider.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1fpostrider/v1/destinations.proto\x1a\x1apostrider/v1/options.proto\x1a\x1dpostrider/v1/workspaces.proto\"\x85\x02\n" +
+	"\x1aImportSubscriptionsRequest\x12H\n" +
+	"\rsubscriptions\x18\x01 \x03(\v2\".postrider.v1.ImportedSubscriptionR\rsubscriptions\x12\x17\n" +
+	"\adry_run\x18\x02 \x01(\bR\x06dryRun\x12?\n" +
+	"\n" +
+	"workspaces\x18\x03 \x03(\v2\x1f.postrider.v1.ImportedWorkspaceR\n" +
+	"workspaces\x12C\n" +
+	"\fsigning_keys\x18\x04 \x03(\v2 .postrider.v1.ImportedSigningKeyR\vsigningKeys\"\xd2\x03\n" +
+	"\x11ImportedWorkspace\x12\x14\n" +
+	"\x02id\x18\x01 \x01(\tB\x04\xa8\xb2\x19\x01R\x02id\x12\x18\n" +
+	"\x04name\x18\x02 \x01(\tB\x04\xa8\xb2\x19\x01R\x04name\x12\x1d\n" +
+	"\aprofile\x18\x03 \x01(\tH\x00R\aprofile\x88\x01\x01\x12\x17\n" +
+	"\x04plan\x18\x04 \x01(\tH\x01R\x04plan\x88\x01\x01\x12)\n" +
+	"\x05quota\x18\x05 \x01(\v2\x13.postrider.v1.QuotaR\x05quota\x12(\n" +
+	"\rcontact_email\x18\x06 \x01(\tH\x02R\fcontactEmail\x88\x01\x01\x12I\n" +
+	"\bmetadata\x18\a \x03(\v2-.postrider.v1.ImportedWorkspace.MetadataEntryR\bmetadata\x12\x16\n" +
+	"\x06lapsed\x18\b \x01(\bR\x06lapsed\x129\n" +
+	"\n" +
+	"created_at\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\tcreatedAt\x1a;\n" +
+	"\rMetadataEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\n" +
+	"\n" +
+	"\b_profileB\a\n" +
+	"\x05_planB\x10\n" +
+	"\x0e_contact_email\"\xe6\x01\n" +
+	"\x12ImportedSigningKey\x12\x16\n" +
+	"\x03kid\x18\x01 \x01(\tB\x04\xa8\xb2\x19\x01R\x03kid\x12\x18\n" +
+	"\x04kind\x18\x02 \x01(\tB\x04\xa8\xb2\x19\x01R\x04kind\x12(\n" +
+	"\vprivate_key\x18\x03 \x01(\tB\a\xa8\xb2\x19\x01\x80\x01\x01R\n" +
+	"privateKey\x129\n" +
+	"\n" +
+	"signs_from\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\tsignsFrom\x129\n" +
+	"\n" +
+	"expires_at\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\texpiresAt\"\xb8\x01\n" +
+	"\vPreviousKey\x12 \n" +
+	"\x06secret\x18\x01 \x01(\tB\x03\x80\x01\x01H\x00R\x06secret\x88\x01\x01\x12)\n" +
+	"\vprivate_key\x18\x02 \x01(\tB\x03\x80\x01\x01H\x01R\n" +
+	"privateKey\x88\x01\x01\x12A\n" +
+	"\vsigns_until\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampB\x04\xa8\xb2\x19\x01R\n" +
+	"signsUntilB\t\n" +
+	"\a_secretB\x0e\n" +
+	"\f_private_key\"\xae\f\n" +
 	"\x14ImportedSubscription\x12'\n" +
 	"\fworkspace_id\x18\x01 \x01(\tB\x04\xa8\xb2\x19\x01R\vworkspaceId\x12\x13\n" +
 	"\x02id\x18\x02 \x01(\tH\x00R\x02id\x88\x01\x01\x12\x1b\n" +
@@ -440,7 +926,9 @@ const file_postrider_v1_imports_proto_rawDesc = "" +
 	"\aenabled\x18\x06 \x01(\bH\x03R\aenabled\x88\x01\x01\x12,\n" +
 	"\x0fdisabled_reason\x18\a \x01(\tH\x04R\x0edisabledReason\x88\x01\x01\x129\n" +
 	"\n" +
-	"created_at\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\tcreatedAt\x12\x15\n" +
+	"created_at\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\tcreatedAt\x12<\n" +
+	"\fprevious_key\x18\x1e \x01(\v2\x19.postrider.v1.PreviousKeyR\vpreviousKey\x12'\n" +
+	"\x0fsecrets_omitted\x18\x1f \x01(\bR\x0esecretsOmitted\x12\x15\n" +
 	"\x03url\x18\t \x01(\tH\x05R\x03url\x88\x01\x01\x12\x16\n" +
 	"\x06events\x18\n" +
 	" \x03(\tR\x06events\x12!\n" +
@@ -496,9 +984,26 @@ const file_postrider_v1_imports_proto_rawDesc = "" +
 	"\f_filter_kindB\x0f\n" +
 	"\r_filter_value\"/\n" +
 	"\x1bImportSubscriptionsResponse\x12\x10\n" +
-	"\x03ids\x18\x01 \x03(\tR\x03ids2\xad\x01\n" +
+	"\x03ids\x18\x01 \x03(\tR\x03ids\"\x95\x01\n" +
+	"\rExportRequest\x12\x18\n" +
+	"\asecrets\x18\x01 \x01(\bR\asecrets\x12!\n" +
+	"\fworkspace_id\x18\x02 \x01(\tR\vworkspaceId\x12%\n" +
+	"\x05limit\x18\x03 \x01(\x05B\n" +
+	"\xbaH\a\x1a\x05\x18\xe8\a(\x01H\x00R\x05limit\x88\x01\x01\x12\x16\n" +
+	"\x06offset\x18\x04 \x01(\tR\x06offsetB\b\n" +
+	"\x06_limit\"\x96\x02\n" +
+	"\x0eExportResponse\x12?\n" +
+	"\n" +
+	"workspaces\x18\x01 \x03(\v2\x1f.postrider.v1.ImportedWorkspaceR\n" +
+	"workspaces\x12H\n" +
+	"\rsubscriptions\x18\x02 \x03(\v2\".postrider.v1.ImportedSubscriptionR\rsubscriptions\x12C\n" +
+	"\fsigning_keys\x18\x03 \x03(\v2 .postrider.v1.ImportedSigningKeyR\vsigningKeys\x12$\n" +
+	"\vnext_offset\x18\x04 \x01(\tH\x00R\n" +
+	"nextOffset\x88\x01\x01B\x0e\n" +
+	"\f_next_offset2\x99\x02\n" +
 	"\rImportService\x12\x9b\x01\n" +
-	"\x13ImportSubscriptions\x12(.postrider.v1.ImportSubscriptionsRequest\x1a).postrider.v1.ImportSubscriptionsResponse\"/\x8a\xb2\x19\x02\b\x01\x82\xd3\xe4\x93\x02#:\x01*\"\x1e/v1/admin/subscriptions/importBCZAgithub.com/postrider-dev/postrider/proto/postrider/v1;postriderv1b\x06proto3"
+	"\x13ImportSubscriptions\x12(.postrider.v1.ImportSubscriptionsRequest\x1a).postrider.v1.ImportSubscriptionsResponse\"/\x8a\xb2\x19\x02\b\x01\x82\xd3\xe4\x93\x02#:\x01*\"\x1e/v1/admin/subscriptions/import\x12j\n" +
+	"\x06Export\x12\x1b.postrider.v1.ExportRequest\x1a\x1c.postrider.v1.ExportResponse\"%\x8a\xb2\x19\x02\b\x01\x98\xb2\x19\x01\x82\xd3\xe4\x93\x02\x15:\x01*\"\x10/v1/admin/exportBCZAgithub.com/postrider-dev/postrider/proto/postrider/v1;postriderv1b\x06proto3"
 
 var (
 	file_postrider_v1_imports_proto_rawDescOnce sync.Once
@@ -512,31 +1017,52 @@ func file_postrider_v1_imports_proto_rawDescGZIP() []byte {
 	return file_postrider_v1_imports_proto_rawDescData
 }
 
-var file_postrider_v1_imports_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
+var file_postrider_v1_imports_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_postrider_v1_imports_proto_goTypes = []any{
 	(*ImportSubscriptionsRequest)(nil),  // 0: postrider.v1.ImportSubscriptionsRequest
-	(*ImportedSubscription)(nil),        // 1: postrider.v1.ImportedSubscription
-	(*ImportSubscriptionsResponse)(nil), // 2: postrider.v1.ImportSubscriptionsResponse
-	nil,                                 // 3: postrider.v1.ImportedSubscription.HeadersEntry
-	(*timestamppb.Timestamp)(nil),       // 4: google.protobuf.Timestamp
-	(*Destination)(nil),                 // 5: postrider.v1.Destination
-	(*Auth)(nil),                        // 6: postrider.v1.Auth
-	(*Tls)(nil),                         // 7: postrider.v1.Tls
+	(*ImportedWorkspace)(nil),           // 1: postrider.v1.ImportedWorkspace
+	(*ImportedSigningKey)(nil),          // 2: postrider.v1.ImportedSigningKey
+	(*PreviousKey)(nil),                 // 3: postrider.v1.PreviousKey
+	(*ImportedSubscription)(nil),        // 4: postrider.v1.ImportedSubscription
+	(*ImportSubscriptionsResponse)(nil), // 5: postrider.v1.ImportSubscriptionsResponse
+	(*ExportRequest)(nil),               // 6: postrider.v1.ExportRequest
+	(*ExportResponse)(nil),              // 7: postrider.v1.ExportResponse
+	nil,                                 // 8: postrider.v1.ImportedWorkspace.MetadataEntry
+	nil,                                 // 9: postrider.v1.ImportedSubscription.HeadersEntry
+	(*Quota)(nil),                       // 10: postrider.v1.Quota
+	(*timestamppb.Timestamp)(nil),       // 11: google.protobuf.Timestamp
+	(*Destination)(nil),                 // 12: postrider.v1.Destination
+	(*Auth)(nil),                        // 13: postrider.v1.Auth
+	(*Tls)(nil),                         // 14: postrider.v1.Tls
 }
 var file_postrider_v1_imports_proto_depIdxs = []int32{
-	1, // 0: postrider.v1.ImportSubscriptionsRequest.subscriptions:type_name -> postrider.v1.ImportedSubscription
-	4, // 1: postrider.v1.ImportedSubscription.created_at:type_name -> google.protobuf.Timestamp
-	3, // 2: postrider.v1.ImportedSubscription.headers:type_name -> postrider.v1.ImportedSubscription.HeadersEntry
-	5, // 3: postrider.v1.ImportedSubscription.destination:type_name -> postrider.v1.Destination
-	6, // 4: postrider.v1.ImportedSubscription.auth:type_name -> postrider.v1.Auth
-	7, // 5: postrider.v1.ImportedSubscription.tls:type_name -> postrider.v1.Tls
-	0, // 6: postrider.v1.ImportService.ImportSubscriptions:input_type -> postrider.v1.ImportSubscriptionsRequest
-	2, // 7: postrider.v1.ImportService.ImportSubscriptions:output_type -> postrider.v1.ImportSubscriptionsResponse
-	7, // [7:8] is the sub-list for method output_type
-	6, // [6:7] is the sub-list for method input_type
-	6, // [6:6] is the sub-list for extension type_name
-	6, // [6:6] is the sub-list for extension extendee
-	0, // [0:6] is the sub-list for field type_name
+	4,  // 0: postrider.v1.ImportSubscriptionsRequest.subscriptions:type_name -> postrider.v1.ImportedSubscription
+	1,  // 1: postrider.v1.ImportSubscriptionsRequest.workspaces:type_name -> postrider.v1.ImportedWorkspace
+	2,  // 2: postrider.v1.ImportSubscriptionsRequest.signing_keys:type_name -> postrider.v1.ImportedSigningKey
+	10, // 3: postrider.v1.ImportedWorkspace.quota:type_name -> postrider.v1.Quota
+	8,  // 4: postrider.v1.ImportedWorkspace.metadata:type_name -> postrider.v1.ImportedWorkspace.MetadataEntry
+	11, // 5: postrider.v1.ImportedWorkspace.created_at:type_name -> google.protobuf.Timestamp
+	11, // 6: postrider.v1.ImportedSigningKey.signs_from:type_name -> google.protobuf.Timestamp
+	11, // 7: postrider.v1.ImportedSigningKey.expires_at:type_name -> google.protobuf.Timestamp
+	11, // 8: postrider.v1.PreviousKey.signs_until:type_name -> google.protobuf.Timestamp
+	11, // 9: postrider.v1.ImportedSubscription.created_at:type_name -> google.protobuf.Timestamp
+	3,  // 10: postrider.v1.ImportedSubscription.previous_key:type_name -> postrider.v1.PreviousKey
+	9,  // 11: postrider.v1.ImportedSubscription.headers:type_name -> postrider.v1.ImportedSubscription.HeadersEntry
+	12, // 12: postrider.v1.ImportedSubscription.destination:type_name -> postrider.v1.Destination
+	13, // 13: postrider.v1.ImportedSubscription.auth:type_name -> postrider.v1.Auth
+	14, // 14: postrider.v1.ImportedSubscription.tls:type_name -> postrider.v1.Tls
+	1,  // 15: postrider.v1.ExportResponse.workspaces:type_name -> postrider.v1.ImportedWorkspace
+	4,  // 16: postrider.v1.ExportResponse.subscriptions:type_name -> postrider.v1.ImportedSubscription
+	2,  // 17: postrider.v1.ExportResponse.signing_keys:type_name -> postrider.v1.ImportedSigningKey
+	0,  // 18: postrider.v1.ImportService.ImportSubscriptions:input_type -> postrider.v1.ImportSubscriptionsRequest
+	6,  // 19: postrider.v1.ImportService.Export:input_type -> postrider.v1.ExportRequest
+	5,  // 20: postrider.v1.ImportService.ImportSubscriptions:output_type -> postrider.v1.ImportSubscriptionsResponse
+	7,  // 21: postrider.v1.ImportService.Export:output_type -> postrider.v1.ExportResponse
+	20, // [20:22] is the sub-list for method output_type
+	18, // [18:20] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_postrider_v1_imports_proto_init() }
@@ -546,14 +1072,19 @@ func file_postrider_v1_imports_proto_init() {
 	}
 	file_postrider_v1_destinations_proto_init()
 	file_postrider_v1_options_proto_init()
+	file_postrider_v1_workspaces_proto_init()
 	file_postrider_v1_imports_proto_msgTypes[1].OneofWrappers = []any{}
+	file_postrider_v1_imports_proto_msgTypes[3].OneofWrappers = []any{}
+	file_postrider_v1_imports_proto_msgTypes[4].OneofWrappers = []any{}
+	file_postrider_v1_imports_proto_msgTypes[6].OneofWrappers = []any{}
+	file_postrider_v1_imports_proto_msgTypes[7].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_postrider_v1_imports_proto_rawDesc), len(file_postrider_v1_imports_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   4,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -20,18 +20,21 @@ const _ = grpc.SupportPackageIsVersion9
 
 const (
 	ImportService_ImportSubscriptions_FullMethodName = "/postrider.v1.ImportService/ImportSubscriptions"
+	ImportService_Export_FullMethodName              = "/postrider.v1.ImportService/Export"
 )
 
 // ImportServiceClient is the client API for ImportService service.
 //
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 //
-// ImportService moves a company's existing subscribers in, with their ids and secrets.
+// ImportService moves subscribers in and out, with their ids and secrets.
 type ImportServiceClient interface {
 	// Import up to 1,000 subscriptions, all or none. A refusal names every bad item. Nothing is back-filled, and no host
 	// name is resolved until something is sent to it. A workspace's plan need not have the `webhooks:manage` entitlement,
-	// but its endpoint quota holds.
+	// but its endpoint quota holds, unless the workspace is imported too.
 	ImportSubscriptions(ctx context.Context, in *ImportSubscriptionsRequest, opts ...grpc.CallOption) (*ImportSubscriptionsResponse, error)
+	// Export a page of workspaces and their live subscriptions, oldest first, in the form that import takes. Each call is audited.
+	Export(ctx context.Context, in *ExportRequest, opts ...grpc.CallOption) (*ExportResponse, error)
 }
 
 type importServiceClient struct {
@@ -52,16 +55,28 @@ func (c *importServiceClient) ImportSubscriptions(ctx context.Context, in *Impor
 	return out, nil
 }
 
+func (c *importServiceClient) Export(ctx context.Context, in *ExportRequest, opts ...grpc.CallOption) (*ExportResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ExportResponse)
+	err := c.cc.Invoke(ctx, ImportService_Export_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // ImportServiceServer is the server API for ImportService service.
 // All implementations must embed UnimplementedImportServiceServer
 // for forward compatibility.
 //
-// ImportService moves a company's existing subscribers in, with their ids and secrets.
+// ImportService moves subscribers in and out, with their ids and secrets.
 type ImportServiceServer interface {
 	// Import up to 1,000 subscriptions, all or none. A refusal names every bad item. Nothing is back-filled, and no host
 	// name is resolved until something is sent to it. A workspace's plan need not have the `webhooks:manage` entitlement,
-	// but its endpoint quota holds.
+	// but its endpoint quota holds, unless the workspace is imported too.
 	ImportSubscriptions(context.Context, *ImportSubscriptionsRequest) (*ImportSubscriptionsResponse, error)
+	// Export a page of workspaces and their live subscriptions, oldest first, in the form that import takes. Each call is audited.
+	Export(context.Context, *ExportRequest) (*ExportResponse, error)
 	mustEmbedUnimplementedImportServiceServer()
 }
 
@@ -74,6 +89,9 @@ type UnimplementedImportServiceServer struct{}
 
 func (UnimplementedImportServiceServer) ImportSubscriptions(context.Context, *ImportSubscriptionsRequest) (*ImportSubscriptionsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ImportSubscriptions not implemented")
+}
+func (UnimplementedImportServiceServer) Export(context.Context, *ExportRequest) (*ExportResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Export not implemented")
 }
 func (UnimplementedImportServiceServer) mustEmbedUnimplementedImportServiceServer() {}
 func (UnimplementedImportServiceServer) testEmbeddedByValue()                       {}
@@ -114,6 +132,24 @@ func _ImportService_ImportSubscriptions_Handler(srv interface{}, ctx context.Con
 	return interceptor(ctx, in, info, handler)
 }
 
+func _ImportService_Export_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ExportRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ImportServiceServer).Export(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ImportService_Export_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ImportServiceServer).Export(ctx, req.(*ExportRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // ImportService_ServiceDesc is the grpc.ServiceDesc for ImportService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -124,6 +160,10 @@ var ImportService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ImportSubscriptions",
 			Handler:    _ImportService_ImportSubscriptions_Handler,
+		},
+		{
+			MethodName: "Export",
+			Handler:    _ImportService_Export_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},

@@ -578,11 +578,11 @@ const file_postrider_v1_incidents_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\x1a7\n" +
 	"\tOpenEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x012\xf2\x04\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x012\xf4\x04\n" +
 	"\x0fIncidentService\x12\x92\x01\n" +
 	"\rListIncidents\x12\".postrider.v1.ListIncidentsRequest\x1a#.postrider.v1.ListIncidentsResponse\"8\x8a\xb2\x19\x11\b\x03\x12\rwebhooks:read\x82\xd3\xe4\x93\x02\x1d\x12\x1b/v1/webhooks/{id}/incidents\x12\x9e\x01\n" +
-	"\x16ListWorkspaceIncidents\x12+.postrider.v1.ListWorkspaceIncidentsRequest\x1a#.postrider.v1.ListIncidentsResponse\"2\x8a\xb2\x19\x11\b\x03\x12\rwebhooks:read\x82\xd3\xe4\x93\x02\x17\x12\x15/v1/webhook-incidents\x12\x84\x01\n" +
-	"\x0eCountIncidents\x12#.postrider.v1.CountIncidentsRequest\x1a$.postrider.v1.CountIncidentsResponse\"'\x8a\xb2\x19\x02\b\x01\x82\xd3\xe4\x93\x02\x1b\x12\x19/v1/admin/incident-counts\x12\xa1\x01\n" +
+	"\x16ListWorkspaceIncidents\x12+.postrider.v1.ListWorkspaceIncidentsRequest\x1a#.postrider.v1.ListIncidentsResponse\"2\x8a\xb2\x19\x11\b\x03\x12\rwebhooks:read\x82\xd3\xe4\x93\x02\x17\x12\x15/v1/webhook-incidents\x12\x86\x01\n" +
+	"\x0eCountIncidents\x12#.postrider.v1.CountIncidentsRequest\x1a$.postrider.v1.CountIncidentsResponse\")\x8a\xb2\x19\x04\b\x01\x18\x01\x82\xd3\xe4\x93\x02\x1b\x12\x19/v1/admin/incident-counts\x12\xa1\x01\n" +
 	"\x13AcknowledgeIncident\x12(.postrider.v1.AcknowledgeIncidentRequest\x1a\x16.postrider.v1.Incident\"H\x8a\xb2\x19\x12\b\x03\x12\x0ewebhooks:write\x82\xd3\xe4\x93\x02,:\x01*\"'/v1/webhooks/{id}/incidents/acknowledgeBCZAgithub.com/postrider-dev/postrider/proto/postrider/v1;postriderv1b\x06proto3"
 
 var (

@@ -31,18 +31,24 @@ type Key struct {
 	Id string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	// The key itself. Only the answer to its creation has it.
 	Key *string `protobuf:"bytes,2,opt,name=key,proto3,oneof" json:"key,omitempty"`
-	// `workspace` or `publisher`.
+	// `workspace`, `publisher`, or `operator` for the other roles.
 	Kind string `protobuf:"bytes,3,opt,name=kind,proto3" json:"kind,omitempty"`
 	// A label to tell the key by.
 	Name *string `protobuf:"bytes,4,opt,name=name,proto3,oneof" json:"name,omitempty"`
-	// The workspace that it belongs to. It is null for a publisher key.
+	// The workspace that it belongs to. It is null for the operator's keys.
 	WorkspaceId *string `protobuf:"bytes,5,opt,name=workspace_id,json=workspaceId,proto3,oneof" json:"workspace_id,omitempty"`
 	// `live` or `test`. Test mode is a separate world that never sends.
 	Mode string `protobuf:"bytes,6,opt,name=mode,proto3" json:"mode,omitempty"`
 	// What a workspace key may do, such as `webhooks:read`.
 	Scopes []string `protobuf:"bytes,7,rep,name=scopes,proto3" json:"scopes,omitempty"`
 	// When it was created.
-	CreatedAt     *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=created_at,json=createdAt,proto3" json:"created_at,omitempty"`
+	CreatedAt *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=created_at,json=createdAt,proto3" json:"created_at,omitempty"`
+	// `publisher`, `viewer`, `support` or `admin`. It is null for a workspace key.
+	Role *string `protobuf:"bytes,9,opt,name=role,proto3,oneof" json:"role,omitempty"`
+	// When it stops working. It is null for never.
+	ExpiresAt *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitempty"`
+	// When it was last used, to within a minute. It is null if it has not been.
+	LastUsedAt    *timestamppb.Timestamp `protobuf:"bytes,11,opt,name=last_used_at,json=lastUsedAt,proto3" json:"last_used_at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -133,6 +139,27 @@ func (x *Key) GetCreatedAt() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *Key) GetRole() string {
+	if x != nil && x.Role != nil {
+		return *x.Role
+	}
+	return ""
+}
+
+func (x *Key) GetExpiresAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.ExpiresAt
+	}
+	return nil
+}
+
+func (x *Key) GetLastUsedAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.LastUsedAt
+	}
+	return nil
+}
+
 // A key to create for a workspace.
 type CreateWorkspaceKeyRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -146,7 +173,9 @@ type CreateWorkspaceKeyRequest struct {
 	Name *string `protobuf:"bytes,4,opt,name=name,proto3,oneof" json:"name,omitempty"`
 	// A key that the customer already has, to adopt in place of a new one:
 	// 8 to 4,096 printable ASCII characters, without spaces.
-	Key           *string `protobuf:"bytes,5,opt,name=key,proto3,oneof" json:"key,omitempty"`
+	Key *string `protobuf:"bytes,5,opt,name=key,proto3,oneof" json:"key,omitempty"`
+	// When it stops working. Leave it out for never.
+	ExpiresAt     *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -216,11 +245,23 @@ func (x *CreateWorkspaceKeyRequest) GetKey() string {
 	return ""
 }
 
-// A publisher key to create.
+func (x *CreateWorkspaceKeyRequest) GetExpiresAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.ExpiresAt
+	}
+	return nil
+}
+
+// One of the operator's keys to create.
 type CreatePublisherKeyRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// A label to tell the key by.
-	Name          *string `protobuf:"bytes,1,opt,name=name,proto3,oneof" json:"name,omitempty"`
+	// Whose key it is. The audit trails give this name.
+	Name *string `protobuf:"bytes,1,opt,name=name,proto3,oneof" json:"name,omitempty"`
+	// `publisher`, the default, may only publish. `viewer` may read. `support` may also test, retry, recover and make portal links.
+	// `admin` may do all that the operator key may.
+	Role *string `protobuf:"bytes,2,opt,name=role,proto3,oneof" json:"role,omitempty"`
+	// When it stops working. Leave it out for never.
+	ExpiresAt     *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -262,6 +303,20 @@ func (x *CreatePublisherKeyRequest) GetName() string {
 	return ""
 }
 
+func (x *CreatePublisherKeyRequest) GetRole() string {
+	if x != nil && x.Role != nil {
+		return *x.Role
+	}
+	return ""
+}
+
+func (x *CreatePublisherKeyRequest) GetExpiresAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.ExpiresAt
+	}
+	return nil
+}
+
 // Asks for a page of keys.
 type ListKeysRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -270,7 +325,9 @@ type ListKeysRequest struct {
 	// The `next_offset` of the previous page.
 	Offset string `protobuf:"bytes,2,opt,name=offset,proto3" json:"offset,omitempty"`
 	// Only this workspace's keys.
-	WorkspaceId   string `protobuf:"bytes,3,opt,name=workspace_id,json=workspaceId,proto3" json:"workspace_id,omitempty"`
+	WorkspaceId string `protobuf:"bytes,3,opt,name=workspace_id,json=workspaceId,proto3" json:"workspace_id,omitempty"`
+	// Only the operator's keys, which belong to no workspace.
+	Operator      bool `protobuf:"varint,4,opt,name=operator,proto3" json:"operator,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -324,6 +381,13 @@ func (x *ListKeysRequest) GetWorkspaceId() string {
 		return x.WorkspaceId
 	}
 	return ""
+}
+
+func (x *ListKeysRequest) GetOperator() bool {
+	if x != nil {
+		return x.Operator
+	}
+	return false
 }
 
 // A page of keys.
@@ -477,7 +541,7 @@ var File_postrider_v1_keys_proto protoreflect.FileDescriptor
 
 const file_postrider_v1_keys_proto_rawDesc = "" +
 	"\n" +
-	"\x17postrider/v1/keys.proto\x12\fpostrider.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1apostrider/v1/options.proto\"\x96\x02\n" +
+	"\x17postrider/v1/keys.proto\x12\fpostrider.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1apostrider/v1/options.proto\"\xb1\x03\n" +
 	"\x03Key\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1b\n" +
 	"\x03key\x18\x02 \x01(\tB\x04\x90\xb2\x19\x01H\x00R\x03key\x88\x01\x01\x12\x12\n" +
@@ -487,26 +551,40 @@ const file_postrider_v1_keys_proto_rawDesc = "" +
 	"\x04mode\x18\x06 \x01(\tR\x04mode\x12\x16\n" +
 	"\x06scopes\x18\a \x03(\tR\x06scopes\x12?\n" +
 	"\n" +
-	"created_at\x18\b \x01(\v2\x1a.google.protobuf.TimestampB\x04\xa8\xb2\x19\x01R\tcreatedAtB\x06\n" +
+	"created_at\x18\b \x01(\v2\x1a.google.protobuf.TimestampB\x04\xa8\xb2\x19\x01R\tcreatedAt\x12\x17\n" +
+	"\x04role\x18\t \x01(\tH\x03R\x04role\x88\x01\x01\x129\n" +
+	"\n" +
+	"expires_at\x18\n" +
+	" \x01(\v2\x1a.google.protobuf.TimestampR\texpiresAt\x12<\n" +
+	"\flast_used_at\x18\v \x01(\v2\x1a.google.protobuf.TimestampR\n" +
+	"lastUsedAtB\x06\n" +
 	"\x04_keyB\a\n" +
 	"\x05_nameB\x0f\n" +
-	"\r_workspace_id\"\xaa\x02\n" +
+	"\r_workspace_idB\a\n" +
+	"\x05_role\"\xe5\x02\n" +
 	"\x19CreateWorkspaceKeyRequest\x12!\n" +
 	"\fworkspace_id\x18\x01 \x01(\tR\vworkspaceId\x12*\n" +
 	"\x04mode\x18\x02 \x01(\tB\x11\xbaH\x0er\fR\x04liveR\x04testH\x00R\x04mode\x88\x01\x01\x12j\n" +
 	"\x06scopes\x18\x03 \x03(\tBR\xbaHK\x92\x01H\x10\x10\"DrBR\rwebhooks:readR\x0ewebhooks:writeR\x0fwatchlists:readR\x10watchlists:write\x98\xb2\x19\x01R\x06scopes\x12!\n" +
 	"\x04name\x18\x04 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x02H\x01R\x04name\x88\x01\x01\x12\x15\n" +
-	"\x03key\x18\x05 \x01(\tH\x02R\x03key\x88\x01\x01B\a\n" +
+	"\x03key\x18\x05 \x01(\tH\x02R\x03key\x88\x01\x01\x129\n" +
+	"\n" +
+	"expires_at\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\texpiresAtB\a\n" +
 	"\x05_modeB\a\n" +
 	"\x05_nameB\x06\n" +
-	"\x04_key\"G\n" +
+	"\x04_key\"\xce\x01\n" +
 	"\x19CreatePublisherKeyRequest\x12!\n" +
-	"\x04name\x18\x01 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x02H\x00R\x04name\x88\x01\x01B\a\n" +
-	"\x05_name\"q\n" +
+	"\x04name\x18\x01 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x02H\x00R\x04name\x88\x01\x01\x12A\n" +
+	"\x04role\x18\x02 \x01(\tB(\xbaH%r#R\tpublisherR\x06viewerR\asupportR\x05adminH\x01R\x04role\x88\x01\x01\x129\n" +
+	"\n" +
+	"expires_at\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\texpiresAtB\a\n" +
+	"\x05_nameB\a\n" +
+	"\x05_role\"\x8d\x01\n" +
 	"\x0fListKeysRequest\x12\x19\n" +
 	"\x05limit\x18\x01 \x01(\x05H\x00R\x05limit\x88\x01\x01\x12\x16\n" +
 	"\x06offset\x18\x02 \x01(\tR\x06offset\x12!\n" +
-	"\fworkspace_id\x18\x03 \x01(\tR\vworkspaceIdB\b\n" +
+	"\fworkspace_id\x18\x03 \x01(\tR\vworkspaceId\x12\x1a\n" +
+	"\boperator\x18\x04 \x01(\bR\boperatorB\b\n" +
 	"\x06_limit\"o\n" +
 	"\x10ListKeysResponse\x12%\n" +
 	"\x04keys\x18\x01 \x03(\v2\x11.postrider.v1.KeyR\x04keys\x12$\n" +
@@ -516,12 +594,12 @@ const file_postrider_v1_keys_proto_rawDesc = "" +
 	"\x10RevokeKeyRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\"-\n" +
 	"\x11RevokeKeyResponse\x12\x18\n" +
-	"\adeleted\x18\x01 \x01(\tR\adeleted2\xf1\x03\n" +
+	"\adeleted\x18\x01 \x01(\tR\adeleted2\xf3\x03\n" +
 	"\n" +
 	"KeyService\x12\x90\x01\n" +
 	"\x12CreateWorkspaceKey\x12'.postrider.v1.CreateWorkspaceKeyRequest\x1a\x11.postrider.v1.Key\">\x8a\xb2\x19\x02\b\x01\x90\xb2\x19\xc9\x01\x82\xd3\xe4\x93\x02-:\x01*\"(/v1/admin/workspaces/{workspace_id}/keys\x12v\n" +
-	"\x12CreatePublisherKey\x12'.postrider.v1.CreatePublisherKeyRequest\x1a\x11.postrider.v1.Key\"$\x8a\xb2\x19\x02\b\x01\x90\xb2\x19\xc9\x01\x82\xd3\xe4\x93\x02\x13:\x01*\"\x0e/v1/admin/keys\x12g\n" +
-	"\bListKeys\x12\x1d.postrider.v1.ListKeysRequest\x1a\x1e.postrider.v1.ListKeysResponse\"\x1c\x8a\xb2\x19\x02\b\x01\x82\xd3\xe4\x93\x02\x10\x12\x0e/v1/admin/keys\x12o\n" +
+	"\x12CreatePublisherKey\x12'.postrider.v1.CreatePublisherKeyRequest\x1a\x11.postrider.v1.Key\"$\x8a\xb2\x19\x02\b\x01\x90\xb2\x19\xc9\x01\x82\xd3\xe4\x93\x02\x13:\x01*\"\x0e/v1/admin/keys\x12i\n" +
+	"\bListKeys\x12\x1d.postrider.v1.ListKeysRequest\x1a\x1e.postrider.v1.ListKeysResponse\"\x1e\x8a\xb2\x19\x04\b\x01\x18\x01\x82\xd3\xe4\x93\x02\x10\x12\x0e/v1/admin/keys\x12o\n" +
 	"\tRevokeKey\x12\x1e.postrider.v1.RevokeKeyRequest\x1a\x1f.postrider.v1.RevokeKeyResponse\"!\x8a\xb2\x19\x02\b\x01\x82\xd3\xe4\x93\x02\x15*\x13/v1/admin/keys/{id}BCZAgithub.com/postrider-dev/postrider/proto/postrider/v1;postriderv1b\x06proto3"
 
 var (
@@ -548,21 +626,25 @@ var file_postrider_v1_keys_proto_goTypes = []any{
 	(*timestamppb.Timestamp)(nil),     // 7: google.protobuf.Timestamp
 }
 var file_postrider_v1_keys_proto_depIdxs = []int32{
-	7, // 0: postrider.v1.Key.created_at:type_name -> google.protobuf.Timestamp
-	0, // 1: postrider.v1.ListKeysResponse.keys:type_name -> postrider.v1.Key
-	1, // 2: postrider.v1.KeyService.CreateWorkspaceKey:input_type -> postrider.v1.CreateWorkspaceKeyRequest
-	2, // 3: postrider.v1.KeyService.CreatePublisherKey:input_type -> postrider.v1.CreatePublisherKeyRequest
-	3, // 4: postrider.v1.KeyService.ListKeys:input_type -> postrider.v1.ListKeysRequest
-	5, // 5: postrider.v1.KeyService.RevokeKey:input_type -> postrider.v1.RevokeKeyRequest
-	0, // 6: postrider.v1.KeyService.CreateWorkspaceKey:output_type -> postrider.v1.Key
-	0, // 7: postrider.v1.KeyService.CreatePublisherKey:output_type -> postrider.v1.Key
-	4, // 8: postrider.v1.KeyService.ListKeys:output_type -> postrider.v1.ListKeysResponse
-	6, // 9: postrider.v1.KeyService.RevokeKey:output_type -> postrider.v1.RevokeKeyResponse
-	6, // [6:10] is the sub-list for method output_type
-	2, // [2:6] is the sub-list for method input_type
-	2, // [2:2] is the sub-list for extension type_name
-	2, // [2:2] is the sub-list for extension extendee
-	0, // [0:2] is the sub-list for field type_name
+	7,  // 0: postrider.v1.Key.created_at:type_name -> google.protobuf.Timestamp
+	7,  // 1: postrider.v1.Key.expires_at:type_name -> google.protobuf.Timestamp
+	7,  // 2: postrider.v1.Key.last_used_at:type_name -> google.protobuf.Timestamp
+	7,  // 3: postrider.v1.CreateWorkspaceKeyRequest.expires_at:type_name -> google.protobuf.Timestamp
+	7,  // 4: postrider.v1.CreatePublisherKeyRequest.expires_at:type_name -> google.protobuf.Timestamp
+	0,  // 5: postrider.v1.ListKeysResponse.keys:type_name -> postrider.v1.Key
+	1,  // 6: postrider.v1.KeyService.CreateWorkspaceKey:input_type -> postrider.v1.CreateWorkspaceKeyRequest
+	2,  // 7: postrider.v1.KeyService.CreatePublisherKey:input_type -> postrider.v1.CreatePublisherKeyRequest
+	3,  // 8: postrider.v1.KeyService.ListKeys:input_type -> postrider.v1.ListKeysRequest
+	5,  // 9: postrider.v1.KeyService.RevokeKey:input_type -> postrider.v1.RevokeKeyRequest
+	0,  // 10: postrider.v1.KeyService.CreateWorkspaceKey:output_type -> postrider.v1.Key
+	0,  // 11: postrider.v1.KeyService.CreatePublisherKey:output_type -> postrider.v1.Key
+	4,  // 12: postrider.v1.KeyService.ListKeys:output_type -> postrider.v1.ListKeysResponse
+	6,  // 13: postrider.v1.KeyService.RevokeKey:output_type -> postrider.v1.RevokeKeyResponse
+	10, // [10:14] is the sub-list for method output_type
+	6,  // [6:10] is the sub-list for method input_type
+	6,  // [6:6] is the sub-list for extension type_name
+	6,  // [6:6] is the sub-list for extension extendee
+	0,  // [0:6] is the sub-list for field type_name
 }
 
 func init() { file_postrider_v1_keys_proto_init() }

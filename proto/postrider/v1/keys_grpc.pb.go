@@ -33,9 +33,9 @@ const (
 type KeyServiceClient interface {
 	// Create a key for a workspace.
 	CreateWorkspaceKey(ctx context.Context, in *CreateWorkspaceKeyRequest, opts ...grpc.CallOption) (*Key, error)
-	// Create a publisher key. It may publish and do nothing else.
+	// Create one of the operator's keys: a publisher key, or a named key with another `role`.
 	CreatePublisherKey(ctx context.Context, in *CreatePublisherKeyRequest, opts ...grpc.CallOption) (*Key, error)
-	// List keys, newest first. Revoked keys are left out.
+	// List keys, newest first. Revoked keys are left out, and expired ones are not.
 	ListKeys(ctx context.Context, in *ListKeysRequest, opts ...grpc.CallOption) (*ListKeysResponse, error)
 	// Revoke a key. It stops working within five seconds.
 	RevokeKey(ctx context.Context, in *RevokeKeyRequest, opts ...grpc.CallOption) (*RevokeKeyResponse, error)
@@ -97,9 +97,9 @@ func (c *keyServiceClient) RevokeKey(ctx context.Context, in *RevokeKeyRequest, 
 type KeyServiceServer interface {
 	// Create a key for a workspace.
 	CreateWorkspaceKey(context.Context, *CreateWorkspaceKeyRequest) (*Key, error)
-	// Create a publisher key. It may publish and do nothing else.
+	// Create one of the operator's keys: a publisher key, or a named key with another `role`.
 	CreatePublisherKey(context.Context, *CreatePublisherKeyRequest) (*Key, error)
-	// List keys, newest first. Revoked keys are left out.
+	// List keys, newest first. Revoked keys are left out, and expired ones are not.
 	ListKeys(context.Context, *ListKeysRequest) (*ListKeysResponse, error)
 	// Revoke a key. It stops working within five seconds.
 	RevokeKey(context.Context, *RevokeKeyRequest) (*RevokeKeyResponse, error)

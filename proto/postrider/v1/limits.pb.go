@@ -308,9 +308,9 @@ const file_postrider_v1_limits_proto_rawDesc = "" +
 	"\x0fGetShareRequest\x12\x18\n" +
 	"\arefused\x18\x01 \x01(\bR\arefused\"*\n" +
 	"\x05Share\x12!\n" +
-	"\fworkspace_id\x18\x01 \x01(\tR\vworkspaceId2\xc4\x01\n" +
-	"\fLimitService\x12l\n" +
-	"\tListHolds\x12\x1e.postrider.v1.ListHoldsRequest\x1a\x1f.postrider.v1.ListHoldsResponse\"\x1e\x8a\xb2\x19\x02\b\x01\x82\xd3\xe4\x93\x02\x12\x12\x10/v1/admin/limits\x12F\n" +
+	"\fworkspace_id\x18\x01 \x01(\tR\vworkspaceId2\xc6\x01\n" +
+	"\fLimitService\x12n\n" +
+	"\tListHolds\x12\x1e.postrider.v1.ListHoldsRequest\x1a\x1f.postrider.v1.ListHoldsResponse\" \x8a\xb2\x19\x04\b\x01\x18\x01\x82\xd3\xe4\x93\x02\x12\x12\x10/v1/admin/limits\x12F\n" +
 	"\bGetShare\x12\x1d.postrider.v1.GetShareRequest\x1a\x13.postrider.v1.Share\"\x06\x8a\xb2\x19\x02\b\aBCZAgithub.com/postrider-dev/postrider/proto/postrider/v1;postriderv1b\x06proto3"
 
 var (

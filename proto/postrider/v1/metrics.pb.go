@@ -531,12 +531,12 @@ const file_postrider_v1_metrics_proto_rawDesc = "" +
 	"\awaiting\x18\x01 \x03(\v20.postrider.v1.CountBacklogsResponse.WaitingEntryR\awaiting\x1a:\n" +
 	"\fWaitingEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x012\xa1\x03\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x012\xa3\x03\n" +
 	"\x0eMetricsService\x12v\n" +
 	"\n" +
 	"GetMetrics\x12\x1f.postrider.v1.GetMetricsRequest\x1a\x15.postrider.v1.Metrics\"0\x8a\xb2\x19\x11\b\x03\x12\rwebhooks:read\x82\xd3\xe4\x93\x02\x15\x12\x13/v1/webhook-metrics\x12\x93\x01\n" +
-	"\x0fGetSuccessRates\x12$.postrider.v1.GetSuccessRatesRequest\x1a\x1a.postrider.v1.SuccessRates\">\x8a\xb2\x19\x11\b\x03\x12\rwebhooks:read\x82\xd3\xe4\x93\x02#\x12!/v1/webhook-metrics/success-rates\x12\x80\x01\n" +
-	"\rCountBacklogs\x12\".postrider.v1.CountBacklogsRequest\x1a#.postrider.v1.CountBacklogsResponse\"&\x8a\xb2\x19\x02\b\x01\x82\xd3\xe4\x93\x02\x1a\x12\x18/v1/admin/backlog-countsBCZAgithub.com/postrider-dev/postrider/proto/postrider/v1;postriderv1b\x06proto3"
+	"\x0fGetSuccessRates\x12$.postrider.v1.GetSuccessRatesRequest\x1a\x1a.postrider.v1.SuccessRates\">\x8a\xb2\x19\x11\b\x03\x12\rwebhooks:read\x82\xd3\xe4\x93\x02#\x12!/v1/webhook-metrics/success-rates\x12\x82\x01\n" +
+	"\rCountBacklogs\x12\".postrider.v1.CountBacklogsRequest\x1a#.postrider.v1.CountBacklogsResponse\"(\x8a\xb2\x19\x04\b\x01\x18\x01\x82\xd3\xe4\x93\x02\x1a\x12\x18/v1/admin/backlog-countsBCZAgithub.com/postrider-dev/postrider/proto/postrider/v1;postriderv1b\x06proto3"
 
 var (
 	file_postrider_v1_metrics_proto_rawDescOnce sync.Once

@@ -28,7 +28,7 @@ type Role int32
 const (
 	// Nobody. A method that names no role is refused.
 	Role_ROLE_UNSPECIFIED Role = 0
-	// The operator key.
+	// The operator key, or an `admin` key, which may do the same.
 	Role_ROLE_OPERATOR Role = 1
 	// A publisher key, or the operator key.
 	Role_ROLE_PUBLISHER Role = 2
@@ -42,6 +42,10 @@ const (
 	Role_ROLE_ANYONE Role = 6
 	// Any valid key or session.
 	Role_ROLE_ANY_KEY Role = 7
+	// A `viewer` key. No method names it: it is admitted by a read scope, or by `viewer`.
+	Role_ROLE_VIEWER Role = 8
+	// A `support` key. It is admitted where a `viewer` key is, and by `support`.
+	Role_ROLE_SUPPORT Role = 9
 )
 
 // Enum value maps for Role.
@@ -55,6 +59,8 @@ var (
 		5: "ROLE_OPERATOR_OR_WORKSPACE",
 		6: "ROLE_ANYONE",
 		7: "ROLE_ANY_KEY",
+		8: "ROLE_VIEWER",
+		9: "ROLE_SUPPORT",
 	}
 	Role_value = map[string]int32{
 		"ROLE_UNSPECIFIED":           0,
@@ -65,6 +71,8 @@ var (
 		"ROLE_OPERATOR_OR_WORKSPACE": 5,
 		"ROLE_ANYONE":                6,
 		"ROLE_ANY_KEY":               7,
+		"ROLE_VIEWER":                8,
+		"ROLE_SUPPORT":               9,
 	}
 )
 
@@ -101,7 +109,11 @@ type Access struct {
 	// The kind of caller that is admitted.
 	Role Role `protobuf:"varint,1,opt,name=role,proto3,enum=postrider.v1.Role" json:"role,omitempty"`
 	// The scope that a workspace key needs, such as `webhooks:write`.
-	Scope         string `protobuf:"bytes,2,opt,name=scope,proto3" json:"scope,omitempty"`
+	Scope string `protobuf:"bytes,2,opt,name=scope,proto3" json:"scope,omitempty"`
+	// An operator's method that also admits `viewer` and `support` keys.
+	Viewer bool `protobuf:"varint,3,opt,name=viewer,proto3" json:"viewer,omitempty"`
+	// The method also admits `support` keys and, if it is a workspace's, visitors by their links.
+	Support       bool `protobuf:"varint,4,opt,name=support,proto3" json:"support,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -148,6 +160,20 @@ func (x *Access) GetScope() string {
 		return x.Scope
 	}
 	return ""
+}
+
+func (x *Access) GetViewer() bool {
+	if x != nil {
+		return x.Viewer
+	}
+	return false
+}
+
+func (x *Access) GetSupport() bool {
+	if x != nil {
+		return x.Support
+	}
+	return false
 }
 
 var file_postrider_v1_options_proto_extTypes = []protoimpl.ExtensionInfo{
@@ -297,10 +323,12 @@ var File_postrider_v1_options_proto protoreflect.FileDescriptor
 
 const file_postrider_v1_options_proto_rawDesc = "" +
 	"\n" +
-	"\x1apostrider/v1/options.proto\x12\fpostrider.v1\x1a google/protobuf/descriptor.proto\"F\n" +
+	"\x1apostrider/v1/options.proto\x12\fpostrider.v1\x1a google/protobuf/descriptor.proto\"x\n" +
 	"\x06Access\x12&\n" +
 	"\x04role\x18\x01 \x01(\x0e2\x12.postrider.v1.RoleR\x04role\x12\x14\n" +
-	"\x05scope\x18\x02 \x01(\tR\x05scope*\xac\x01\n" +
+	"\x05scope\x18\x02 \x01(\tR\x05scope\x12\x16\n" +
+	"\x06viewer\x18\x03 \x01(\bR\x06viewer\x12\x18\n" +
+	"\asupport\x18\x04 \x01(\bR\asupport*\xcf\x01\n" +
 	"\x04Role\x12\x14\n" +
 	"\x10ROLE_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rROLE_OPERATOR\x10\x01\x12\x12\n" +
@@ -309,7 +337,9 @@ const file_postrider_v1_options_proto_rawDesc = "" +
 	"\fROLE_SERVICE\x10\x04\x12\x1e\n" +
 	"\x1aROLE_OPERATOR_OR_WORKSPACE\x10\x05\x12\x0f\n" +
 	"\vROLE_ANYONE\x10\x06\x12\x10\n" +
-	"\fROLE_ANY_KEY\x10\a:N\n" +
+	"\fROLE_ANY_KEY\x10\a\x12\x0f\n" +
+	"\vROLE_VIEWER\x10\b\x12\x10\n" +
+	"\fROLE_SUPPORT\x10\t:N\n" +
 	"\x06access\x12\x1e.google.protobuf.MethodOptions\x18\xa1\x96\x03 \x01(\v2\x14.postrider.v1.AccessR\x06access:G\n" +
 	"\x0esuccess_status\x12\x1e.google.protobuf.MethodOptions\x18\xa2\x96\x03 \x01(\x05R\rsuccessStatus:X\n" +
 	"\x17ignores_idempotency_key\x12\x1e.google.protobuf.MethodOptions\x18\xa3\x96\x03 \x01(\bR\x15ignoresIdempotencyKey::\n" +

@@ -712,10 +712,10 @@ const file_postrider_v1_receivers_proto_rawDesc = "" +
 	"\x13FailingSubscription\x12'\n" +
 	"\x0fsubscription_id\x18\x01 \x01(\tR\x0esubscriptionId\x12E\n" +
 	"\rfailing_since\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampB\x04\xa8\xb2\x19\x01R\ffailingSince\x121\n" +
-	"\x14consecutive_failures\x18\x03 \x01(\x05R\x13consecutiveFailures2\xae\x04\n" +
-	"\x0fReceiverService\x12\x87\x01\n" +
-	"\bSendTest\x12\x1d.postrider.v1.SendTestRequest\x1a\x1e.postrider.v1.SendTestResponse\"<\x8a\xb2\x19\x12\b\x03\x12\x0ewebhooks:write\x90\xb2\x19\xca\x01\x82\xd3\xe4\x93\x02\x1b:\x01*\"\x16/v1/webhooks/{id}/test\x12\x87\x01\n" +
-	"\aRecover\x12\x1c.postrider.v1.RecoverRequest\x1a\x1d.postrider.v1.RecoverResponse\"?\x8a\xb2\x19\x12\b\x03\x12\x0ewebhooks:write\x90\xb2\x19\xca\x01\x82\xd3\xe4\x93\x02\x1e:\x01*\"\x19/v1/webhooks/{id}/recover\x12x\n" +
+	"\x14consecutive_failures\x18\x03 \x01(\x05R\x13consecutiveFailures2\xb2\x04\n" +
+	"\x0fReceiverService\x12\x89\x01\n" +
+	"\bSendTest\x12\x1d.postrider.v1.SendTestRequest\x1a\x1e.postrider.v1.SendTestResponse\">\x8a\xb2\x19\x14\b\x03\x12\x0ewebhooks:write \x01\x90\xb2\x19\xca\x01\x82\xd3\xe4\x93\x02\x1b:\x01*\"\x16/v1/webhooks/{id}/test\x12\x89\x01\n" +
+	"\aRecover\x12\x1c.postrider.v1.RecoverRequest\x1a\x1d.postrider.v1.RecoverResponse\"A\x8a\xb2\x19\x14\b\x03\x12\x0ewebhooks:write \x01\x90\xb2\x19\xca\x01\x82\xd3\xe4\x93\x02\x1e:\x01*\"\x19/v1/webhooks/{id}/recover\x12x\n" +
 	"\tGetHealth\x12\x1e.postrider.v1.GetHealthRequest\x1a\x14.postrider.v1.Health\"5\x8a\xb2\x19\x11\b\x03\x12\rwebhooks:read\x82\xd3\xe4\x93\x02\x1a\x12\x18/v1/webhooks/{id}/health\x12\x8c\x01\n" +
 	"\vListFailing\x12 .postrider.v1.ListFailingRequest\x1a!.postrider.v1.ListFailingResponse\"8\x8a\xb2\x19\x11\b\x03\x12\rwebhooks:read\x82\xd3\xe4\x93\x02\x1d\x12\x1b/v1/webhook-metrics/failingBCZAgithub.com/postrider-dev/postrider/proto/postrider/v1;postriderv1b\x06proto3"
 

@@ -545,9 +545,9 @@ const file_postrider_v1_sessions_proto_rawDesc = "" +
 	"supportUrl\x12\x19\n" +
 	"\bdocs_url\x18\a \x01(\tR\adocsUrl\x12\x1a\n" +
 	"\bsections\x18\b \x03(\tR\bsections\x12#\n" +
-	"\rframe_origins\x18\t \x03(\tR\fframeOrigins2\x82\x04\n" +
-	"\x0eSessionService\x12\x9b\x01\n" +
-	"\x10CreatePortalLink\x12%.postrider.v1.CreatePortalLinkRequest\x1a\x18.postrider.v1.PortalLink\"F\x8a\xb2\x19\x02\b\x01\x90\xb2\x19\xc9\x01\x82\xd3\xe4\x93\x025:\x01*\"0/v1/admin/workspaces/{workspace_id}/portal-links\x12X\n" +
+	"\rframe_origins\x18\t \x03(\tR\fframeOrigins2\x84\x04\n" +
+	"\x0eSessionService\x12\x9d\x01\n" +
+	"\x10CreatePortalLink\x12%.postrider.v1.CreatePortalLinkRequest\x1a\x18.postrider.v1.PortalLink\"H\x8a\xb2\x19\x04\b\x01 \x01\x90\xb2\x19\xc9\x01\x82\xd3\xe4\x93\x025:\x01*\"0/v1/admin/workspaces/{workspace_id}/portal-links\x12X\n" +
 	"\x10RedeemPortalLink\x12%.postrider.v1.RedeemPortalLinkRequest\x1a\x15.postrider.v1.Session\"\x06\x8a\xb2\x19\x02\b\x06\x12N\n" +
 	"\vOpenSession\x12 .postrider.v1.OpenSessionRequest\x1a\x15.postrider.v1.Session\"\x06\x8a\xb2\x19\x02\b\x05\x12]\n" +
 	"\fCloseSession\x12!.postrider.v1.CloseSessionRequest\x1a\".postrider.v1.CloseSessionResponse\"\x06\x8a\xb2\x19\x02\b\x05\x12I\n" +

@@ -33,6 +33,7 @@ const (
 // SessionService signs people in to the dashboard. A session's token works as a key until it expires.
 type SessionServiceClient interface {
 	// Create a link that signs a customer in to the dashboard. It works once, within ten minutes.
+	// The visitor gets no right that the caller lacks, and the visit ends if the caller's key does.
 	CreatePortalLink(ctx context.Context, in *CreatePortalLinkRequest, opts ...grpc.CallOption) (*PortalLink, error)
 	// Exchange a portal link's token for a session.
 	RedeemPortalLink(ctx context.Context, in *RedeemPortalLinkRequest, opts ...grpc.CallOption) (*Session, error)
@@ -109,6 +110,7 @@ func (c *sessionServiceClient) GetPortal(ctx context.Context, in *GetPortalReque
 // SessionService signs people in to the dashboard. A session's token works as a key until it expires.
 type SessionServiceServer interface {
 	// Create a link that signs a customer in to the dashboard. It works once, within ten minutes.
+	// The visitor gets no right that the caller lacks, and the visit ends if the caller's key does.
 	CreatePortalLink(context.Context, *CreatePortalLinkRequest) (*PortalLink, error)
 	// Exchange a portal link's token for a session.
 	RedeemPortalLink(context.Context, *RedeemPortalLinkRequest) (*Session, error)

@@ -523,10 +523,10 @@ const file_postrider_v1_signing_keys_proto_rawDesc = "" +
 	"\adeleted\x18\x01 \x01(\tR\adeleted\"\x12\n" +
 	"\x10GetKeySetRequest\"\"\n" +
 	"\x06KeySet\x12\x18\n" +
-	"\x04keys\x18\x01 \x03(\fB\x04\x88\xb2\x19\x01R\x04keys2\x97\x04\n" +
+	"\x04keys\x18\x01 \x03(\fB\x04\x88\xb2\x19\x01R\x04keys2\x99\x04\n" +
 	"\x11SigningKeyService\x12\x81\x01\n" +
-	"\x10CreateSigningKey\x12%.postrider.v1.CreateSigningKeyRequest\x1a\x18.postrider.v1.SigningKey\",\x8a\xb2\x19\x02\b\x01\x90\xb2\x19\xc9\x01\x82\xd3\xe4\x93\x02\x1b:\x01*\"\x16/v1/admin/signing-keys\x12\x84\x01\n" +
-	"\x0fListSigningKeys\x12$.postrider.v1.ListSigningKeysRequest\x1a%.postrider.v1.ListSigningKeysResponse\"$\x8a\xb2\x19\x02\b\x01\x82\xd3\xe4\x93\x02\x18\x12\x16/v1/admin/signing-keys\x12\x8d\x01\n" +
+	"\x10CreateSigningKey\x12%.postrider.v1.CreateSigningKeyRequest\x1a\x18.postrider.v1.SigningKey\",\x8a\xb2\x19\x02\b\x01\x90\xb2\x19\xc9\x01\x82\xd3\xe4\x93\x02\x1b:\x01*\"\x16/v1/admin/signing-keys\x12\x86\x01\n" +
+	"\x0fListSigningKeys\x12$.postrider.v1.ListSigningKeysRequest\x1a%.postrider.v1.ListSigningKeysResponse\"&\x8a\xb2\x19\x04\b\x01\x18\x01\x82\xd3\xe4\x93\x02\x18\x12\x16/v1/admin/signing-keys\x12\x8d\x01\n" +
 	"\x10DeleteSigningKey\x12%.postrider.v1.DeleteSigningKeyRequest\x1a&.postrider.v1.DeleteSigningKeyResponse\"*\x8a\xb2\x19\x02\b\x01\x82\xd3\xe4\x93\x02\x1e*\x1c/v1/admin/signing-keys/{kid}\x12g\n" +
 	"\tGetKeySet\x12\x1e.postrider.v1.GetKeySetRequest\x1a\x14.postrider.v1.KeySet\"$\x8a\xb2\x19\x02\b\x06\x82\xd3\xe4\x93\x02\x18\x12\x16/.well-known/jwks.jsonBCZAgithub.com/postrider-dev/postrider/proto/postrider/v1;postriderv1b\x06proto3"
 

@@ -648,11 +648,11 @@ const file_postrider_v1_workspaces_proto_rawDesc = "" +
 	"\x05_nameB\a\n" +
 	"\x05_planB\x10\n" +
 	"\x0e_contact_emailB\t\n" +
-	"\a_lapsed2\x84\x04\n" +
+	"\a_lapsed2\x89\x04\n" +
 	"\x10WorkspaceService\x12|\n" +
-	"\x0fCreateWorkspace\x12$.postrider.v1.CreateWorkspaceRequest\x1a\x17.postrider.v1.Workspace\"*\x8a\xb2\x19\x02\b\x01\x90\xb2\x19\xc9\x01\x82\xd3\xe4\x93\x02\x19:\x01*\"\x14/v1/admin/workspaces\x12\x7f\n" +
-	"\x0eListWorkspaces\x12#.postrider.v1.ListWorkspacesRequest\x1a$.postrider.v1.ListWorkspacesResponse\"\"\x8a\xb2\x19\x02\b\x01\x82\xd3\xe4\x93\x02\x16\x12\x14/v1/admin/workspaces\x12s\n" +
-	"\fGetWorkspace\x12!.postrider.v1.GetWorkspaceRequest\x1a\x17.postrider.v1.Workspace\"'\x8a\xb2\x19\x02\b\x01\x82\xd3\xe4\x93\x02\x1b\x12\x19/v1/admin/workspaces/{id}\x12|\n" +
+	"\x0fCreateWorkspace\x12$.postrider.v1.CreateWorkspaceRequest\x1a\x17.postrider.v1.Workspace\"*\x8a\xb2\x19\x02\b\x01\x90\xb2\x19\xc9\x01\x82\xd3\xe4\x93\x02\x19:\x01*\"\x14/v1/admin/workspaces\x12\x81\x01\n" +
+	"\x0eListWorkspaces\x12#.postrider.v1.ListWorkspacesRequest\x1a$.postrider.v1.ListWorkspacesResponse\"$\x8a\xb2\x19\x04\b\x01\x18\x01\x82\xd3\xe4\x93\x02\x16\x12\x14/v1/admin/workspaces\x12u\n" +
+	"\fGetWorkspace\x12!.postrider.v1.GetWorkspaceRequest\x1a\x17.postrider.v1.Workspace\")\x8a\xb2\x19\x04\b\x01\x18\x01\x82\xd3\xe4\x93\x02\x1b\x12\x19/v1/admin/workspaces/{id}\x12|\n" +
 	"\x0fUpdateWorkspace\x12$.postrider.v1.UpdateWorkspaceRequest\x1a\x17.postrider.v1.Workspace\"*\x8a\xb2\x19\x02\b\x01\x82\xd3\xe4\x93\x02\x1e:\x01*2\x19/v1/admin/workspaces/{id}BCZAgithub.com/postrider-dev/postrider/proto/postrider/v1;postriderv1b\x06proto3"
 
 var (

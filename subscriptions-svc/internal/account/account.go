@@ -23,9 +23,16 @@ type Server struct {
 func (s *Server) GetAccount(ctx context.Context, _ *postriderv1.GetAccountRequest) (*postriderv1.Account, error) {
 	caller := auth.CallerOf(ctx)
 	account := &postriderv1.Account{
-		Operator: caller.Role == postriderv1.Role_ROLE_OPERATOR,
+		Operator: caller.IsOperator(),
 		Scopes:   slices.DeleteFunc(auth.AllScopes(), func(scope string) bool { return !caller.HasScope(scope) }),
 		TestMode: caller.TestMode,
+		MayRetry: caller.HasScope(auth.WriteWebhooks) || caller.Supports(),
+	}
+	if caller.IsOperator() {
+		account.Role = new(caller.RoleName())
+	}
+	if caller.ActorName != "" {
+		account.KeyName = &caller.ActorName
 	}
 	if caller.WorkspaceID == "" {
 		return account, nil

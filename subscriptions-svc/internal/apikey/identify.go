@@ -3,7 +3,6 @@ package apikey
 import (
 	"context"
 	"crypto/sha256"
-	"crypto/subtle"
 	"database/sql"
 	"encoding/hex"
 	"errors"
@@ -24,80 +23,116 @@ type IdentityServer struct {
 
 	db           *postgres.DB
 	now          func() time.Time
-	operatorHash []byte
+	uses         *Uses
+	operatorKeys auth.Secrets
 }
 
-// NewIdentityServer returns a server that knows the operator key, and the keys and sessions in db.
-func NewIdentityServer(db *postgres.DB, now func() time.Time, operatorKey string) *IdentityServer {
-	return &IdentityServer{db: db, now: now, operatorHash: auth.HashKey(operatorKey)}
+// NewIdentityServer returns a server that knows the operator keys, and the keys and sessions in db.
+func NewIdentityServer(db *postgres.DB, now func() time.Time, uses *Uses, operatorKeys auth.Secrets) *IdentityServer {
+	return &IdentityServer{db: db, now: now, uses: uses, operatorKeys: operatorKeys}
+}
+
+var roles = map[string]postriderv1.Role{
+	auth.RoleViewer:  postriderv1.Role_ROLE_VIEWER,
+	auth.RoleSupport: postriderv1.Role_ROLE_SUPPORT,
+	auth.RoleAdmin:   postriderv1.Role_ROLE_OPERATOR,
 }
 
 // Identify implements peerv1.IdentityServiceServer.
 func (s *IdentityServer) Identify(ctx context.Context, req *peerv1.IdentifyRequest) (*peerv1.IdentifyResponse, error) {
-	if subtle.ConstantTimeCompare(req.GetKeyHash(), s.operatorHash) == 1 {
-		return s.operator(ctx, req.GetWorkspaceId(), false)
+	if s.operatorKeys.Has(req.GetKeyHash()) {
+		return s.inWorkspace(ctx, req, operatorIdentity())
 	}
-	var k key
-	err := s.db.Get(ctx, &k, `SELECT `+columns+` FROM api_keys WHERE hash = $1 AND revoked_at IS NULL`, req.GetKeyHash())
-	switch {
-	case errors.Is(err, sql.ErrNoRows):
-		return s.session(ctx, req)
-	case err != nil:
-		return nil, fmt.Errorf("look up a key: %w", err)
-	case k.WorkspaceID == nil:
-		return &peerv1.IdentifyResponse{Role: postriderv1.Role_ROLE_PUBLISHER, Actor: actor("key", k.ID), ActorName: k.message().GetName()}, nil
+	identity, err := s.key(ctx, req, `hash = @key`, req.GetKeyHash())
+	if errors.Is(err, sql.ErrNoRows) {
+		identity, err = s.session(ctx, req)
 	}
-	return &peerv1.IdentifyResponse{
-		Role:        postriderv1.Role_ROLE_WORKSPACE,
-		WorkspaceId: *k.WorkspaceID,
-		TestMode:    k.TestMode,
-		Scopes:      k.Scopes,
-		Actor:       actor("key", k.ID),
-		ActorName:   k.message().GetName(),
-	}, nil
+	if errors.Is(err, sql.ErrNoRows) {
+		return &peerv1.IdentifyResponse{}, nil
+	}
+	return identity, err
 }
 
-func (s *IdentityServer) session(ctx context.Context, req *peerv1.IdentifyRequest) (*peerv1.IdentifyResponse, error) {
+func operatorIdentity() *peerv1.IdentifyResponse {
+	return &peerv1.IdentifyResponse{Role: postriderv1.Role_ROLE_OPERATOR, Actor: auth.ActorOperator}
+}
+
+// key returns the identity of the usable key that meets a condition on @key, or sql.ErrNoRows.
+func (s *IdentityServer) key(ctx context.Context, req *peerv1.IdentifyRequest, condition string, value any) (*peerv1.IdentifyResponse, error) {
+	var k key
+	err := s.db.Get(ctx, &k, `SELECT `+columns+` FROM api_keys k WHERE `+condition+` AND `+usable, postgres.Args{"key": value, "now": s.now()})
+	if err != nil {
+		return nil, fmt.Errorf("look up a key: %w", err)
+	}
+	s.uses.note(k)
+	identity := &peerv1.IdentifyResponse{Actor: actor("key", k.ID), ActorName: k.name(), ExpiresAt: timestampOf(k.ExpiresAt)}
+	switch {
+	case k.Role != nil:
+		identity.Role = roles[*k.Role]
+		return s.inWorkspace(ctx, req, identity)
+	case k.WorkspaceID == nil:
+		identity.Role = postriderv1.Role_ROLE_PUBLISHER
+	default:
+		identity.Role, identity.WorkspaceId, identity.TestMode, identity.Scopes = postriderv1.Role_ROLE_WORKSPACE, *k.WorkspaceID, k.TestMode, k.Scopes
+	}
+	return identity, nil
+}
+
+// session returns the identity of a session's visitor, or sql.ErrNoRows.
+func (s *IdentityServer) session(ctx context.Context, req *peerv1.IdentifyRequest) (identity *peerv1.IdentifyResponse, err error) {
 	var found struct {
 		Actor        string
 		ActorName    string  `db:"actor_name"`
-		ByLink       bool    `db:"by_link"`
+		KeyID        *string `db:"key_id"`
+		MadeBy       *string `db:"made_by"`
+		MakerName    string  `db:"maker_name"`
 		WorkspaceID  *string `db:"workspace_id"`
-		TestMode     bool    `db:"test_mode"`
 		Scopes       pq.StringArray
 		OperatorSeal []byte `db:"operator_seal"`
 	}
-	err := s.db.Get(ctx, &found, `
-		SELECT actor, coalesce(k.name, actor_name) AS actor_name, key_id IS NULL AS by_link, s.workspace_id, s.test_mode, s.scopes, operator_seal
-		FROM sessions s LEFT JOIN api_keys k ON k.id = key_id
-		WHERE s.hash = $1 AND NOT is_link AND expires_at > $2 AND k.revoked_at IS NULL`, req.GetKeyHash(), s.now())
+	err = s.db.Get(ctx, &found, `
+		SELECT actor, actor_name, key_id, made_by, coalesce(k.name, '') AS maker_name, s.workspace_id, s.scopes, operator_seal
+		FROM sessions s LEFT JOIN api_keys k ON k.id = made_by
+		WHERE s.hash = @hash AND NOT is_link AND s.expires_at > @now AND `+usable, postgres.Args{"hash": req.GetKeyHash(), "now": s.now()})
 	switch {
-	case errors.Is(err, sql.ErrNoRows):
-		return &peerv1.IdentifyResponse{}, nil
 	case err != nil:
 		return nil, fmt.Errorf("look up a session: %w", err)
+	case found.KeyID != nil:
+		identity, err = s.key(ctx, req, `id = @key`, *found.KeyID)
 	case found.WorkspaceID != nil:
-		identity := &peerv1.IdentifyResponse{
-			Role: postriderv1.Role_ROLE_WORKSPACE, WorkspaceId: *found.WorkspaceID, TestMode: found.TestMode, Scopes: found.Scopes,
-			Actor: found.Actor, ActorName: found.ActorName, Session: true,
+		identity = &peerv1.IdentifyResponse{
+			Role: postriderv1.Role_ROLE_WORKSPACE, WorkspaceId: *found.WorkspaceID, Scopes: found.Scopes,
+			Actor: found.Actor, ActorName: found.ActorName, Via: auth.ActorOperator,
 		}
-		if found.ByLink {
-			identity.Via = auth.ActorOperator // no other key can make a link
+		if found.MadeBy != nil {
+			identity.Via, identity.ViaName = actor("key", *found.MadeBy), found.MakerName
 		}
-		return identity, nil
-	case subtle.ConstantTimeCompare(found.OperatorSeal, operatorSeal(s.operatorHash, req.GetKeyHash())) == 1:
-		return s.operator(ctx, req.GetWorkspaceId(), true)
+	case s.sealsOf(req.GetKeyHash()).Has(found.OperatorSeal):
+		identity, err = s.inWorkspace(ctx, req, operatorIdentity())
 	default:
-		return &peerv1.IdentifyResponse{}, nil
+		err = sql.ErrNoRows
 	}
+	if err != nil {
+		return nil, err
+	}
+	identity.Session = true
+	return identity, nil
 }
 
-func (s *IdentityServer) operator(ctx context.Context, workspaceID string, session bool) (*peerv1.IdentifyResponse, error) {
-	identity := &peerv1.IdentifyResponse{Role: postriderv1.Role_ROLE_OPERATOR, Actor: auth.ActorOperator, Session: session}
-	if workspaceID == "" {
+// sealsOf returns the seal that each operator key would have given a session.
+func (s *IdentityServer) sealsOf(sessionHash []byte) (seals auth.Secrets) {
+	for _, operatorHash := range s.operatorKeys {
+		seals = append(seals, operatorSeal(operatorHash, sessionHash))
+	}
+	return seals
+}
+
+// inWorkspace gives an operator's identity the workspace that the request names, if that exists.
+func (s *IdentityServer) inWorkspace(ctx context.Context, req *peerv1.IdentifyRequest, identity *peerv1.IdentifyResponse) (*peerv1.IdentifyResponse, error) {
+	if req.GetWorkspaceId() == "" {
 		return identity, nil
 	}
-	err := s.db.Get(ctx, &identity.WorkspaceId, `SELECT id FROM workspaces WHERE id = $1`, workspaceID)
+	err := s.db.Get(ctx, &identity.WorkspaceId, `SELECT id FROM workspaces WHERE id = $1`, req.GetWorkspaceId())
 	if err != nil && !errors.Is(err, sql.ErrNoRows) {
 		return nil, fmt.Errorf("look up the operator's workspace: %w", err)
 	}

@@ -3,12 +3,12 @@ package apikey
 import (
 	"context"
 	"crypto/rand"
-	"crypto/subtle"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/lib/pq"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/postrider-dev/postrider/internal/audittrail"
 	"github.com/postrider-dev/postrider/internal/auth"
@@ -24,27 +24,38 @@ const minAdoptedBytes = 8
 func (s *Server) CreateWorkspaceKey(ctx context.Context, req *postriderv1.CreateWorkspaceKeyRequest) (*postriderv1.Key, error) {
 	k := key{WorkspaceID: new(req.GetWorkspaceId()), TestMode: req.GetMode() == modeTest, Scopes: granted(req.GetScopes()), Name: req.Name}
 	if req.Key == nil {
-		return s.issue(ctx, k, generate(k.mode()))
+		return s.issue(ctx, k, generate(k.mode()), req.GetExpiresAt())
 	}
 	if err := s.checkAdopted(req.GetKey()); err != nil {
 		return nil, err
 	}
-	return s.issue(ctx, k, req.GetKey())
+	return s.issue(ctx, k, req.GetKey(), req.GetExpiresAt())
 }
 
 // CreatePublisherKey implements postriderv1.KeyServiceServer.
 func (s *Server) CreatePublisherKey(ctx context.Context, req *postriderv1.CreatePublisherKeyRequest) (*postriderv1.Key, error) {
-	return s.issue(ctx, key{Scopes: pq.StringArray{}, Name: req.Name}, generate("pub"))
+	k, label := key{Scopes: pq.StringArray{}, Name: req.Name}, "pub"
+	if _, named := roles[req.GetRole()]; named {
+		k.Role, label = req.Role, req.GetRole()
+	}
+	return s.issue(ctx, k, generate(label), req.GetExpiresAt())
 }
 
-func (s *Server) issue(ctx context.Context, k key, text string) (*postriderv1.Key, error) {
+func (s *Server) issue(ctx context.Context, k key, text string, expires *timestamppb.Timestamp) (*postriderv1.Key, error) {
+	if expires != nil {
+		if k.ExpiresAt = new(expires.AsTime()); !k.ExpiresAt.After(s.now()) {
+			return nil, fault.Invalid("expires_at: it has passed; give a later time, or leave it out for a key that never expires")
+		}
+	}
 	var stored key
 	err := s.db.InTx(ctx, func(ctx context.Context) error {
 		err := s.db.Get(ctx, &stored, `
-			INSERT INTO api_keys (id, hash, workspace_id, test_mode, scopes, name, created_at)
-			VALUES ($1, $2, $3, $4, $5, $6, $7)
-			RETURNING `+columns,
-			ident.New("key"), auth.HashKey(text), k.WorkspaceID, k.TestMode, k.Scopes, k.Name, s.now())
+			INSERT INTO api_keys (id, hash, workspace_id, test_mode, scopes, role, name, created_at, expires_at)
+			VALUES (@id, @hash, @workspace_id, @test_mode, @scopes, @role, @name, @now, @expires_at)
+			RETURNING `+columns, postgres.Args{
+			"id": ident.New("key"), "hash": auth.HashKey(text), "workspace_id": k.WorkspaceID, "test_mode": k.TestMode,
+			"scopes": k.Scopes, "role": k.Role, "name": k.Name, "now": s.now(), "expires_at": k.ExpiresAt,
+		})
 		switch {
 		case postgres.Violates(err, "api_keys_hash_unique"):
 			return taken()
@@ -53,7 +64,12 @@ func (s *Server) issue(ctx context.Context, k key, text string) (*postriderv1.Ke
 		case err != nil:
 			return fmt.Errorf("store a key: %w", err)
 		}
-		return s.audit(ctx, stored.CreatedAt, "key.created", stored, audittrail.Changed("scopes", nil, stored.Scopes))
+		changes := audittrail.Changed("role", nil, k.role())
+		if k.WorkspaceID != nil {
+			changes.Add("scopes", nil, k.Scopes)
+		}
+		changes.Add("expires_at", nil, k.ExpiresAt)
+		return s.audit(ctx, stored.CreatedAt, "key.created", stored, changes)
 	})
 	if err != nil {
 		return nil, err
@@ -79,11 +95,8 @@ func (s *Server) checkAdopted(text string) error {
 	if len(text) < minAdoptedBytes || len(text) > auth.MaxKeyBytes || strings.ContainsFunc(text, unfit) {
 		return fault.Invalid("key: must be %d to %d printable ASCII characters, without spaces", minAdoptedBytes, auth.MaxKeyBytes)
 	}
-	hash := auth.HashKey(text)
-	for _, reserved := range s.reservedHashes {
-		if subtle.ConstantTimeCompare(hash, reserved) == 1 {
-			return taken()
-		}
+	if s.reserved.Has(auth.HashKey(text)) {
+		return taken()
 	}
 	return nil
 }

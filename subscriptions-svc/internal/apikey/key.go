@@ -3,6 +3,7 @@
 package apikey
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -28,22 +29,43 @@ const (
 type key struct {
 	ID      string
 	Ordinal int64
-	// WorkspaceID is nil for a publisher key.
+	// WorkspaceID is nil for the operator's keys.
 	WorkspaceID *string `db:"workspace_id"`
 	TestMode    bool    `db:"test_mode"`
 	Scopes      pq.StringArray
-	Name        *string
-	CreatedAt   time.Time `db:"created_at"`
+	// Role is nil for a workspace's key, and for a publisher key.
+	Role       *string
+	Name       *string
+	CreatedAt  time.Time  `db:"created_at"`
+	ExpiresAt  *time.Time `db:"expires_at"`
+	LastUsedAt *time.Time `db:"last_used_at"`
 }
 
-const columns = `id, ordinal, workspace_id, test_mode, scopes, name, created_at`
+const columns = `id, ordinal, workspace_id, test_mode, scopes, role, name, created_at, expires_at, last_used_at`
+
+// usable is true of the row of api_keys called k, if it works at @now. It is true of a row that an outer join left empty.
+const usable = `(k.revoked_at IS NULL AND (k.expires_at IS NULL OR k.expires_at > @now))`
 
 func (k key) kind() string {
-	if k.WorkspaceID == nil {
+	switch {
+	case k.WorkspaceID != nil:
+		return "workspace"
+	case k.Role != nil:
+		return "operator"
+	default:
 		return "publisher"
 	}
-	return "workspace"
 }
+
+// role is nil for a workspace's key.
+func (k key) role() *string {
+	if k.WorkspaceID != nil {
+		return nil
+	}
+	return cmp.Or(k.Role, new(auth.RolePublisher))
+}
+
+func (k key) name() string { return *cmp.Or(k.Name, new("")) }
 
 func (k key) mode() string {
 	if k.TestMode {
@@ -60,37 +82,44 @@ func (k key) message() *postriderv1.Key {
 		WorkspaceId: k.WorkspaceID,
 		Mode:        k.mode(),
 		Scopes:      k.Scopes,
+		Role:        k.role(),
 		CreatedAt:   timestamppb.New(k.CreatedAt),
+		ExpiresAt:   timestampOf(k.ExpiresAt),
+		LastUsedAt:  timestampOf(k.LastUsedAt),
 	}
+}
+
+func timestampOf(at *time.Time) *timestamppb.Timestamp {
+	if at == nil {
+		return nil
+	}
+	return timestamppb.New(*at)
 }
 
 // Server implements postriderv1.KeyServiceServer.
 type Server struct {
 	postriderv1.UnimplementedKeyServiceServer
 
-	db             *postgres.DB
-	now            func() time.Time
-	reservedHashes [][]byte
+	db       *postgres.DB
+	now      func() time.Time
+	uses     *Uses
+	reserved auth.Secrets
 }
 
 // NewServer returns a server for the keys in db. The reserved keys mean
 // something else to Postrider, and cannot be adopted.
-func NewServer(db *postgres.DB, now func() time.Time, reserved ...string) *Server {
-	s := &Server{db: db, now: now}
-	for _, text := range reserved {
-		s.reservedHashes = append(s.reservedHashes, auth.HashKey(text))
-	}
-	return s
+func NewServer(db *postgres.DB, now func() time.Time, uses *Uses, reserved auth.Secrets) *Server {
+	return &Server{db: db, now: now, uses: uses, reserved: reserved}
 }
 
-// audit writes in the trail of the key's workspace and mode. A publisher key belongs to no trail.
+// audit writes in the operator's trail, and for a workspace's key in that of its workspace and mode too.
 func (s *Server) audit(ctx context.Context, at time.Time, action string, k key, changes audittrail.Changes) error {
+	caller, entry := auth.CallerOf(ctx), audittrail.Entry{Action: action, Target: k.ID, TargetName: k.name(), Changes: changes}
 	if k.WorkspaceID == nil {
-		return nil
+		return audittrail.WriteOperator(ctx, s.db, caller, at, "", entry)
 	}
-	caller := auth.CallerOf(ctx)
 	caller.WorkspaceID, caller.TestMode = *k.WorkspaceID, k.TestMode
-	return audittrail.Write(ctx, s.db, caller, at, audittrail.Entry{Action: action, Target: k.ID, TargetName: k.message().GetName(), Changes: changes})
+	return audittrail.WriteRecords(ctx, s.db, entry.By(caller, at), entry.ByOperator(caller, at, *k.WorkspaceID))
 }
 
 // ListKeys implements postriderv1.KeyServiceServer.
@@ -99,12 +128,15 @@ func (s *Server) ListKeys(ctx context.Context, req *postriderv1.ListKeysRequest)
 	if err != nil {
 		return nil, err
 	}
+	if err := s.uses.Store(ctx); err != nil {
+		return nil, err
+	}
 	var found []key
 	err = s.db.Select(ctx, &found, `
 		SELECT `+columns+` FROM api_keys
-		WHERE revoked_at IS NULL AND ($1 = '' OR workspace_id = $1) AND ordinal < $2
+		WHERE revoked_at IS NULL AND ($1 = '' OR workspace_id = $1) AND (workspace_id IS NULL OR NOT $4) AND ordinal < $2
 		ORDER BY ordinal DESC LIMIT $3`,
-		req.GetWorkspaceId(), page.Before, page.Fetch())
+		req.GetWorkspaceId(), page.Before, page.Fetch(), req.GetOperator())
 	if err != nil {
 		return nil, fmt.Errorf("list keys: %w", err)
 	}

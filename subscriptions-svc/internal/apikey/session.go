@@ -3,7 +3,6 @@ package apikey
 import (
 	"context"
 	"crypto/sha256"
-	"crypto/subtle"
 	"database/sql"
 	"embed"
 	"errors"
@@ -15,6 +14,7 @@ import (
 	"github.com/lib/pq"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/postrider-dev/postrider/internal/audittrail"
 	"github.com/postrider-dev/postrider/internal/auth"
 	"github.com/postrider-dev/postrider/internal/fault"
 	"github.com/postrider-dev/postrider/internal/ident"
@@ -24,7 +24,7 @@ import (
 
 const (
 	sessionLife = 8 * time.Hour
-	// maxSessions bounds the rows that a workspace key can make.
+	// maxSessions bounds the rows that a key can make.
 	maxSessions = 1000
 )
 
@@ -40,13 +40,13 @@ type Sessions struct {
 
 	db           *postgres.DB
 	now          func() time.Time
-	operatorHash []byte
+	operatorKeys auth.Secrets
 	portal       *postriderv1.Portal
 }
 
 // NewSessions returns the sessions and portal links in db.
-func NewSessions(db *postgres.DB, now func() time.Time, operatorKey string, portal *postriderv1.Portal) *Sessions {
-	return &Sessions{db: db, now: now, operatorHash: auth.HashKey(operatorKey), portal: portal}
+func NewSessions(db *postgres.DB, now func() time.Time, operatorKeys auth.Secrets, portal *postriderv1.Portal) *Sessions {
+	return &Sessions{db: db, now: now, operatorKeys: operatorKeys, portal: portal}
 }
 
 // GetPortal implements postriderv1.SessionServiceServer.
@@ -66,26 +66,26 @@ func operatorSeal(operatorHash, sessionHash []byte) []byte {
 }
 
 // OpenSession implements postriderv1.SessionServiceServer. It takes only a key, or a session could renew itself for ever.
-// A workspace key's oldest sessions end to make room.
+// A stored key's oldest sessions end to make room.
 func (s *Sessions) OpenSession(ctx context.Context, _ *postriderv1.OpenSessionRequest) (*postriderv1.Session, error) {
 	session, hash := s.newSession()
 	keyHash, expires, who := auth.HashKey(auth.PresentedKey(ctx)), session.GetExpiresAt().AsTime(), auth.CallerOf(ctx).Actor
 	var err error
-	if subtle.ConstantTimeCompare(keyHash, s.operatorHash) == 1 {
+	if s.operatorKeys.Has(keyHash) {
 		_, err = s.db.Exec(ctx, `INSERT INTO sessions (hash, is_link, expires_at, actor, operator_seal) VALUES ($1, false, $2, $3, $4)`,
-			hash, expires, who, operatorSeal(s.operatorHash, hash))
+			hash, expires, who, operatorSeal(keyHash, hash))
 	} else {
 		err = s.db.Get(ctx, new(bool), `
-			WITH opener AS (SELECT * FROM api_keys WHERE hash = $4 AND revoked_at IS NULL),
+			WITH opener AS (SELECT * FROM api_keys k WHERE hash = @key AND `+usable+`),
 			ended AS (
 				DELETE FROM sessions WHERE hash = ANY(ARRAY(
-					SELECT hash FROM sessions WHERE key_id = (SELECT id FROM opener) ORDER BY expires_at DESC OFFSET $5 LIMIT 100)))
+					SELECT hash FROM sessions WHERE key_id = (SELECT id FROM opener) ORDER BY expires_at DESC OFFSET @kept LIMIT 100)))
 			INSERT INTO sessions (hash, is_link, expires_at, actor, workspace_id, test_mode, scopes, key_id)
-			SELECT $1, false, $2, $3, workspace_id, test_mode, scopes, id FROM opener
-			RETURNING true`, hash, expires, who, keyHash, maxSessions-1)
+			SELECT @hash, false, @expires_at, @actor, workspace_id, test_mode, scopes, id FROM opener
+			RETURNING true`, postgres.Args{"hash": hash, "expires_at": expires, "actor": who, "key": keyHash, "kept": maxSessions - 1, "now": s.now()})
 	}
 	if errors.Is(err, sql.ErrNoRows) {
-		return nil, fault.New(fault.Unauthenticated, "a session needs a workspace key or the operator key")
+		return nil, fault.New(fault.Unauthenticated, "a session needs a workspace's key or an operator's")
 	} else if err != nil {
 		return nil, fmt.Errorf("store a session: %w", err)
 	}
@@ -113,30 +113,52 @@ const (
 
 // CreatePortalLink implements postriderv1.SessionServiceServer.
 func (s *Sessions) CreatePortalLink(ctx context.Context, req *postriderv1.CreatePortalLinkRequest) (*postriderv1.PortalLink, error) {
-	scopes := auth.AllScopes()
-	if req.GetReadOnly() {
-		scopes = []string{auth.ReadWatchlists, auth.ReadWebhooks}
-	}
-	token, expires := generate("link"), s.now().Add(linkLife)
-	stored, err := s.db.Exec(ctx, `
-		INSERT INTO sessions (hash, is_link, expires_at, actor, actor_name, workspace_id, scopes)
-		SELECT $1, true, $2, $3, $4, id, $5 FROM workspaces WHERE id = $6`,
-		auth.HashKey(token), expires, actor("portal", ident.New("link")), strings.TrimSpace(req.GetActor()), pq.Array(scopes), req.GetWorkspaceId())
+	caller, now, token := auth.CallerOf(ctx), s.now(), generate("link")
+	visit, visitor, scopes := actor("portal", ident.New("link")), strings.TrimSpace(req.GetActor()), linkScopes(caller, req.GetReadOnly())
+	err := s.db.InTx(ctx, func(ctx context.Context) error {
+		stored, err := s.db.Exec(ctx, `
+			INSERT INTO sessions (hash, is_link, expires_at, actor, actor_name, workspace_id, scopes, made_by)
+			SELECT @hash, true, @expires_at, @visit, @visitor, id, @scopes,
+				coalesce((SELECT id FROM api_keys WHERE hash = @maker), (SELECT key_id FROM sessions WHERE hash = @maker))
+			FROM workspaces WHERE id = @workspace_id`, postgres.Args{
+			"hash": auth.HashKey(token), "expires_at": now.Add(linkLife), "visit": visit, "visitor": visitor, "scopes": pq.Array(scopes),
+			"maker": auth.HashKey(auth.PresentedKey(ctx)), "workspace_id": req.GetWorkspaceId(),
+		})
+		if err != nil {
+			return fmt.Errorf("store a portal link: %w", err)
+		}
+		if stored == 0 {
+			return fault.Missing("workspace", req.GetWorkspaceId())
+		}
+		return audittrail.WriteOperator(ctx, s.db, caller, now, req.GetWorkspaceId(), audittrail.Entry{
+			Action: "portal_link.created", Target: visit, TargetName: visitor, Changes: audittrail.Changed("scopes", nil, scopes),
+		})
+	})
 	if err != nil {
-		return nil, fmt.Errorf("store a portal link: %w", err)
+		return nil, err
 	}
-	if stored == 0 {
-		return nil, fault.Missing("workspace", req.GetWorkspaceId())
+	return &postriderv1.PortalLink{Url: linkPath + token, ExpiresAt: timestamppb.New(now.Add(linkLife))}, nil
+}
+
+// linkScopes gives a visitor no right that the link's maker lacks.
+func linkScopes(maker auth.Caller, readOnly bool) []string {
+	switch {
+	case readOnly:
+		return auth.ReadScopes()
+	case maker.Role == postriderv1.Role_ROLE_OPERATOR:
+		return auth.AllScopes()
+	default:
+		return append(auth.ReadScopes(), auth.Support)
 	}
-	return &postriderv1.PortalLink{Url: linkPath + token, ExpiresAt: timestamppb.New(expires)}, nil
 }
 
 // RedeemPortalLink implements postriderv1.SessionServiceServer.
 func (s *Sessions) RedeemPortalLink(ctx context.Context, req *postriderv1.RedeemPortalLinkRequest) (*postriderv1.Session, error) {
 	session, hash := s.newSession()
 	redeemed, err := s.db.Exec(ctx, `
-		UPDATE sessions SET hash = $1, is_link = false, expires_at = $2 WHERE hash = $3 AND is_link AND expires_at > $4`,
-		hash, session.GetExpiresAt().AsTime(), auth.HashKey(req.GetToken()), s.now())
+		UPDATE sessions s SET hash = @session, is_link = false, expires_at = @expires_at
+		WHERE hash = @link AND is_link AND expires_at > @now AND NOT EXISTS (SELECT FROM api_keys k WHERE k.id = s.made_by AND NOT `+usable+`)`,
+		postgres.Args{"session": hash, "expires_at": session.GetExpiresAt().AsTime(), "link": auth.HashKey(req.GetToken()), "now": s.now()})
 	if err != nil {
 		return nil, fmt.Errorf("redeem a portal link: %w", err)
 	}

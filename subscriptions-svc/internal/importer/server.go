@@ -4,36 +4,49 @@ package importer
 import (
 	"cmp"
 	"context"
+	"time"
 
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/postrider-dev/postrider/internal/auth"
 	"github.com/postrider-dev/postrider/internal/fault"
+	"github.com/postrider-dev/postrider/internal/postgres"
 	"github.com/postrider-dev/postrider/internal/request"
 	postriderv1 "github.com/postrider-dev/postrider/proto/postrider/v1"
 	"github.com/postrider-dev/postrider/subscriptions-svc/internal/endpoint"
 	"github.com/postrider-dev/postrider/subscriptions-svc/internal/search"
+	"github.com/postrider-dev/postrider/subscriptions-svc/internal/signingkey"
 	"github.com/postrider-dev/postrider/subscriptions-svc/internal/subscription"
 	"github.com/postrider-dev/postrider/subscriptions-svc/internal/webhook"
+	"github.com/postrider-dev/postrider/subscriptions-svc/internal/workspace"
 )
 
 const maxItems = 1000
 
+// Deps are the stores that are imported into and exported from. They all use DB.
+type Deps struct {
+	DB            *postgres.DB
+	Workspaces    *workspace.Directory
+	Subscriptions *subscription.Registry
+	SigningKeys   *signingkey.Store
+	Now           func() time.Time
+}
+
 // Server implements postriderv1.ImportServiceServer.
 type Server struct {
 	postriderv1.UnimplementedImportServiceServer
+	Deps
 
-	registry  *subscription.Registry
 	validator *request.Validator
 }
 
-// NewServer returns a server that imports into the registry.
-func NewServer(registry *subscription.Registry) (*Server, error) {
+// NewServer returns a server for the stores.
+func NewServer(deps Deps) (*Server, error) {
 	validator, err := request.NewValidator()
 	if err != nil {
 		return nil, err
 	}
-	return &Server{registry: registry, validator: validator}, nil
+	return &Server{Deps: deps, validator: validator}, nil
 }
 
 // ImportSubscriptions implements postriderv1.ImportServiceServer.
@@ -58,7 +71,7 @@ func (s *Server) ImportSubscriptions(ctx context.Context, req *postriderv1.Impor
 		item.Draft, item.Err = s.draft(in)
 		items[i] = item
 	}
-	ids, err := s.registry.Import(ctx, auth.CallerOf(ctx), items, req.GetDryRun())
+	ids, err := s.Subscriptions.Import(ctx, auth.CallerOf(ctx), items, req.GetDryRun())
 	if err != nil {
 		return nil, err
 	}

@@ -84,7 +84,7 @@ func (d *Directory) list(ctx context.Context, page paging.Page, search string) (
 	return found, next, nil
 }
 
-// audit writes in the trail of the workspace that changed, whichever one the operator's header named.
+// audit writes in the operator's trail, and in that of the workspace that changed, whichever one the operator's header named.
 func (d *Directory) audit(ctx context.Context, at time.Time, action string, old, w Workspace) error {
 	changes := audittrail.Changed("name", old.Name, w.Name)
 	changes.Add("profile", old.Profile, w.Profile)
@@ -101,7 +101,8 @@ func (d *Directory) audit(ctx context.Context, at time.Time, action string, old,
 	}
 	caller := auth.CallerOf(ctx)
 	caller.WorkspaceID, caller.TestMode = w.ID, false
-	return audittrail.Write(ctx, d.db, caller, at, audittrail.Entry{Action: action, Target: w.ID, TargetName: w.Name, Changes: changes})
+	entry := audittrail.Entry{Action: action, Target: w.ID, TargetName: w.Name, Changes: changes}
+	return audittrail.WriteRecords(ctx, d.db, entry.By(caller, at), entry.ByOperator(caller, at, w.ID))
 }
 
 func (d *Directory) create(ctx context.Context, w Workspace, now time.Time) (Workspace, error) {

@@ -41,7 +41,7 @@ those they use the 'postrider dev' that was started in this folder or above it.
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	addGroup(root, "Use a Postrider:", publishCommand(), listenCommand(), workspacesCommand(), keysCommand(), signingKeysCommand(), webhooksCommand(), deliveriesCommand(), auditCommand(), limitsCommand())
+	addGroup(root, "Use a Postrider:", publishCommand(), relayCommand(), listenCommand(), workspacesCommand(), keysCommand(), signingKeysCommand(), webhooksCommand(), deliveriesCommand(), auditCommand(), limitsCommand())
 	addGroup(root, "Run one:", devCommand(), demoCommand(), profilesCommand(), serveCommand(), reencryptCommand(), benchCommand())
 	root.AddCommand(versionCommand())
 	return root

@@ -10,6 +10,7 @@ import (
 	v1 "github.com/postrider-dev/postrider/proto/postrider/v1"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -26,7 +27,7 @@ type IdentifyRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// SHA-256 of the key.
 	KeyHash []byte `protobuf:"bytes,1,opt,name=key_hash,json=keyHash,proto3" json:"key_hash,omitempty"`
-	// The Postrider-Workspace header. It counts only with the operator key.
+	// The Postrider-Workspace header. It counts only with the operator's keys.
 	WorkspaceId   string `protobuf:"bytes,2,opt,name=workspace_id,json=workspaceId,proto3" json:"workspace_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -78,12 +79,12 @@ func (x *IdentifyRequest) GetWorkspaceId() string {
 
 type IdentifyResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Operator, publisher or workspace; unspecified for an unknown or revoked key.
+	// Unspecified for an unknown, revoked or expired key. The first release admits a viewer or support to nothing.
 	Role v1.Role `protobuf:"varint,1,opt,name=role,proto3,enum=postrider.v1.Role" json:"role,omitempty"`
 	// A workspace key's own workspace, or the one that the operator named, if it exists.
 	WorkspaceId string `protobuf:"bytes,2,opt,name=workspace_id,json=workspaceId,proto3" json:"workspace_id,omitempty"`
 	TestMode    bool   `protobuf:"varint,3,opt,name=test_mode,json=testMode,proto3" json:"test_mode,omitempty"`
-	// A workspace key's scopes, as stored.
+	// A workspace key's or a visitor's scopes, as stored.
 	Scopes []string `protobuf:"bytes,4,rep,name=scopes,proto3" json:"scopes,omitempty"`
 	// How the audit trail names the caller.
 	Actor string `protobuf:"bytes,5,opt,name=actor,proto3" json:"actor,omitempty"`
@@ -92,7 +93,10 @@ type IdentifyResponse struct {
 	// For a visit by a portal link, the actor who made the link.
 	Via string `protobuf:"bytes,7,opt,name=via,proto3" json:"via,omitempty"`
 	// The key is a session's token. Signing out ends it at once, so this answer must not be cached.
-	Session       bool `protobuf:"varint,8,opt,name=session,proto3" json:"session,omitempty"`
+	Session bool   `protobuf:"varint,8,opt,name=session,proto3" json:"session,omitempty"`
+	ViaName string `protobuf:"bytes,9,opt,name=via_name,json=viaName,proto3" json:"via_name,omitempty"`
+	// This answer must not be used from then on.
+	ExpiresAt     *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -183,14 +187,28 @@ func (x *IdentifyResponse) GetSession() bool {
 	return false
 }
 
+func (x *IdentifyResponse) GetViaName() string {
+	if x != nil {
+		return x.ViaName
+	}
+	return ""
+}
+
+func (x *IdentifyResponse) GetExpiresAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.ExpiresAt
+	}
+	return nil
+}
+
 var File_postrider_peer_v1_identity_proto protoreflect.FileDescriptor
 
 const file_postrider_peer_v1_identity_proto_rawDesc = "" +
 	"\n" +
-	" postrider/peer/v1/identity.proto\x12\x11postrider.peer.v1\x1a\x1apostrider/v1/options.proto\"O\n" +
+	" postrider/peer/v1/identity.proto\x12\x11postrider.peer.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1apostrider/v1/options.proto\"O\n" +
 	"\x0fIdentifyRequest\x12\x19\n" +
 	"\bkey_hash\x18\x01 \x01(\fR\akeyHash\x12!\n" +
-	"\fworkspace_id\x18\x02 \x01(\tR\vworkspaceId\"\xf3\x01\n" +
+	"\fworkspace_id\x18\x02 \x01(\tR\vworkspaceId\"\xc9\x02\n" +
 	"\x10IdentifyResponse\x12&\n" +
 	"\x04role\x18\x01 \x01(\x0e2\x12.postrider.v1.RoleR\x04role\x12!\n" +
 	"\fworkspace_id\x18\x02 \x01(\tR\vworkspaceId\x12\x1b\n" +
@@ -200,7 +218,11 @@ const file_postrider_peer_v1_identity_proto_rawDesc = "" +
 	"\n" +
 	"actor_name\x18\x06 \x01(\tR\tactorName\x12\x10\n" +
 	"\x03via\x18\a \x01(\tR\x03via\x12\x18\n" +
-	"\asession\x18\b \x01(\bR\asession2n\n" +
+	"\asession\x18\b \x01(\bR\asession\x12\x19\n" +
+	"\bvia_name\x18\t \x01(\tR\aviaName\x129\n" +
+	"\n" +
+	"expires_at\x18\n" +
+	" \x01(\v2\x1a.google.protobuf.TimestampR\texpiresAt2n\n" +
 	"\x0fIdentityService\x12[\n" +
 	"\bIdentify\x12\".postrider.peer.v1.IdentifyRequest\x1a#.postrider.peer.v1.IdentifyResponse\"\x06\x8a\xb2\x19\x02\b\x04BCZAgithub.com/postrider-dev/postrider/proto/postrider/peer/v1;peerv1b\x06proto3"
 
@@ -218,19 +240,21 @@ func file_postrider_peer_v1_identity_proto_rawDescGZIP() []byte {
 
 var file_postrider_peer_v1_identity_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
 var file_postrider_peer_v1_identity_proto_goTypes = []any{
-	(*IdentifyRequest)(nil),  // 0: postrider.peer.v1.IdentifyRequest
-	(*IdentifyResponse)(nil), // 1: postrider.peer.v1.IdentifyResponse
-	(v1.Role)(0),             // 2: postrider.v1.Role
+	(*IdentifyRequest)(nil),       // 0: postrider.peer.v1.IdentifyRequest
+	(*IdentifyResponse)(nil),      // 1: postrider.peer.v1.IdentifyResponse
+	(v1.Role)(0),                  // 2: postrider.v1.Role
+	(*timestamppb.Timestamp)(nil), // 3: google.protobuf.Timestamp
 }
 var file_postrider_peer_v1_identity_proto_depIdxs = []int32{
 	2, // 0: postrider.peer.v1.IdentifyResponse.role:type_name -> postrider.v1.Role
-	0, // 1: postrider.peer.v1.IdentityService.Identify:input_type -> postrider.peer.v1.IdentifyRequest
-	1, // 2: postrider.peer.v1.IdentityService.Identify:output_type -> postrider.peer.v1.IdentifyResponse
-	2, // [2:3] is the sub-list for method output_type
-	1, // [1:2] is the sub-list for method input_type
-	1, // [1:1] is the sub-list for extension type_name
-	1, // [1:1] is the sub-list for extension extendee
-	0, // [0:1] is the sub-list for field type_name
+	3, // 1: postrider.peer.v1.IdentifyResponse.expires_at:type_name -> google.protobuf.Timestamp
+	0, // 2: postrider.peer.v1.IdentityService.Identify:input_type -> postrider.peer.v1.IdentifyRequest
+	1, // 3: postrider.peer.v1.IdentityService.Identify:output_type -> postrider.peer.v1.IdentifyResponse
+	3, // [3:4] is the sub-list for method output_type
+	2, // [2:3] is the sub-list for method input_type
+	2, // [2:2] is the sub-list for extension type_name
+	2, // [2:2] is the sub-list for extension extendee
+	0, // [0:2] is the sub-list for field type_name
 }
 
 func init() { file_postrider_peer_v1_identity_proto_init() }

@@ -69,7 +69,8 @@ func (x *AuditRecords) GetRecords() []*AuditRecord {
 }
 
 type AuditRecord struct {
-	state       protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Empty for the operator's trail.
 	WorkspaceId string                 `protobuf:"bytes,1,opt,name=workspace_id,json=workspaceId,proto3" json:"workspace_id,omitempty"`
 	TestMode    bool                   `protobuf:"varint,2,opt,name=test_mode,json=testMode,proto3" json:"test_mode,omitempty"`
 	Action      string                 `protobuf:"bytes,3,opt,name=action,proto3" json:"action,omitempty"`
@@ -77,12 +78,15 @@ type AuditRecord struct {
 	Target      string                 `protobuf:"bytes,5,opt,name=target,proto3" json:"target,omitempty"`
 	At          *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=at,proto3" json:"at,omitempty"`
 	// These are empty from a service of the first release.
-	ActorName     string            `protobuf:"bytes,7,opt,name=actor_name,json=actorName,proto3" json:"actor_name,omitempty"`
-	Via           string            `protobuf:"bytes,8,opt,name=via,proto3" json:"via,omitempty"`
-	TargetName    string            `protobuf:"bytes,9,opt,name=target_name,json=targetName,proto3" json:"target_name,omitempty"`
-	Changes       []*v1.AuditChange `protobuf:"bytes,10,rep,name=changes,proto3" json:"changes,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	ActorName  string            `protobuf:"bytes,7,opt,name=actor_name,json=actorName,proto3" json:"actor_name,omitempty"`
+	Via        string            `protobuf:"bytes,8,opt,name=via,proto3" json:"via,omitempty"`
+	TargetName string            `protobuf:"bytes,9,opt,name=target_name,json=targetName,proto3" json:"target_name,omitempty"`
+	Changes    []*v1.AuditChange `protobuf:"bytes,10,rep,name=changes,proto3" json:"changes,omitempty"`
+	ViaName    string            `protobuf:"bytes,11,opt,name=via_name,json=viaName,proto3" json:"via_name,omitempty"`
+	// In the operator's trail, the workspace that the entry concerns, if there is one.
+	AboutWorkspaceId string `protobuf:"bytes,12,opt,name=about_workspace_id,json=aboutWorkspaceId,proto3" json:"about_workspace_id,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *AuditRecord) Reset() {
@@ -183,6 +187,20 @@ func (x *AuditRecord) GetChanges() []*v1.AuditChange {
 		return x.Changes
 	}
 	return nil
+}
+
+func (x *AuditRecord) GetViaName() string {
+	if x != nil {
+		return x.ViaName
+	}
+	return ""
+}
+
+func (x *AuditRecord) GetAboutWorkspaceId() string {
+	if x != nil {
+		return x.AboutWorkspaceId
+	}
+	return ""
 }
 
 // DeliveryCounts is a row of the dispatcher's `counts` topic. An SQL statement
@@ -506,7 +524,7 @@ const file_postrider_peer_v1_reports_proto_rawDesc = "" +
 	"\n" +
 	"\x1fpostrider/peer/v1/reports.proto\x12\x11postrider.peer.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18postrider/v1/audit.proto\"H\n" +
 	"\fAuditRecords\x128\n" +
-	"\arecords\x18\x01 \x03(\v2\x1e.postrider.peer.v1.AuditRecordR\arecords\"\xc6\x02\n" +
+	"\arecords\x18\x01 \x03(\v2\x1e.postrider.peer.v1.AuditRecordR\arecords\"\x8f\x03\n" +
 	"\vAuditRecord\x12!\n" +
 	"\fworkspace_id\x18\x01 \x01(\tR\vworkspaceId\x12\x1b\n" +
 	"\ttest_mode\x18\x02 \x01(\bR\btestMode\x12\x16\n" +
@@ -520,7 +538,9 @@ const file_postrider_peer_v1_reports_proto_rawDesc = "" +
 	"\vtarget_name\x18\t \x01(\tR\n" +
 	"targetName\x123\n" +
 	"\achanges\x18\n" +
-	" \x03(\v2\x19.postrider.v1.AuditChangeR\achanges\"J\n" +
+	" \x03(\v2\x19.postrider.v1.AuditChangeR\achanges\x12\x19\n" +
+	"\bvia_name\x18\v \x01(\tR\aviaName\x12,\n" +
+	"\x12about_workspace_id\x18\f \x01(\tR\x10aboutWorkspaceId\"J\n" +
 	"\x0eDeliveryCounts\x128\n" +
 	"\x06counts\x18\x01 \x03(\v2 .postrider.peer.v1.DeliveryCountR\x06counts\"\xf8\x01\n" +
 	"\rDeliveryCount\x12!\n" +
