@@ -98,9 +98,10 @@ func Run(ctx context.Context, cfg Config, env service.Env) error {
 		return err
 	}
 	api, pages = admission.Handler(rest.KeyOf, refuseEncoded(api)), admission.Handler(dashboard.KeyOf, refuseEncoded(pages))
-	routes := http.NewServeMux()
+	routes, ready := http.NewServeMux(), newReadiness(services)
 	routes.HandleFunc("GET /healthz", serveHealth)
-	routes.Handle("GET /readyz", readiness(services))
+	routes.HandleFunc("GET /readyz", ready.serveReady)
+	routes.HandleFunc("GET /statusz", ready.serveStatus)
 	reference.New(postriderv1.NewEventTypeServiceClient(services.Subscriptions), portals, cfg.PublicURL, env.Now, env.Log).Register(routes)
 	routes.Handle("GET /.well-known/jwks.json", newKeySet(postriderv1.NewSigningKeyServiceClient(services.Subscriptions), env.Log))
 	routes.Handle("GET /{$}", http.RedirectHandler(dashboard.Root, http.StatusFound))

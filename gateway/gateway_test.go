@@ -69,6 +69,9 @@ func TestReadinessNamesTheServicesThatAreNotServing(t *testing.T) {
 	r.send(t, "GET /readyz", "").assertProblem(t, 503, fault.Unavailable, "not ready: audit, matcher")
 	require.ErrorContains(t, gateway.Probe(t.Context(), r.address, service.TLS{}), "not ready: audit, matcher")
 	assert.Equal(t, http.StatusOK, r.send(t, "GET /healthz", "").status)
+	each := r.send(t, "GET /statusz", "")
+	assert.Equal(t, http.StatusOK, each.status)
+	assert.Contains(t, each.body, `{"name":"subscriptions","ready":true},{"name":"matcher","ready":false},{"name":"dispatcher","ready":true},{"name":"audit","ready":false}`)
 }
 
 func TestAFloodOfReadinessRequestsSharesAFewChecks(t *testing.T) {

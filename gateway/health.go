@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -26,35 +27,63 @@ const (
 )
 
 func serveHealth(w http.ResponseWriter, _ *http.Request) {
-	w.Header().Set("Content-Type", "application/json")
-	_, _ = io.WriteString(w, `{"status":"ok"}`+"\n")
+	writeJSON(w, map[string]string{"status": "ok"})
 }
 
 // readiness lets concurrent requests share a check. Over the rate they wait for the next one, so no answer is an old one.
-func readiness(services *backend.Services) http.HandlerFunc {
-	var checking singleflight.Group
-	checks := rate.NewLimiter(readyChecksPerSecond, readyChecksPerSecond)
-	return func(w http.ResponseWriter, r *http.Request) {
-		found, _, _ := checking.Do("", func() (any, error) {
-			time.Sleep(checks.Reserve().Delay())
-			ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), readyTimeout)
-			defer cancel()
-			return services.Readiness(ctx), nil
-		})
-		switch state := found.(backend.Readiness); {
-		case len(state.NotServing) > 0:
-			problem.Write(w, fault.New(fault.Unavailable, "not ready: %s", strings.Join(state.NotServing, ", ")).After(time.Second))
-		case !state.Redis.Serving:
-			// Taking the gateway out of service would refuse events that can still be stored.
-			w.Header().Set("Content-Type", "application/json")
-			_ = json.NewEncoder(w).Encode(struct {
-				Status string `json:"status"`
-				Detail string `json:"detail"`
-			}{"degraded", state.Redis.Describe("Redis is unavailable") + ": events are accepted, and sending waits"})
-		default:
-			serveHealth(w, r)
-		}
+type readiness struct {
+	services *backend.Services
+	checking singleflight.Group
+	checks   *rate.Limiter
+}
+
+func newReadiness(services *backend.Services) *readiness {
+	return &readiness{services: services, checks: rate.NewLimiter(readyChecksPerSecond, readyChecksPerSecond)}
+}
+
+func (r *readiness) check(ctx context.Context) backend.Readiness {
+	found, _, _ := r.checking.Do("", func() (any, error) {
+		time.Sleep(r.checks.Reserve().Delay())
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), readyTimeout)
+		defer cancel()
+		return r.services.Readiness(ctx), nil
+	})
+	return found.(backend.Readiness)
+}
+
+func (r *readiness) serveReady(w http.ResponseWriter, req *http.Request) {
+	state := r.check(req.Context())
+	switch failing := state.NotServing(); {
+	case len(failing) > 0:
+		problem.Write(w, fault.New(fault.Unavailable, "not ready: %s", strings.Join(failing, ", ")).After(time.Second))
+	case !state.Redis.Serving:
+		// Taking the gateway out of service would refuse events that can still be stored.
+		writeJSON(w, struct {
+			Status string `json:"status"`
+			Detail string `json:"detail"`
+		}{"degraded", state.Redis.Describe("Redis is unavailable") + ": events are accepted, and sending waits"})
+	default:
+		serveHealth(w, req)
 	}
+}
+
+// serveStatus gives the same check service by service, and always with 200. It needs no key, since none can be checked while subscriptions-svc is down.
+func (r *readiness) serveStatus(w http.ResponseWriter, req *http.Request) {
+	type entry struct {
+		Name  string `json:"name"`
+		Ready bool   `json:"ready"`
+		Cause string `json:"cause,omitempty"`
+	}
+	state, entries := r.check(req.Context()), []entry{{Name: "gateway", Ready: true}}
+	for _, s := range append(slices.Clone(state.Services), backend.Health{Name: service.Redis, Health: state.Redis}) {
+		entries = append(entries, entry{s.Name, s.Serving, s.Cause})
+	}
+	writeJSON(w, map[string][]entry{"services": entries})
+}
+
+func writeJSON(w http.ResponseWriter, value any) {
+	w.Header().Set("Content-Type", "application/json")
+	_ = json.NewEncoder(w).Encode(value) // fails only if the caller has gone
 }
 
 // Probe returns nil if the gateway at address, and the services behind it, are ready.

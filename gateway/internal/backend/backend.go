@@ -27,13 +27,18 @@ type Addresses struct{ Subscriptions, Matcher, Dispatcher, Audit string }
 type Services struct {
 	Subscriptions, Matcher, Dispatcher, Audit *grpc.ClientConn
 
-	byName map[string]*grpc.ClientConn
+	all []namedConn
+}
+
+type namedConn struct {
+	*grpc.ClientConn
+	name string
 }
 
 // Dial returns connections that open on first use, and whose calls end after callTimeout. Pulls stop waiting when ctx ends.
 func Dial(ctx context.Context, at Addresses, callTimeout time.Duration, options ...grpc.DialOption) (*Services, error) {
 	options = append(options, grpc.WithChainUnaryInterceptor(checkValues, addIdempotencyKey, limitCalls(ctx, callTimeout)))
-	s := &Services{byName: map[string]*grpc.ClientConn{}}
+	s := &Services{}
 	for _, target := range []struct {
 		name, address string
 		conn          **grpc.ClientConn
@@ -48,7 +53,7 @@ func Dial(ctx context.Context, at Addresses, callTimeout time.Duration, options 
 			s.Close()
 			return nil, err
 		}
-		*target.conn, s.byName[target.name] = conn, conn
+		*target.conn, s.all = conn, append(s.all, namedConn{conn, target.name})
 	}
 	return s, nil
 }
@@ -81,38 +86,47 @@ func checkValues(ctx context.Context, method string, req, reply any, conn *grpc.
 
 // Readiness is what the services say of their health.
 type Readiness struct {
-	// NotServing has the services that fail their check, sorted, each with its cause if it gave one.
-	NotServing []string
+	// Services are in the order in which an event passes them.
+	Services []Health
 	// Redis is the dispatcher's answer about it.
 	Redis service.Health
 }
 
+// Health is one service's answer.
+type Health struct {
+	Name string
+	service.Health
+}
+
+// NotServing returns the services that fail their check, sorted, each with its cause if it gave one.
+func (r Readiness) NotServing() (names []string) {
+	for _, s := range r.Services {
+		if !s.Serving {
+			names = append(names, s.Describe(s.Name))
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
 // Readiness asks one replica of each service, a healthy one if there is any. No answer counts as not serving.
 func (s *Services) Readiness(ctx context.Context) Readiness {
-	var (
-		checks sync.WaitGroup
-		mu     sync.Mutex
-		found  Readiness
-	)
+	var checks sync.WaitGroup
+	found := Readiness{Services: make([]Health, len(s.all))}
 	checks.Go(func() { found.Redis, _ = service.AskHealth(ctx, s.Dispatcher, service.Redis) })
-	for name, conn := range s.byName {
+	for i, conn := range s.all {
 		checks.Go(func() {
 			health, _ := service.AskHealth(ctx, conn, "") // the error may name a private address
-			if !health.Serving {
-				mu.Lock()
-				defer mu.Unlock()
-				found.NotServing = append(found.NotServing, health.Describe(name))
-			}
+			found.Services[i] = Health{conn.name, health}
 		})
 	}
 	checks.Wait()
-	slices.Sort(found.NotServing)
 	return found
 }
 
 // Close ends the connections.
 func (s *Services) Close() {
-	for _, conn := range s.byName {
+	for _, conn := range s.all {
 		_ = conn.Close() // fails only if it is closed already
 	}
 }

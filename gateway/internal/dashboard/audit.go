@@ -37,6 +37,17 @@ func (rc *requestContext) showAudit() error {
 	})
 }
 
+func (rc *requestContext) showOperatorAudit() error {
+	audit := rc.optional()
+	listed := ask(audit, rc.audit.ListOperatorAuditEntries, &postriderv1.ListOperatorAuditEntriesRequest{
+		Offset: rc.Form.Get("offset"), Limit: new(int32(auditPage)), Target: rc.Form.Text("target"), WorkspaceId: rc.Form.Text("workspace_id"),
+	})
+	if audit.refusal != nil {
+		return audit.refusal
+	}
+	return rc.render("operator-audit", content{"Entries": listed.GetEntries(), "Next": listed.GetNextOffset(), "Audit": audit})
+}
+
 // hideWatchScopes leaves them out of a key's scopes, where every key has them by default.
 func hideWatchScopes(entry *postriderv1.AuditEntry) {
 	for _, change := range entry.GetChanges() {

@@ -77,6 +77,12 @@ func (rc *requestContext) May(scope string) bool {
 // MayEdit reports whether the visitor may change endpoints and deliveries.
 func (rc *requestContext) MayEdit() bool { return rc.May(auth.WriteWebhooks) }
 
+// MayRetry reports whether the visitor may test, retry and recover, which support may without MayEdit.
+func (rc *requestContext) MayRetry() bool { return rc.Account.GetMayRetry() || rc.MayEdit() }
+
+// IsAdmin reports whether the visitor may do all that the operator key may. A service of an earlier release names no role.
+func (rc *requestContext) IsAdmin() bool { return rc.Account.GetOperator() && rc.MayEdit() }
+
 func (rc *requestContext) redirect(path string) error {
 	http.Redirect(rc.w, rc.r, path, http.StatusSeeOther)
 	return nil
@@ -128,8 +134,33 @@ type section struct {
 	Current     bool
 }
 
-// Sections returns those that the visitor may open.
-func (rc *requestContext) Sections() (sections []section) {
+// Sections returns those that the visitor may open: a workspace's, or outside any the operator's.
+func (rc *requestContext) Sections() []section {
+	if rc.Account.GetWorkspaceId() != "" {
+		return rc.workspaceSections()
+	}
+	return rc.operatorSections()
+}
+
+func (rc *requestContext) operatorSections() (sections []section) {
+	for _, s := range []struct {
+		label, path string
+		shown       bool
+	}{
+		{"Workspaces", "/workspaces", true},
+		{"Keys", "/keys", true},
+		{"Signing keys", "/signing-keys", true},
+		{"Audit trail", "/audit", true},
+		{"Erase", "/erase", rc.IsAdmin()},
+	} {
+		if path := Root + s.path; s.shown && rc.Account.GetOperator() {
+			sections = append(sections, section{s.label, path, strings.HasPrefix(rc.r.URL.Path, path)})
+		}
+	}
+	return sections
+}
+
+func (rc *requestContext) workspaceSections() (sections []section) {
 	here := strings.Replace(rc.r.URL.Path, "/new-endpoint", "/endpoints", 1)
 	for _, s := range []struct{ label, path, scope string }{
 		{"Endpoints", "/endpoints", auth.ReadWebhooks},
@@ -146,6 +177,9 @@ func (rc *requestContext) Sections() (sections []section) {
 	}
 	if path := rc.Base() + "/metadata"; rc.Account.GetOperator() {
 		sections = append(sections, section{"Metadata", path, here == path})
+	}
+	if path := rc.Base() + "/erase"; rc.IsAdmin() {
+		sections = append(sections, section{"Erase", path, here == path})
 	}
 	return sections
 }

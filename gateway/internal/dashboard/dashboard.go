@@ -49,7 +49,11 @@ type dashboard struct {
 	incidents  postriderv1.IncidentServiceClient
 	audit      postriderv1.AuditServiceClient
 
-	signingKeys postriderv1.SigningKeyServiceClient
+	keys          postriderv1.KeyServiceClient
+	signingKeys   postriderv1.SigningKeyServiceClient
+	imports       postriderv1.ImportServiceClient
+	erasures      postriderv1.ErasureServiceClient
+	eventErasures postriderv1.EventErasureServiceClient
 }
 
 // New returns the handler for Root and everything under it.
@@ -76,7 +80,11 @@ func New(services *backend.Services, portals *portal.Source, public origin.Publi
 		incidents:  postriderv1.NewIncidentServiceClient(services.Audit),
 		audit:      postriderv1.NewAuditServiceClient(services.Audit),
 
-		signingKeys: postriderv1.NewSigningKeyServiceClient(services.Subscriptions),
+		keys:          postriderv1.NewKeyServiceClient(services.Subscriptions),
+		signingKeys:   postriderv1.NewSigningKeyServiceClient(services.Subscriptions),
+		imports:       postriderv1.NewImportServiceClient(services.Subscriptions),
+		erasures:      postriderv1.NewErasureServiceClient(services.Subscriptions),
+		eventErasures: postriderv1.NewEventErasureServiceClient(services.Dispatcher),
 	}
 
 	sameOrigin := http.NewCrossOriginProtection()
@@ -111,6 +119,19 @@ func (d *dashboard) routes() http.Handler {
 		get + workspace:     (*requestContext).goHome,
 		post + "/sign-out":  (*requestContext).signOut,
 		get + "/workspaces": (*requestContext).showWorkspaces,
+
+		get + "/keys":              (*requestContext).showKeys,
+		post + "/keys":             (*requestContext).createKey,
+		post + "/keys/{id}/revoke": (*requestContext).revokeKey,
+		get + "/audit":             (*requestContext).showOperatorAudit,
+
+		get + "/erase":                  (*requestContext).showErase,
+		post + "/erase":                 (*requestContext).eraseEvents,
+		get + workspace + "/erase":      (*requestContext).showErase,
+		post + workspace + "/erase":     (*requestContext).eraseEvents,
+		get + "/workspaces/{id}/erase":  (*requestContext).showEraseWorkspace,
+		post + "/workspaces/{id}/erase": (*requestContext).eraseWorkspace,
+		get + "/erasures/{id}":          (*requestContext).showErasure,
 
 		get + "/signing-keys":              (*requestContext).showSigningKeys,
 		post + "/signing-keys":             (*requestContext).createSigningKey,

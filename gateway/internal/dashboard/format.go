@@ -28,6 +28,7 @@ func functions(now func() time.Time) template.FuncMap {
 		"exact":    func(at *timestamppb.Timestamp) string { return at.AsTime().Format("2 Jan 2006, 15:04:05 UTC") },
 		"rfc3339":  func(at *timestamppb.Timestamp) string { return at.AsTime().Format(time.RFC3339) },
 		"duration": func(d *durationpb.Duration) string { return wording.Duration(d.AsDuration()) },
+		"passed":   func(at *timestamppb.Timestamp) bool { return at != nil && !at.AsTime().After(now()) },
 		"count":    count,
 		"percent":  percent,
 		"indent":   indent,
@@ -58,6 +59,9 @@ func functions(now func() time.Time) template.FuncMap {
 		"failures":      wording.Failures,
 		"moved":         wording.Moved,
 		"markedArrived": wording.MarkedArrived,
+
+		"erasedEvents": wording.ErasedEvents,
+		"erasedBy":     wording.ErasedBy,
 	}
 }
 

@@ -15,17 +15,19 @@ func (rc *requestContext) showMetadata() error {
 	if err != nil {
 		return err
 	}
-	if rc.Form.refusal == nil && len(w.GetMetadata()) > 0 {
-		var text bytes.Buffer
+	var text bytes.Buffer
+	if len(w.GetMetadata()) > 0 {
 		encoder := json.NewEncoder(&text)
 		encoder.SetEscapeHTML(false)
 		encoder.SetIndent("", "  ")
 		if err := encoder.Encode(w.GetMetadata()); err != nil {
 			return err
 		}
+	}
+	if rc.Form.refusal == nil {
 		rc.Form.Set("metadata", text.String())
 	}
-	return rc.render("metadata", nil)
+	return rc.render("metadata", content{"Metadata": text.String()})
 }
 
 func (rc *requestContext) saveMetadata() error {

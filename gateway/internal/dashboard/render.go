@@ -65,6 +65,7 @@ var notices = map[string]string{
 	"watching":       "The watch is saved.",
 	"key-added":      "The key is published.",
 	"key-deleted":    "The key is deleted. It neither signs nor is published.",
+	"key-revoked":    "The key is revoked. It stops working within five seconds, as do its sign-ins and portal links.",
 	"unwatched":      "The watch is deleted.",
 }
 
@@ -96,6 +97,9 @@ func (rc *requestContext) notice() string {
 // refusalText words a refusal for a dashboard user, who may not know the API's scopes and fields.
 func (rc *requestContext) refusalText(refusal *fault.Error) string {
 	if refusal.Code == fault.ScopeMissing && refusal != errCSRF {
+		if role := rc.Account.GetRole(); role != "" {
+			return "Your role, " + role + ", does not allow this. Ask an admin."
+		}
 		return "Your sign-in does not allow this. Ask for a link or a key with more rights."
 	}
 	if refusal.Reason == fault.ReasonSubscriptionPaused {

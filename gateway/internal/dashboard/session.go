@@ -28,7 +28,9 @@ const signedOutPath = Root + "/sign-in?done=signed-out"
 var (
 	errCSRF    = fault.New(fault.ScopeMissing, "this form did not come from a current dashboard page; go back, reload it and try again")
 	errExpired = fault.New(fault.Unauthenticated, "your sign-in has ended; sign in again, or follow a new link")
-	errBadKey  = fault.New(fault.Unauthenticated, "key: this is not a workspace key or the operator key")
+	errBadKey  = fault.New(fault.Unauthenticated, "key: this is not a workspace key or an operator's, or it has expired or been revoked")
+	// errPublisherKey has the code that shows the sign-in form again.
+	errPublisherKey = fault.New(fault.Unauthenticated, "key: a publisher key can only publish, and cannot sign in; it is not a workspace key or a viewer, support or admin key")
 )
 
 // signedIn serves a page to the holder of a session.
@@ -162,9 +164,12 @@ func (rc *requestContext) signIn() error {
 		return errBadKey
 	}
 	session, err := rc.sessions.OpenSession(rc.withKey(key), &postriderv1.OpenSessionRequest{})
-	if isRefusal(err, fault.Unauthenticated) || isRefusal(err, fault.ScopeMissing) {
+	switch {
+	case isRefusal(err, fault.Unauthenticated):
 		return errBadKey
-	} else if err != nil {
+	case isRefusal(err, fault.ScopeMissing):
+		return errPublisherKey
+	case err != nil:
 		return err
 	}
 	return rc.startSession(session)

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/postrider-dev/postrider/internal/fault"
 	"github.com/postrider-dev/postrider/internal/portal"
 	postriderv1 "github.com/postrider-dev/postrider/proto/postrider/v1"
 )
@@ -100,7 +101,9 @@ func (rc *requestContext) overview(counts troubles) (*overview, error) {
 	o := &overview{UnhealthySpan: rc.span("unhealthy", len(ids)), HeldSpan: rc.span("held", len(holds)), HeldUnknown: err != nil}
 	for _, id := range ids[o.UnhealthySpan.First-1 : o.UnhealthySpan.Last] {
 		w, err := rc.workspaces.GetWorkspace(rc.ctx, &postriderv1.GetWorkspaceRequest{Id: id})
-		if err != nil {
+		if isRefusal(err, fault.NotFound) {
+			continue // it is being erased, and its counts go last
+		} else if err != nil {
 			return nil, err
 		}
 		o.Unhealthy = append(o.Unhealthy, counts.row(w))
@@ -108,7 +111,9 @@ func (rc *requestContext) overview(counts troubles) (*overview, error) {
 	for _, hold := range holds[o.HeldSpan.First-1 : o.HeldSpan.Last] {
 		row := holdRow{Hold: hold}
 		if id := hold.GetWorkspaceId(); id != "" {
-			if row.Workspace, err = rc.workspaces.GetWorkspace(rc.ctx, &postriderv1.GetWorkspaceRequest{Id: id}); err != nil {
+			if row.Workspace, err = rc.workspaces.GetWorkspace(rc.ctx, &postriderv1.GetWorkspaceRequest{Id: id}); isRefusal(err, fault.NotFound) {
+				continue
+			} else if err != nil {
 				return nil, err
 			}
 		}

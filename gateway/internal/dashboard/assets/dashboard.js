@@ -1,4 +1,4 @@
-// Every page works without this. It adds copy buttons, and follows a delivery that is under way.
+// Every page works without this. It adds copy buttons, and follows a delivery or an erasure that is under way.
 
 for (const button of document.querySelectorAll("[data-copy]")) {
   button.hidden = false;

@@ -10,6 +10,8 @@ import (
 
 var actionWords = strings.NewReplacer(
 	"webhook.imported", "Endpoints imported", "webhook.recovered", "Recovery requested", "search.saved", "Search saved",
+	"subscriptions.imported", "Subscriptions imported", "export.created", "Export made", "subject.erased", "Events of a subject erased",
+	"portal_link.", "Portal link ", "signing_key.", "Signing key ", "event_type.", "Event type ", "event.", "Event ",
 	"webhook.", "Endpoint ", "watchlist.", "Watch ", "search.", "Saved search ", "delivery.", "Delivery ",
 	"incident.", "Incident ", "workspace.", "Workspace ", "key.", "Key ", ".", " ", "_", " ")
 
@@ -30,7 +32,11 @@ func Actor(e *postriderv1.AuditEntry) Author {
 		means = append(means, reference)
 	}
 	if via := e.GetVia(); via != "" {
-		means = append(means, "by a link from "+strings.NewReplacer("operator", "the operator's key", "key:", "the key ").Replace(via))
+		maker := strings.NewReplacer("operator", "the operator's key", "key:", "the key ").Replace(via)
+		if e.GetViaName() != "" {
+			maker = e.GetViaName() + " (" + maker + ")"
+		}
+		means = append(means, "by a link from "+maker)
 	}
 	author.Means = strings.Join(means, ", ")
 	return author
@@ -43,7 +49,7 @@ var fieldWords = map[string]string{
 	"url": "URL", "max_concurrency": "Requests at once", "ordering": "Order", "keep_responses": "Keep answers",
 	"auth": "Authentication", "auth.credentials": "Credentials", "tls": "Certificates", "tls.credentials": "Certificate files",
 	"destination.credentials": "Destination's credentials", "enabled": "Sending", "disabled_reason": "Reason for the pause",
-	"quota.max_endpoints": "Limit of endpoints", "quota.max_events_per_day": "Limit of events a day",
+	"quota.max_endpoints": "Limit of endpoints", "quota.max_events_per_day": "Limit of events a day", "expires_at": "Expires",
 }
 
 var pauseWords = map[string]string{"user": "paused by hand", "gone": "the server answered that it is gone", "failing": "it kept failing"}

@@ -13,7 +13,7 @@ func TestEveryErrorCodeHasAReasonAndAdvice(t *testing.T) {
 	t.Parallel()
 	for _, code := range []string{
 		"http", "dns", "tls", "timeout", "transport", "encryption", "destination_denied", "quota_exceeded",
-		"source_changed", "source_expired", "subscription_changed", "subscription_removed", "test_mode", "too_old", "too_large", "auth", "cancelled_by_user",
+		"source_changed", "source_expired", "subscription_changed", "subscription_removed", "test_mode", "too_old", "too_large", "auth", "cancelled_by_user", "event_erased",
 	} {
 		explanation := wording.Delivery(&postriderv1.Delivery{Status: "failed", LastErrorCode: &code}, nil)
 		assert.Contains(t, explanation.Why, " ", code)
