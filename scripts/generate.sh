@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Regenerates the code and the OpenAPI document under proto/ with the pinned generators.
+# Regenerates the code and the OpenAPI document under proto/, and from that the clients under sdk/, with the pinned generators.
 # With "check", it instead fails on lint findings, unformatted files, stale generated code,
 # or a change that breaks a release in releases.txt.
 # BUF may name a ready binary of the pinned buf, which takes minutes to compile.
@@ -12,13 +12,17 @@ generators=(
 	github.com/grpc-ecosystem/grpc-gateway/v2/protoc-gen-grpc-gateway
 	google.golang.org/grpc/cmd/protoc-gen-go-grpc
 	google.golang.org/protobuf/cmd/protoc-gen-go
-	./printprotos ./protoc-gen-openapi
+	./printprotos ./protoc-gen-openapi ./clients
 )
 if [ -z "${BUF:-}" ]; then
 	BUF=buf
 	generators+=(github.com/bufbuild/buf/cmd/buf)
 fi
 (cd tools/generate && GOWORK=off go install "${generators[@]}")
+if ! [ tools/generate/clients/node_modules/.package-lock.json -nt tools/generate/clients/package-lock.json ]; then
+	scripts/install-missing.sh npm
+	(cd tools/generate/clients && npm ci --silent)
+fi
 
 cd proto
 printprotos third_party
@@ -26,20 +30,35 @@ printprotos third_party
 # Generating elsewhere first means that a failure leaves the tree as it was.
 fresh="$(mktemp -d)"
 released="$(mktemp -d)"
-trap 'rm -rf "$fresh" "$released"' EXIT
+sdk="$(mktemp -d)"
+trap 'rm -rf "$fresh" "$released" "$sdk"' EXIT
+
+generate() {
+	"$BUF" generate --output "$fresh"
+	clients -document "$fresh/openapi.json" -out "$sdk"
+	node ../tools/generate/clients/types.mjs "$fresh/openapi.json" >"$sdk/typescript/src/client/types.gen.ts"
+}
+
+clients_are_fresh() {
+	local file
+	while IFS= read -r file; do
+		diff --brief "$sdk/$file" "../sdk/$file" || return
+	done < <(cd "$sdk" && find . -type f)
+}
 
 if [ "${1:-}" != check ]; then
 	"$BUF" format --write --path postrider
-	"$BUF" generate --output "$fresh"
+	generate
 	find postrider -name '*.pb.go' -delete -o -name '*.pb.gw.go' -delete
 	cp -R "$fresh/." .
+	cp -R "$sdk/." ../sdk
 	exit
 fi
 
 "$BUF" lint
 "$BUF" format --diff --exit-code --path postrider
-"$BUF" generate --output "$fresh"
-if ! diff --recursive --brief --exclude '*.proto' "$fresh/postrider" postrider || ! diff --brief "$fresh/openapi.json" openapi.json; then
+generate
+if ! diff --recursive --brief --exclude '*.proto' "$fresh/postrider" postrider || ! diff --brief "$fresh/openapi.json" openapi.json || ! clients_are_fresh; then
 	echo "The generated code is stale: run make generate." >&2
 	exit 1
 fi

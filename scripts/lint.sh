@@ -26,13 +26,14 @@ if ! command -v ruff >/dev/null || ! command -v mypy >/dev/null; then
 	fi
 fi
 
-ruff check sdk/python examples
-ruff format --check sdk/python/postrider sdk/python/*.py examples/receivers/python
+tour=tools/e2e/packages/testdata
+ruff check sdk/python examples "$tour"
+ruff format --check sdk/python/postrider sdk/python/*.py examples/receivers/python "$tour"
 scripts/install-missing.sh cryptography
-mypy --strict --python-executable "$(command -v python3)" sdk/python/postrider examples/receivers/python
+mypy --strict --python-executable "$(command -v python3)" sdk/python/postrider examples/receivers/python "$tour"
 
 # make has just run tsc.
-npx oxlint --deny-warnings sdk/typescript examples gateway
+npx oxlint --deny-warnings sdk/typescript examples gateway tools/generate/clients "$tour"
 
 # One run for the whole workspace analyses the shared dependencies once.
 patterns=()

@@ -1,4 +1,4 @@
-// Package postrider verifies the webhooks that Postrider sends. It has no dependencies.
+// Package postrider verifies the webhooks that Postrider sends. It has no dependencies. Its subpackage client calls the API.
 package postrider
 
 import (

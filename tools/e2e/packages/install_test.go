@@ -37,6 +37,8 @@ func TestEveryPackageDoesItsJobOnceTheSourceIsGone(t *testing.T) {
 	assert.Empty(t, run(t, source, nil, "git", "status", "--porcelain"), "the build has changed the clone")
 	run(t, source, nil, "go", "build", "-o", gobin+"/", "./examples/grpc-client")
 	goReceiver := buildAgainstTheSDK(t, source)
+	goModule := filepath.Join(t.TempDir(), "sdk")
+	require.NoError(t, os.CopyFS(goModule, os.DirFS(filepath.Join(source, "sdk/go"))))
 	compiled, err := os.ReadFile(filepath.Join(source, "examples/receivers/typescript/dist/receiver.js"))
 	require.NoError(t, err)
 	require.NoError(t, os.Rename(filepath.Join(source, "dist"), dist))
@@ -73,6 +75,9 @@ func TestEveryPackageDoesItsJobOnceTheSourceIsGone(t *testing.T) {
 			require.NoError(t, os.WriteFile(filepath.Join(dir, "receiver.js"), compiled, 0o600))
 			receiveTwice(t, dir, "node", "receiver.js")
 		},
+		"the Go client":         func(t *testing.T) { tourInGo(t, goModule) },
+		"the Python client":     func(t *testing.T) { tourInPython(t, wheel) },
+		"the TypeScript client": func(t *testing.T) { tourInTypeScript(t, tarball) },
 		"the gRPC client": func(t *testing.T) {
 			pr := rig.Shared(t)
 			ws, rx := pr.Workspace(), pr.Receiver()

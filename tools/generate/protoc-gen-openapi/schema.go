@@ -109,7 +109,7 @@ func (s schemas) item(field *protogen.Field, way direction) *object {
 	case protoreflect.BoolKind:
 		return typed("boolean")
 	case protoreflect.FloatKind, protoreflect.DoubleKind:
-		return typed("number")
+		return typed("number").set("format", "double")
 	case protoreflect.Int32Kind:
 		return typed("integer").set("format", "int32")
 	case protoreflect.MessageKind:
@@ -117,7 +117,7 @@ func (s schemas) item(field *protogen.Field, way direction) *object {
 		case "google.protobuf.Timestamp":
 			return typed("string").set("format", "date-time")
 		case "google.protobuf.Duration":
-			return typed("string").set("examples", []string{"90s"})
+			return typed("string").set("examples", []string{"90s"}).set("x-duration", true) // the format "duration" is ISO 8601
 		}
 		return s.message(field.Message, members(field.Message), way)
 	default:
