@@ -26,6 +26,7 @@ until the last one arrives. The run fails if one is missing or a sampled
 signature is wrong.
 
   single, fanout, batch  deliveries a second for three kinds of publishing
+  relay                  batch's load as rows of a table, and a lone row's latency
   https, large           the same with HTTPS receivers, and with 100 KiB events
   ordered                100 subjects, each in order; an inversion fails the run
   pull                   deliveries that consumers pull and acknowledge
@@ -61,6 +62,7 @@ Postgres keeps its data under TMPDIR. Point that at a real disk: in memory,
 commits cost too little.`,
 		Example: `  postrider bench
   postrider bench --scenarios single,batch --duration 30s --json
+  postrider bench --scenarios relay
   postrider bench --scenarios kafka,rabbitmq
   postrider bench --scenarios import --subscriptions 100000
   postrider bench --scenarios neighbours/filters

@@ -130,3 +130,21 @@ func TestBenchTimesABystanderBesideEveryNeighbour(t *testing.T) {
 	}
 	assertEmptyDir(t, scratch)
 }
+
+func TestBenchComparesTheRelayWithTheBatchRoute(t *testing.T) {
+	scratch := t.TempDir()
+	got := run(t, []string{"TMPDIR=" + scratch}, "bench", "--scenarios", "relay", "--duration", "100ms", "--json")
+	require.Zero(t, got.code, got.stderr)
+
+	var report bench.Report
+	require.NoError(t, json.Unmarshal([]byte(got.stdout), &report))
+	require.Len(t, report.Scenarios, 2)
+	batch, relay := report.Scenarios[0], report.Scenarios[1]
+	assert.Positive(t, relay.Verified)
+	assert.Zero(t, relay.Repeated)
+	assert.Positive(t, relay.Processes["relay"].PeakMB)
+	assert.InEpsilon(t, relay.PerSecond/batch.PerSecond, relay.OfHTTP, 1e-9)
+	require.Len(t, report.Figures, 2)
+	assert.Positive(t, report.Figures[1].Value)
+	assertEmptyDir(t, scratch)
+}

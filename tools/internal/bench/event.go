@@ -73,20 +73,23 @@ func (r renderer) request(first int) []byte {
 	return append(body[:len(body)-1], "]}"...)
 }
 
-// appendEvent adds an event whose data is exactly eventBytes long.
 func (r renderer) appendEvent(body []byte, number int) []byte {
-	body = append(body, r.prefix...)
+	body = r.appendData(append(body, r.prefix...), number)
+	if r.subjects > 0 {
+		body = fmt.Appendf(body, `,"subject":"s%d"`, number%r.subjects)
+	}
+	return append(body, '}')
+}
+
+// appendData adds an event's data, which is exactly eventBytes long.
+func (r renderer) appendData(body []byte, number int) []byte {
 	end := len(body) + r.eventBytes - len(r.dataEnd)
 	body = append(body, numberKey...)
 	body = strconv.AppendInt(body, int64(number), 10)
 	body = append(body, fillerKey...)
 	filler := r.filler[number*r.eventBytes%(len(r.filler)-r.eventBytes):]
 	body = append(body, filler[:end-len(body)]...)
-	body = append(body, r.dataEnd...)
-	if r.subjects > 0 {
-		body = fmt.Appendf(body, `,"subject":"s%d"`, number%r.subjects)
-	}
-	return append(body, '}')
+	return append(body, r.dataEnd...)
 }
 
 // eventNumber finds an event's number in a body with any envelope.

@@ -26,6 +26,7 @@ type harness struct {
 	postgres  *sql.DB
 	receivers []*receiver.Receiver
 	brokers   []*broker
+	outbox    *outbox
 }
 
 // open starts Postrider on new data. Call close even if it fails.
@@ -71,6 +72,9 @@ func (h *harness) close() error {
 	var errs []error
 	for _, endpoint := range h.receivers {
 		errs = append(errs, endpoint.Close())
+	}
+	if h.outbox != nil {
+		errs = append(errs, h.outbox.stop())
 	}
 	errs = append(errs, h.stop())
 	for _, b := range h.brokers {

@@ -21,6 +21,8 @@ type load struct {
 	client   *client.Client
 	renderer renderer
 	tracker  *tracker
+	// insert, if set, takes the place of publishing: it commits the events to a relay's table.
+	insert func(ctx context.Context, first int) error
 }
 
 // run publishes for the duration, then waits until the receiver has everything.
@@ -74,6 +76,9 @@ func (l load) timeOne(ctx context.Context) (time.Duration, error) {
 
 // publish waits and tries again for as long as Postrider says to slow down.
 func (l load) publish(ctx context.Context, first int) error {
+	if l.insert != nil {
+		return l.insert(ctx, first)
+	}
 	_, err := callPatiently(ctx, l.client, http.MethodPost, l.renderer.path, l.renderer.request(first))
 	return err
 }

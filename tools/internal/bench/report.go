@@ -41,7 +41,7 @@ type Result struct {
 	Target float64 `json:"target,omitzero"`
 	// TargetPerSecond is the least that PerSecond should be, if there is one.
 	TargetPerSecond float64 `json:"target_per_second,omitzero"`
-	// OfHTTP is a broker's rate as a fraction of that of "batch" in the same run, and TargetOfHTTP the least that it should be.
+	// OfHTTP is a broker's or the relay's rate as a fraction of that of "batch" in the same run, and TargetOfHTTP the least that it should be.
 	OfHTTP       float64 `json:"of_http,omitzero"`
 	TargetOfHTTP float64 `json:"target_of_http,omitzero"`
 	// Repeated counts second arrivals, and Verified the signatures checked. Both include the warm-up.
@@ -52,7 +52,7 @@ type Result struct {
 
 func (r Result) verdict() string {
 	if r.TargetOfHTTP > 0 {
-		return fmt.Sprintf("%.1f%% of HTTP, %s", 100*r.OfHTTP, inPercent("", r.OfHTTP).atLeast(100*r.TargetOfHTTP).verdict())
+		return fmt.Sprintf("%.1f%% of batch, %s", 100*r.OfHTTP, inPercent("", r.OfHTTP).atLeast(100*r.TargetOfHTTP).verdict())
 	}
 	if r.TargetPerSecond > 0 {
 		return Figure{Value: r.PerSecond, Unit: "a second"}.atLeast(r.TargetPerSecond).verdict()

@@ -25,10 +25,14 @@ type workload struct {
 	target float64
 	// targetPerSecond is the least rate that it should reach, or zero.
 	targetPerSecond float64
+	// targetOfBatch is the least fraction of batch's rate in the same run that it should reach, or zero.
+	targetOfBatch float64
 	// subjects, unless zero, is the number of subjects that the events take in turn. The subscriptions keep each one's order.
 	subjects int
 	// pulled subscriptions have a pull destination.
 	pulled bool
+	// relayed events are inserted into a table, from which a relay publishes them.
+	relayed bool
 	// broker, if set, starts what the subscriptions deliver to in place of a receiver.
 	broker func(*harness, context.Context) (*broker, error)
 }
@@ -44,7 +48,10 @@ var (
 		name: "ordered", description: "batches of 200, in order for each of 100 subjects", subscriptions: 1, batch: 200, eventBytes: eventBytes,
 		subjects: 100, targetPerSecond: 1000,
 	}
-	pulled = workload{name: "pull", description: "batches of 100, pulled by four consumers", subscriptions: 1, batch: 100, eventBytes: eventBytes, pulled: true}
+	pulled  = workload{name: "pull", description: "batches of 100, pulled by four consumers", subscriptions: 1, batch: 100, eventBytes: eventBytes, pulled: true}
+	relayed = workload{
+		name: "relay", description: "INSERTs of 100, through the relay", subscriptions: 1, batch: 100, eventBytes: eventBytes, relayed: true, targetOfBatch: 0.8,
+	}
 	// direct is the baseline. It has the load of single, sent straight to the receiver.
 	direct = workload{name: "direct", description: "POSTs straight to the receiver", subscriptions: 1, batch: 1, eventBytes: eventBytes}
 )
@@ -55,11 +62,11 @@ const brokerTarget = 0.5
 // brokerScenario is batch with another destination, whose type is its name.
 func brokerScenario(name, system string, start func(*harness, context.Context) (*broker, error)) scenario {
 	w := batch
-	w.name, w.description, w.target, w.broker = name, "batches of 100, to "+system, 0, start
+	w.name, w.description, w.target, w.targetOfBatch, w.broker = name, "batches of 100, to "+system, 0, brokerTarget, start
 	return scenario{name: name, rates: []workload{w}, long: true}
 }
 
-func (s scenario) hasBroker() bool { return len(s.rates) > 0 && s.rates[0].broker != nil }
+func (s scenario) needsBatch() bool { return len(s.rates) > 0 && s.rates[0].targetOfBatch > 0 }
 
 func (w workload) separate() workload {
 	w.name, w.description, w.target = "separate-"+w.name, "five processes: "+w.description, 0
@@ -90,6 +97,7 @@ var scenarios = append([]scenario{
 	{name: single.name, rates: []workload{single}},
 	{name: fanOut.name, rates: []workload{fanOut}},
 	{name: batch.name, rates: []workload{batch}},
+	{name: relayed.name, rates: []workload{relayed}, figures: (*harness).measureRelayLatency},
 	{name: secure.name, rates: []workload{secure}},
 	{name: large.name, rates: []workload{large}},
 	{name: ordered.name, rates: []workload{ordered}},
@@ -144,8 +152,8 @@ func (s scenario) measureInto(ctx context.Context, report *Report, o Options) (e
 			return err
 		}
 		result.Direct, result.OfDirect = &baseline, result.PerSecond/baseline.PerSecond
-		if w.broker != nil {
-			result.OfHTTP, result.TargetOfHTTP = result.PerSecond/report.rateOf(batch.name), brokerTarget
+		if w.targetOfBatch > 0 {
+			result.OfHTTP, result.TargetOfHTTP = result.PerSecond/report.rateOf(batch.name), w.targetOfBatch
 		}
 		report.Scenarios = append(report.Scenarios, result)
 	}
@@ -180,13 +188,13 @@ func selectScenarios(names []string) ([]scenario, error) {
 		}
 		chosen = append(chosen, named...)
 	}
-	return withBatchBeforeBrokers(chosen), nil
+	return withBatchFirst(chosen), nil
 }
 
-// withBatchBeforeBrokers adds or moves the scenario that a broker's rate is compared with.
-func withBatchBeforeBrokers(chosen []scenario) []scenario {
+// withBatchFirst adds or moves the scenario that a broker's or the relay's rate is compared with.
+func withBatchFirst(chosen []scenario) []scenario {
 	isBatch := func(s scenario) bool { return s.name == batch.name }
-	first := slices.IndexFunc(chosen, scenario.hasBroker)
+	first := slices.IndexFunc(chosen, scenario.needsBatch)
 	if first < 0 || slices.ContainsFunc(chosen[:first], isBatch) {
 		return chosen
 	}

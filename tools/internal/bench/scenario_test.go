@@ -8,12 +8,13 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-func TestBatchRunsOnceBeforeTheBrokers(t *testing.T) {
+func TestBatchRunsOnceBeforeWhatIsComparedWithIt(t *testing.T) {
 	t.Parallel()
 	for named, want := range map[string]string{
 		"kafka":              "batch,kafka",
 		"single,kafka,batch": "single,batch,kafka",
 		"batch,idle,kafka":   "batch,idle,kafka",
+		"relay":              "batch,relay",
 		"single":             "single",
 	} {
 		chosen, err := selectScenarios(strings.Split(named, ","))
@@ -26,8 +27,8 @@ func TestBatchRunsOnceBeforeTheBrokers(t *testing.T) {
 	}
 }
 
-func TestABrokersVerdictGivesItsShareOfHTTP(t *testing.T) {
+func TestABrokersVerdictGivesItsShareOfBatch(t *testing.T) {
 	t.Parallel()
-	assert.Equal(t, "80.0% of HTTP, at least 50 %", Result{OfHTTP: 0.8, TargetOfHTTP: brokerTarget}.verdict())
-	assert.Equal(t, "40.0% of HTTP, at least 50 %: missed", Result{OfHTTP: 0.4, TargetOfHTTP: brokerTarget}.verdict())
+	assert.Equal(t, "80.0% of batch, at least 50 %", Result{OfHTTP: 0.8, TargetOfHTTP: brokerTarget}.verdict())
+	assert.Equal(t, "40.0% of batch, at least 50 %: missed", Result{OfHTTP: 0.4, TargetOfHTTP: brokerTarget}.verdict())
 }

@@ -77,10 +77,16 @@ func (h *harness) subscribe(ctx context.Context, w workload) (*customer, error) 
 		}
 	}
 	c.load = load{client: h.operator.WithKey(publisher.GetKey()), renderer: newRenderer(c.workspaceID, w), tracker: newTracker(w, verifiers)}
+	if w.relayed {
+		if err := h.startOutbox(ctx); err != nil {
+			return nil, err
+		}
+		c.insert = h.outbox.inserter(c.workspaceID, c.renderer)
+	}
 	return c, nil
 }
 
-var errOlderBuild = errors.New("this build lacks the ordering or the destination")
+var errOlderBuild = errors.New("this build lacks the ordering, the destination or the relay")
 
 func (w workload) subscription(url string) *postriderv1.CreateWebhookRequest {
 	request := &postriderv1.CreateWebhookRequest{Url: url, Events: []string{eventType}}

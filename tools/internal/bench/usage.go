@@ -20,6 +20,7 @@ const (
 	devProcess      = "dev"
 	postgresProcess = "postgres"
 	redisProcess    = "redis"
+	relayProcess    = "relay"
 )
 
 const memoryPoll = 250 * time.Millisecond
@@ -95,6 +96,15 @@ func findProcesses(parentPID int) (map[int32]string, error) {
 	}
 	if parentPID != os.Getpid() {
 		names[int32(parentPID)] = devProcess
+		own, err := (&process.Process{Pid: int32(os.Getpid())}).Children()
+		if err != nil {
+			return nil, fmt.Errorf("find the relay: %w", err)
+		}
+		for _, child := range own {
+			if args, _ := child.CmdlineSlice(); len(args) == 2 && args[1] == relayProcess {
+				names[child.Pid] = relayProcess
+			}
+		}
 	}
 	children, err := (&process.Process{Pid: int32(parentPID)}).Children()
 	if err != nil {

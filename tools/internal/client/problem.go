@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"regexp"
 	"strconv"
 	"time"
 
@@ -39,6 +40,22 @@ func (p *Problem) Error() string {
 		return fmt.Sprintf("the server answered %d %s", p.Status, http.StatusText(p.Status))
 	}
 	return fmt.Sprintf("%s (%d %s)", p.Detail, p.Status, p.Code)
+}
+
+var refusedEvent = regexp.MustCompile(`(?s)^events\[(\d+)\][.:]? ?(.*)`)
+
+// TakeEvent returns the event that a refusal names in a batch of that size, and removes its index from Detail.
+func (p *Problem) TakeEvent(size int) (index int, named bool) {
+	parts := refusedEvent.FindStringSubmatch(p.Detail)
+	if parts == nil {
+		return 0, false
+	}
+	index, err := strconv.Atoi(parts[1])
+	if err != nil || index >= size {
+		return 0, false
+	}
+	p.Detail = parts[2]
+	return index, true
 }
 
 // Refused reports whether err is a Problem with the given code.

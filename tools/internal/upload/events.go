@@ -8,8 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
-	"strconv"
 	"time"
 
 	"github.com/postrider-dev/postrider/internal/auth"
@@ -144,8 +142,6 @@ func nextBatch(ctx context.Context, entries <-chan entry) (batch []entry, last *
 	return batch, nil
 }
 
-var refusedEvent = regexp.MustCompile(`(?s)^events\[(\d+)\][.:]? ?(.*)`)
-
 // send uses one key for all its tries. Events without an id get theirs from it, so none is doubled.
 func (e Events) send(ctx context.Context, key string, batch []entry, counts *Counts) error {
 	if len(batch) == 0 {
@@ -173,9 +169,7 @@ func (e Events) send(ctx context.Context, key string, batch []entry, counts *Cou
 	}
 
 	if problem, refused := errors.AsType[*client.Problem](err); refused {
-		if parts := refusedEvent.FindStringSubmatch(problem.Detail); parts != nil {
-			index, _ := strconv.Atoi(parts[1])
-			index, problem.Detail = min(index, len(batch)-1), parts[2]
+		if index, named := problem.TakeEvent(len(batch)); named {
 			// One bad event refuses its batch, so those before it go by themselves.
 			return cmp.Or[error](e.send(ctx, key, batch[:index], counts), &LineError{Line: batch[index].line, Err: problem})
 		}
