@@ -93,6 +93,8 @@ func (t *Telemetry) serveMetrics(address string) error {
 	t.registries[""] = process
 
 	routes := http.NewServeMux()
+	// A liveness probe needs an answer that depends on nothing, and is given during the start too.
+	routes.HandleFunc("GET /healthz", func(http.ResponseWriter, *http.Request) {})
 	routes.HandleFunc("GET /metrics", func(w http.ResponseWriter, r *http.Request) {
 		t.mu.Lock()
 		all := gatherAtOnce(t.registries)
