@@ -23,6 +23,7 @@ x-healthcheck: &healthcheck
   start_period: 60s
 
 # A setting that names a file names it on this machine. The file is mounted, and the container is given that path.
+# To take a secret that has a default from a file, also set it to nothing: POSTRIDER_OPERATOR_KEY= beside POSTRIDER_OPERATOR_KEY_FILE.
 x-file: &file {type: bind, read_only: true, bind: {create_host_path: false}}
 x-files:
   - &tls-cert {<<: *file, source: "${POSTRIDER_TLS_CERT_FILE:-/dev/null}", target: /etc/postrider/tls-cert.pem}
@@ -31,6 +32,15 @@ x-files:
   - &redis-ca {<<: *file, source: "${POSTRIDER_REDIS_CA_FILE:-/dev/null}", target: /etc/postrider/redis-ca.pem}
   - &receiver-ca {<<: *file, source: "${POSTRIDER_RECEIVER_CA_FILE:-/dev/null}", target: /etc/postrider/receiver-ca.pem}
   - &config {<<: *file, source: "${POSTRIDER_CONFIG:-/dev/null}", target: /etc/postrider/config.yaml}
+  - &postgres-url {<<: *file, source: "${POSTRIDER_POSTGRES_URL_FILE:-/dev/null}", target: /etc/postrider/postgres-url}
+  - &redis-url {<<: *file, source: "${POSTRIDER_REDIS_URL_FILE:-/dev/null}", target: /etc/postrider/redis-url}
+  - &service-token {<<: *file, source: "${POSTRIDER_SERVICE_TOKEN_FILE:-/dev/null}", target: /etc/postrider/service-token}
+  - &second-service-token {<<: *file, source: "${POSTRIDER_SECOND_SERVICE_TOKEN_FILE:-/dev/null}", target: /etc/postrider/second-service-token}
+  - &operator-key {<<: *file, source: "${POSTRIDER_OPERATOR_KEY_FILE:-/dev/null}", target: /etc/postrider/operator-key}
+  - &second-operator-key {<<: *file, source: "${POSTRIDER_SECOND_OPERATOR_KEY_FILE:-/dev/null}", target: /etc/postrider/second-operator-key}
+  - &encryption-keys {<<: *file, source: "${POSTRIDER_ENCRYPTION_KEYS_FILE:-/dev/null}", target: /etc/postrider/encryption-keys}
+  - &smtp-url {<<: *file, source: "${POSTRIDER_SMTP_URL_FILE:-/dev/null}", target: /etc/postrider/smtp-url}
+  - &proxy-url {<<: *file, source: "${POSTRIDER_PROXY_URL_FILE:-/dev/null}", target: /etc/postrider/proxy-url}
 
 x-all: &all
   POSTRIDER_LOG_LEVEL:
@@ -45,17 +55,23 @@ x-backend: &backend
   <<: *all
   POSTRIDER_REQUEST_RATE:
   POSTRIDER_REQUEST_BURST:
+  POSTRIDER_SECOND_SERVICE_TOKEN:
+  POSTRIDER_SECOND_SERVICE_TOKEN_FILE: ${POSTRIDER_SECOND_SERVICE_TOKEN_FILE:+/etc/postrider/second-service-token}
   POSTRIDER_REDIS_CA_FILE: ${POSTRIDER_REDIS_CA_FILE:+/etc/postrider/redis-ca.pem}
   # LOCAL ONLY. The password goes into a URL, so make one with: openssl rand -hex 32
-  POSTRIDER_POSTGRES_URL: ${POSTRIDER_POSTGRES_URL:-postgres://postrider:${POSTGRES_PASSWORD:-local-only-postgres-password}@postgres:5432/postrider?sslmode=disable}
+  POSTRIDER_POSTGRES_URL: ${POSTRIDER_POSTGRES_URL-postgres://postrider:${POSTGRES_PASSWORD:-local-only-postgres-password}@postgres:5432/postrider?sslmode=disable}
+  POSTRIDER_POSTGRES_URL_FILE: ${POSTRIDER_POSTGRES_URL_FILE:+/etc/postrider/postgres-url}
   # LOCAL ONLY. Make one with: openssl rand -hex 32
-  POSTRIDER_SERVICE_TOKEN: ${POSTRIDER_SERVICE_TOKEN:-local-only-service-token-not-for-real-data}
+  POSTRIDER_SERVICE_TOKEN: ${POSTRIDER_SERVICE_TOKEN-local-only-service-token-not-for-real-data}
+  POSTRIDER_SERVICE_TOKEN_FILE: ${POSTRIDER_SERVICE_TOKEN_FILE:+/etc/postrider/service-token}
   # LOCAL ONLY. Make a password with: openssl rand -hex 32
-  POSTRIDER_REDIS_URL: ${POSTRIDER_REDIS_URL:-redis://default:${REDIS_PASSWORD:-local-only-redis-password}@redis:6379/0}
+  POSTRIDER_REDIS_URL: ${POSTRIDER_REDIS_URL-redis://default:${REDIS_PASSWORD:-local-only-redis-password}@redis:6379/0}
+  POSTRIDER_REDIS_URL_FILE: ${POSTRIDER_REDIS_URL_FILE:+/etc/postrider/redis-url}
 
 x-destinations: &destinations
   # LOCAL ONLY. Make one with: openssl rand -base64 32
-  POSTRIDER_ENCRYPTION_KEYS: ${POSTRIDER_ENCRYPTION_KEYS:-bG9jYWwtb25seS1rZXktbm90LWZvci1yZWFsLWRhdGE=}
+  POSTRIDER_ENCRYPTION_KEYS: ${POSTRIDER_ENCRYPTION_KEYS-bG9jYWwtb25seS1rZXktbm90LWZvci1yZWFsLWRhdGE=}
+  POSTRIDER_ENCRYPTION_KEYS_FILE: ${POSTRIDER_ENCRYPTION_KEYS_FILE:+/etc/postrider/encryption-keys}
   # Private ranges that webhooks may go to. Without any, only public HTTPS addresses are accepted.
   POSTRIDER_ALLOW:
   POSTRIDER_CONFIG: ${POSTRIDER_CONFIG:+/etc/postrider/config.yaml}
@@ -63,6 +79,7 @@ x-destinations: &destinations
 x-mail: &mail
   # Such as smtp://user:password@host:587. Without it no mail is sent.
   POSTRIDER_SMTP_URL:
+  POSTRIDER_SMTP_URL_FILE: ${POSTRIDER_SMTP_URL_FILE:+/etc/postrider/smtp-url}
 
 services:
   gateway:
@@ -95,9 +112,13 @@ services:
     environment:
       <<: [*backend, *destinations]
       POSTRIDER_LISTEN: ":7001"
+      POSTRIDER_SECOND_OPERATOR_KEY:
+      POSTRIDER_SECOND_OPERATOR_KEY_FILE: ${POSTRIDER_SECOND_OPERATOR_KEY_FILE:+/etc/postrider/second-operator-key}
       # LOCAL ONLY. Make one with: openssl rand -hex 32
-      POSTRIDER_OPERATOR_KEY: ${POSTRIDER_OPERATOR_KEY:-local-only-operator-key-not-for-real-data}
-    volumes: [*tls-cert, *tls-key, *peer-ca, *redis-ca, *config]
+      POSTRIDER_OPERATOR_KEY: ${POSTRIDER_OPERATOR_KEY-local-only-operator-key-not-for-real-data}
+      POSTRIDER_OPERATOR_KEY_FILE: ${POSTRIDER_OPERATOR_KEY_FILE:+/etc/postrider/operator-key}
+    volumes: [*tls-cert, *tls-key, *peer-ca, *redis-ca, *config,
+      *postgres-url, *redis-url, *service-token, *second-service-token, *encryption-keys, *operator-key, *second-operator-key]
     ports: ["127.0.0.1:7001:7001"]
     healthcheck:
       <<: *healthcheck
@@ -114,7 +135,8 @@ services:
       POSTRIDER_SUBSCRIPTIONS_ADDR: ${POSTRIDER_SUBSCRIPTIONS_ADDR:-subscriptions:7001}
       POSTRIDER_RETENTION:
       POSTRIDER_MAX_BACKLOG:
-    volumes: [*tls-cert, *tls-key, *peer-ca, *redis-ca]
+    volumes: [*tls-cert, *tls-key, *peer-ca, *redis-ca,
+      *postgres-url, *redis-url, *service-token, *second-service-token, *smtp-url]
     ports: ["127.0.0.1:7002:7002"]
     healthcheck:
       <<: *healthcheck
@@ -133,8 +155,10 @@ services:
       POSTRIDER_MATCHER_ADDR: ${POSTRIDER_MATCHER_ADDR:-matcher:7002}
       POSTRIDER_RETENTION:
       POSTRIDER_PROXY_URL:
+      POSTRIDER_PROXY_URL_FILE: ${POSTRIDER_PROXY_URL_FILE:+/etc/postrider/proxy-url}
       POSTRIDER_RECEIVER_CA_FILE: ${POSTRIDER_RECEIVER_CA_FILE:+/etc/postrider/receiver-ca.pem}
-    volumes: [*tls-cert, *tls-key, *peer-ca, *redis-ca, *config, *receiver-ca]
+    volumes: [*tls-cert, *tls-key, *peer-ca, *redis-ca, *config, *receiver-ca,
+      *postgres-url, *redis-url, *service-token, *second-service-token, *encryption-keys, *proxy-url]
     ports: ["127.0.0.1:7003:7003"]
     healthcheck:
       <<: *healthcheck
@@ -157,7 +181,9 @@ services:
       POSTRIDER_MAIL_FROM:
       POSTRIDER_AUDIT_ENTRIES:
       POSTRIDER_AUDIT_RETENTION:
-    volumes: [*tls-cert, *tls-key, *peer-ca, *redis-ca]
+      POSTRIDER_OPERATOR_AUDIT_RETENTION:
+    volumes: [*tls-cert, *tls-key, *peer-ca, *redis-ca,
+      *postgres-url, *redis-url, *service-token, *second-service-token, *smtp-url]
     ports: ["127.0.0.1:7004:7004"]
     healthcheck:
       <<: *healthcheck

@@ -2,7 +2,7 @@ package subscriptions
 
 import (
 	"errors"
-	"strings"
+	"fmt"
 
 	"github.com/postrider-dev/postrider/internal/egress"
 	"github.com/postrider-dev/postrider/internal/keyring"
@@ -29,12 +29,18 @@ type Config struct {
 
 // check refuses an operator key that could never be recognised in a request.
 func (c Config) check() error {
-	switch c.OperatorKey {
-	case c.ServiceToken:
-		return errors.New("POSTRIDER_OPERATOR_KEY must differ from POSTRIDER_SERVICE_TOKEN")
-	case strings.TrimSpace(c.OperatorKey):
+	return errors.Join(c.checkOperatorKey("POSTRIDER_OPERATOR_KEY", c.OperatorKey), c.checkOperatorKey("POSTRIDER_SECOND_OPERATOR_KEY", c.SecondOperatorKey))
+}
+
+func (c Config) checkOperatorKey(variable, key string) error {
+	switch key {
+	case "":
 		return nil
+	case c.ServiceToken:
+		return fmt.Errorf("%s must differ from POSTRIDER_SERVICE_TOKEN", variable)
+	case c.SecondServiceToken:
+		return fmt.Errorf("%s must differ from POSTRIDER_SECOND_SERVICE_TOKEN", variable)
 	default:
-		return errors.New("POSTRIDER_OPERATOR_KEY starts or ends with white space; remove it")
+		return service.CheckKey(variable, key)
 	}
 }

@@ -52,8 +52,9 @@ func Dial(address string, options ...grpc.DialOption) (*grpc.ClientConn, error) 
 		// A frozen replica keeps its connection open. This takes it out of turn.
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: pingAfter, Timeout: pingTimeout}),
 		// gRPC's own backoff grows to two minutes, long after a restarted peer is back.
+		// This stays below successorWait, jitter included, so that the next replica can be restarted as soon as one is back.
 		grpc.WithConnectParams(grpc.ConnectParams{
-			Backoff:           backoff.Config{BaseDelay: 50 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: time.Second},
+			Backoff:           backoff.Config{BaseDelay: 50 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: successorWait / 2},
 			MinConnectTimeout: 20 * time.Second,
 		}),
 	}, options...)...)

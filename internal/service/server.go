@@ -51,6 +51,11 @@ type Server struct {
 // NewServer returns a server on which to register a service's handlers. The
 // extra interceptors run last, on calls that are authorised and valid.
 func NewServer(env Env, cfg Config, identify auth.Identify, extra ...grpc.UnaryServerInterceptor) (*Server, error) {
+	if err := errors.Join(
+		CheckKey("POSTRIDER_SERVICE_TOKEN", cfg.ServiceToken), CheckKey("POSTRIDER_SECOND_SERVICE_TOKEN", cfg.SecondServiceToken),
+	); err != nil {
+		return nil, err
+	}
 	authorize, err := auth.Interceptor(auth.HashSecrets(cfg.ServiceToken, cfg.SecondServiceToken), identify, env.Now)
 	if err != nil {
 		return nil, err

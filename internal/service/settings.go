@@ -10,9 +10,10 @@ import (
 	"reflect"
 	"regexp"
 	"strings"
+	"unicode"
 
 	"github.com/caarlos0/env/v11"
-	"golang.org/x/text/encoding/unicode"
+	charset "golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
 
@@ -76,6 +77,18 @@ func withSecretFiles[Settings any](variables map[string]string) (map[string]stri
 	return resolved, nil
 }
 
+// CheckKey refuses a key or a token that could never be recognised in a request.
+func CheckKey(variable, key string) error {
+	switch {
+	case key != strings.TrimSpace(key):
+		return fmt.Errorf("%s starts or ends with white space; remove it", variable)
+	case strings.ContainsFunc(key, unicode.IsControl):
+		return fmt.Errorf("%s has a line end or another control character; remove it", variable)
+	default:
+		return nil
+	}
+}
+
 // readSecret refuses an empty file, which would silently turn off an optional setting such as the proxy.
 func readSecret(path string) (string, error) {
 	file, err := os.Open(path)
@@ -83,7 +96,7 @@ func readSecret(path string) (string, error) {
 		return "", err
 	}
 	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxSecretBytes+1))
+	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, charset.BOMOverride(transform.Nop)), maxSecretBytes+1))
 	switch secret := strings.TrimSpace(string(text)); {
 	case err != nil:
 		return "", err

@@ -155,15 +155,15 @@ func (f *Fleet) AwaitReady(t *testing.T) {
 // checkLog allows warnings: an outage is one. An error is a fault that the service did not understand.
 func checkLog(t *testing.T, r *Replica, secrets []string) {
 	t.Helper()
-	log, err := os.ReadFile(r.logFile)
+	log, err := r.Log()
 	require.NoError(t, err)
-	for line := range strings.Lines(string(log)) {
+	for line := range strings.Lines(log) {
 		if strings.Contains(line, `"level":"error"`) || strings.Contains(line, "DATA RACE") || strings.HasPrefix(line, "panic") {
 			t.Errorf("%s logged: %s", r.Name, line)
 		}
 	}
 	for _, secret := range secrets {
-		assert.False(t, strings.Contains(string(log), secret), "%s logged a secret", r.Name)
+		assert.False(t, strings.Contains(log, secret), "%s logged a secret", r.Name)
 	}
 	if t.Failed() {
 		t.Logf("the log of %s ends: %s", r.Name, r.logTail())

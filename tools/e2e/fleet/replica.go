@@ -81,8 +81,14 @@ func (r *Replica) Stop() error {
 	return nil
 }
 
-func (r *Replica) logTail() []byte {
-	log, _ := os.ReadFile(r.logFile) // it only adds to an error
+// Log returns what every run has logged.
+func (r *Replica) Log() (string, error) {
+	log, err := os.ReadFile(r.logFile)
+	return string(log), err
+}
+
+func (r *Replica) logTail() string {
+	log, _ := r.Log() // it only adds to an error
 	return log[max(len(log)-500, 0):]
 }
 
