@@ -36,7 +36,7 @@ test: typescript ## Run all but the long suites, with the race detector, on real
 	@scripts/check-go.sh
 	@scripts/install-missing.sh postgres pgbouncer redis rabbitmq tinyproxy microsocks uwsgi openssl cc chromium python cryptography flit curl git
 	cd sdk/python && python3 -m unittest
-	cd sdk/typescript && node --test --test-reporter=dot verify.test.js
+	cd sdk/typescript && node --test --test-reporter=dot verify.test.js client.test.js
 	CGO_ENABLED=1 GORACE=atexit_sleep_ms=0 go test -race $(TESTFLAGS) work
 
 test-bench: ## Run every scenario of the benchmark at a tiny size
@@ -85,6 +85,6 @@ lint: typescript ## Run the linters and type checkers of Go, Python and TypeScri
 	@scripts/check-go.sh
 	scripts/lint.sh
 
-generate: ## Regenerate the code under proto/
+generate: ## Regenerate the code under proto/, and the clients
 	@scripts/check-go.sh
 	scripts/generate.sh

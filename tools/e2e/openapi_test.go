@@ -188,6 +188,9 @@ func callOperatorRoutes(d *apiDocument, pr *rig.Rig) {
 	d.call(operator, "POST /v1/admin/workspaces/{workspace_id}/portal-links", `{"read_only": true}`, workspace)
 	d.call(operator, "GET /v1/account", "")
 	d.call(operator, "GET /v1/admin/keys", "")
+	d.call(operator, "POST /v1/admin/keys", `{"role": "viewer", "name": "on call", "expires_at": "2999-01-01T00:00:00Z"}`)
+	d.call(operator, "GET /v1/admin/audit", "")
+	d.call(operator, "POST /v1/admin/export", `{"secrets": true}`)
 	rig.Await(d.t, func() error { // the list is in Redis, which may be failing over
 		if answer := d.send(operator, "GET /v1/admin/limits", ""); answer.Status != http.StatusOK {
 			return errors.New(answer.String())

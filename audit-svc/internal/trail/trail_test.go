@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/postrider-dev/postrider/internal/audittrail"
 	"github.com/postrider-dev/postrider/internal/auth"
 	"github.com/postrider-dev/postrider/internal/postgres"
 	"github.com/postrider-dev/postrider/internal/storetest"
@@ -77,7 +78,7 @@ func rest(t *testing.T, trail *Trail, caller auth.Caller, offset string) []strin
 
 func TestPagesRunNewestFirstWithoutSkipOrRepeatWhileEntriesArrive(t *testing.T) {
 	t.Parallel()
-	trail, now := New(openDB(t), time.Now, Limits{1000, month}), time.Now()
+	trail, now := New(openDB(t), time.Now, Limits{1000, month, 12 * month}), time.Now()
 	add(t, trail, acme, now, "c", "d", "e")
 	add(t, trail, acme, now.Add(-time.Second), "a", "b") // from a service that was read later
 
@@ -89,7 +90,7 @@ func TestPagesRunNewestFirstWithoutSkipOrRepeatWhileEntriesArrive(t *testing.T) 
 
 func TestAPageHoldsAHundredByDefault(t *testing.T) {
 	t.Parallel()
-	trail := New(openDB(t), time.Now, Limits{1000, month})
+	trail := New(openDB(t), time.Now, Limits{1000, month, 12 * month})
 	add(t, trail, acme, time.Now(), numbers(101)...)
 	targets, next := page(t, trail, acme, nil, "")
 	assert.Len(t, targets, 100)
@@ -98,7 +99,7 @@ func TestAPageHoldsAHundredByDefault(t *testing.T) {
 
 func TestEachWorkspaceAndModeKeepsItsOwnNewestEntries(t *testing.T) {
 	t.Parallel()
-	trail := New(openDB(t), time.Now, Limits{3, month})
+	trail := New(openDB(t), time.Now, Limits{3, month, 12 * month})
 	acmeTest, other := auth.Caller{WorkspaceID: "acme", TestMode: true}, auth.Caller{WorkspaceID: "other"}
 	add(t, trail, acme, time.Now(), "live")
 	add(t, trail, other, time.Now(), "theirs")
@@ -118,11 +119,11 @@ func TestTheListKeepsToBothLimitsBeforePruning(t *testing.T) {
 	t.Parallel()
 	var clock storetest.Clock
 	db := openDB(t)
-	large := New(db, clock.Now, Limits{2 * trimStep, month})
+	large := New(db, clock.Now, Limits{2 * trimStep, month, 12 * month})
 	add(t, large, acme, clock.Now().Add(-time.Hour), append(numbers(trimStep), "old")...)
 	add(t, large, acme, clock.Now(), "a", "b")
 
-	tight := New(db, clock.Now, Limits{3, month})
+	tight := New(db, clock.Now, Limits{3, month, 12 * month})
 	assert.Equal(t, []string{"b", "a", "old"}, rest(t, tight, acme, ""))
 	clock.Advance(month - time.Hour)
 	assert.Equal(t, []string{"b", "a"}, rest(t, tight, acme, ""))
@@ -133,7 +134,7 @@ func TestTheListKeepsToBothLimitsBeforePruning(t *testing.T) {
 
 func TestTextIsStoredAsItIs(t *testing.T) {
 	t.Parallel()
-	trail := New(openDB(t), time.Now, Limits{10, month})
+	trail := New(openDB(t), time.Now, Limits{10, month, 12 * month})
 	add(t, trail, acme, time.Now(), `{"a",'b'}\ä`, "NULL", "")
 	assert.Equal(t, []string{"", "NULL", `{"a",'b'}\ä`}, rest(t, trail, acme, ""))
 }
@@ -146,4 +147,58 @@ func TestARowThatPostgresWouldRefuseIsUnreadable(t *testing.T) {
 	assert.ErrorContains(t, err, "records[0].target")
 	_, err = Decode([]byte{0xff})
 	assert.Error(t, err)
+}
+
+func addOperators(t *testing.T, trail *Trail, about string, at time.Time, targets ...string) {
+	t.Helper()
+	var records []*peerv1.AuditRecord
+	for _, target := range targets {
+		entry := audittrail.Entry{Action: "key.created", Target: target, TargetName: "Acme Ltd", Changes: audittrail.Changed("name", nil, "Acme Ltd")}
+		records = append(records, entry.ByOperator(auth.Caller{Actor: "key:1", ActorName: "on call"}, at, about))
+	}
+	require.NoError(t, trail.Append(t.Context(), records))
+}
+
+func TestOnlyItsOwnRetentionBoundsTheOperatorsTrail(t *testing.T) {
+	t.Parallel()
+	var clock storetest.Clock
+	trail := New(openDB(t), clock.Now, Limits{1, month, 12 * month})
+	addOperators(t, trail, "acme", clock.Now(), "a", "b", "c")
+	add(t, trail, acme, clock.Now(), "theirs")
+	assert.Equal(t, []string{"theirs"}, rest(t, trail, acme, ""))
+
+	clock.Advance(11 * month)
+	require.NoError(t, trail.Prune(t.Context()))
+	reply, err := trail.ListOperatorAuditEntries(t.Context(), &postriderv1.ListOperatorAuditEntriesRequest{})
+	require.NoError(t, err)
+	assert.Len(t, reply.GetEntries(), 3)
+	assert.Equal(t, 3, stored(t, trail.db))
+
+	clock.Advance(2 * month)
+	require.NoError(t, trail.Prune(t.Context()))
+	assert.Zero(t, stored(t, trail.db))
+}
+
+func TestErasingLeavesOnlyWhoDidWhatToTheID(t *testing.T) {
+	t.Parallel()
+	trail := New(openDB(t), time.Now, Limits{10, month, month})
+	addOperators(t, trail, "acme", time.Now(), "a", "b", "c")
+	addOperators(t, trail, "other", time.Now(), "d")
+	add(t, trail, acme, time.Now(), "theirs")
+	for _, want := range []int64{3, 1, 0} {
+		rows, err := trail.Erase(t.Context(), "acme", 2)
+		require.NoError(t, err)
+		assert.Equal(t, want, rows)
+	}
+
+	assert.Empty(t, rest(t, trail, acme, ""))
+	reply, err := trail.ListOperatorAuditEntries(t.Context(), &postriderv1.ListOperatorAuditEntriesRequest{})
+	require.NoError(t, err)
+	require.Len(t, reply.GetEntries(), 4)
+	assert.Equal(t, "Acme Ltd", reply.GetEntries()[0].GetTargetName())
+	for _, entry := range reply.GetEntries()[1:] {
+		entry.Id, entry.CreatedAt = "", nil
+		want := &postriderv1.AuditEntry{Action: "key.created", Actor: "key:1", ActorName: new("on call"), Target: "acme", WorkspaceId: new("acme")}
+		assert.True(t, proto.Equal(want, entry), entry)
+	}
 }

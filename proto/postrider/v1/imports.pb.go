@@ -31,7 +31,7 @@ type ImportSubscriptionsRequest struct {
 	Subscriptions []*ImportedSubscription `protobuf:"bytes,1,rep,name=subscriptions,proto3" json:"subscriptions,omitempty"`
 	// Check everything, and change nothing.
 	DryRun bool `protobuf:"varint,2,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
-	// At most 1,000 workspaces to create first. One that exists takes these settings, and must have the same profile.
+	// At most 100 workspaces to create first. One that exists takes these settings, and must have the same profile.
 	Workspaces []*ImportedWorkspace `protobuf:"bytes,3,rep,name=workspaces,proto3" json:"workspaces,omitempty"`
 	// The operator's key pairs, oldest first. They replace those of their kind, which is refused if a subscription signs with those.
 	SigningKeys   []*ImportedSigningKey `protobuf:"bytes,4,rep,name=signing_keys,json=signingKeys,proto3" json:"signing_keys,omitempty"`
@@ -224,9 +224,9 @@ type ImportedSigningKey struct {
 	Kind string `protobuf:"bytes,2,opt,name=kind,proto3" json:"kind,omitempty"`
 	// The private half.
 	PrivateKey string `protobuf:"bytes,3,opt,name=private_key,json=privateKey,proto3" json:"private_key,omitempty"`
-	// When it starts to sign. It is null for a key that had no delay.
+	// When it starts to sign. Left out for a key that had no delay.
 	SignsFrom *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=signs_from,json=signsFrom,proto3" json:"signs_from,omitempty"`
-	// When it is removed. It is null for the newest of its kind.
+	// When it is removed. Left out for the newest of its kind.
 	ExpiresAt     *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -730,7 +730,7 @@ type ExportRequest struct {
 	Secrets bool `protobuf:"varint,1,opt,name=secrets,proto3" json:"secrets,omitempty"`
 	// Only this workspace.
 	WorkspaceId string `protobuf:"bytes,2,opt,name=workspace_id,json=workspaceId,proto3" json:"workspace_id,omitempty"`
-	// The most workspaces and subscriptions together: at most 1,000, which is the default. A page also ends at about 2 MiB.
+	// The most workspaces and subscriptions together: at most 1,000, which is the default. A page also ends at 100 workspaces, or about 2 MiB.
 	Limit *int32 `protobuf:"varint,3,opt,name=limit,proto3,oneof" json:"limit,omitempty"`
 	// The `next_offset` of the previous page.
 	Offset        string `protobuf:"bytes,4,opt,name=offset,proto3" json:"offset,omitempty"`
@@ -880,81 +880,81 @@ const file_postrider_v1_imports_proto_rawDesc = "" +
 	"\n" +
 	"workspaces\x18\x03 \x03(\v2\x1f.postrider.v1.ImportedWorkspaceR\n" +
 	"workspaces\x12C\n" +
-	"\fsigning_keys\x18\x04 \x03(\v2 .postrider.v1.ImportedSigningKeyR\vsigningKeys\"\xd2\x03\n" +
+	"\fsigning_keys\x18\x04 \x03(\v2 .postrider.v1.ImportedSigningKeyR\vsigningKeys\"\xfc\x03\n" +
 	"\x11ImportedWorkspace\x12\x14\n" +
 	"\x02id\x18\x01 \x01(\tB\x04\xa8\xb2\x19\x01R\x02id\x12\x18\n" +
-	"\x04name\x18\x02 \x01(\tB\x04\xa8\xb2\x19\x01R\x04name\x12\x1d\n" +
-	"\aprofile\x18\x03 \x01(\tH\x00R\aprofile\x88\x01\x01\x12\x17\n" +
-	"\x04plan\x18\x04 \x01(\tH\x01R\x04plan\x88\x01\x01\x12)\n" +
-	"\x05quota\x18\x05 \x01(\v2\x13.postrider.v1.QuotaR\x05quota\x12(\n" +
-	"\rcontact_email\x18\x06 \x01(\tH\x02R\fcontactEmail\x88\x01\x01\x12I\n" +
-	"\bmetadata\x18\a \x03(\v2-.postrider.v1.ImportedWorkspace.MetadataEntryR\bmetadata\x12\x16\n" +
-	"\x06lapsed\x18\b \x01(\bR\x06lapsed\x129\n" +
+	"\x04name\x18\x02 \x01(\tB\x04\xa8\xb2\x19\x01R\x04name\x12#\n" +
+	"\aprofile\x18\x03 \x01(\tB\x04\x90\xb2\x19\x01H\x00R\aprofile\x88\x01\x01\x12\x1d\n" +
+	"\x04plan\x18\x04 \x01(\tB\x04\x90\xb2\x19\x01H\x01R\x04plan\x88\x01\x01\x12/\n" +
+	"\x05quota\x18\x05 \x01(\v2\x13.postrider.v1.QuotaB\x04\x90\xb2\x19\x01R\x05quota\x12.\n" +
+	"\rcontact_email\x18\x06 \x01(\tB\x04\x90\xb2\x19\x01H\x02R\fcontactEmail\x88\x01\x01\x12O\n" +
+	"\bmetadata\x18\a \x03(\v2-.postrider.v1.ImportedWorkspace.MetadataEntryB\x04\x90\xb2\x19\x01R\bmetadata\x12\x1c\n" +
+	"\x06lapsed\x18\b \x01(\bB\x04\x90\xb2\x19\x01R\x06lapsed\x12?\n" +
 	"\n" +
-	"created_at\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\tcreatedAt\x1a;\n" +
+	"created_at\x18\t \x01(\v2\x1a.google.protobuf.TimestampB\x04\x90\xb2\x19\x01R\tcreatedAt\x1a;\n" +
 	"\rMetadataEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\n" +
 	"\n" +
 	"\b_profileB\a\n" +
 	"\x05_planB\x10\n" +
-	"\x0e_contact_email\"\xe6\x01\n" +
+	"\x0e_contact_email\"\xf2\x01\n" +
 	"\x12ImportedSigningKey\x12\x16\n" +
 	"\x03kid\x18\x01 \x01(\tB\x04\xa8\xb2\x19\x01R\x03kid\x12\x18\n" +
 	"\x04kind\x18\x02 \x01(\tB\x04\xa8\xb2\x19\x01R\x04kind\x12(\n" +
 	"\vprivate_key\x18\x03 \x01(\tB\a\xa8\xb2\x19\x01\x80\x01\x01R\n" +
-	"privateKey\x129\n" +
+	"privateKey\x12?\n" +
 	"\n" +
-	"signs_from\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\tsignsFrom\x129\n" +
+	"signs_from\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampB\x04\x90\xb2\x19\x01R\tsignsFrom\x12?\n" +
 	"\n" +
-	"expires_at\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\texpiresAt\"\xb8\x01\n" +
-	"\vPreviousKey\x12 \n" +
-	"\x06secret\x18\x01 \x01(\tB\x03\x80\x01\x01H\x00R\x06secret\x88\x01\x01\x12)\n" +
-	"\vprivate_key\x18\x02 \x01(\tB\x03\x80\x01\x01H\x01R\n" +
+	"expires_at\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampB\x04\x90\xb2\x19\x01R\texpiresAt\"\xc0\x01\n" +
+	"\vPreviousKey\x12$\n" +
+	"\x06secret\x18\x01 \x01(\tB\a\x90\xb2\x19\x01\x80\x01\x01H\x00R\x06secret\x88\x01\x01\x12-\n" +
+	"\vprivate_key\x18\x02 \x01(\tB\a\x90\xb2\x19\x01\x80\x01\x01H\x01R\n" +
 	"privateKey\x88\x01\x01\x12A\n" +
 	"\vsigns_until\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampB\x04\xa8\xb2\x19\x01R\n" +
 	"signsUntilB\t\n" +
 	"\a_secretB\x0e\n" +
-	"\f_private_key\"\xae\f\n" +
+	"\f_private_key\"\xd4\r\n" +
 	"\x14ImportedSubscription\x12'\n" +
-	"\fworkspace_id\x18\x01 \x01(\tB\x04\xa8\xb2\x19\x01R\vworkspaceId\x12\x13\n" +
-	"\x02id\x18\x02 \x01(\tH\x00R\x02id\x88\x01\x01\x12\x1b\n" +
-	"\x06secret\x18\x03 \x01(\tH\x01R\x06secret\x88\x01\x01\x12$\n" +
-	"\vprivate_key\x18\x04 \x01(\tH\x02R\n" +
-	"privateKey\x88\x01\x01\x12\x1a\n" +
-	"\bunsigned\x18\x05 \x01(\bR\bunsigned\x12\x1d\n" +
-	"\aenabled\x18\x06 \x01(\bH\x03R\aenabled\x88\x01\x01\x12,\n" +
-	"\x0fdisabled_reason\x18\a \x01(\tH\x04R\x0edisabledReason\x88\x01\x01\x129\n" +
+	"\fworkspace_id\x18\x01 \x01(\tB\x04\xa8\xb2\x19\x01R\vworkspaceId\x12\x19\n" +
+	"\x02id\x18\x02 \x01(\tB\x04\x90\xb2\x19\x01H\x00R\x02id\x88\x01\x01\x12!\n" +
+	"\x06secret\x18\x03 \x01(\tB\x04\x90\xb2\x19\x01H\x01R\x06secret\x88\x01\x01\x12*\n" +
+	"\vprivate_key\x18\x04 \x01(\tB\x04\x90\xb2\x19\x01H\x02R\n" +
+	"privateKey\x88\x01\x01\x12 \n" +
+	"\bunsigned\x18\x05 \x01(\bB\x04\x90\xb2\x19\x01R\bunsigned\x12#\n" +
+	"\aenabled\x18\x06 \x01(\bB\x04\x90\xb2\x19\x01H\x03R\aenabled\x88\x01\x01\x122\n" +
+	"\x0fdisabled_reason\x18\a \x01(\tB\x04\x90\xb2\x19\x01H\x04R\x0edisabledReason\x88\x01\x01\x12?\n" +
 	"\n" +
-	"created_at\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\tcreatedAt\x12<\n" +
-	"\fprevious_key\x18\x1e \x01(\v2\x19.postrider.v1.PreviousKeyR\vpreviousKey\x12'\n" +
-	"\x0fsecrets_omitted\x18\x1f \x01(\bR\x0esecretsOmitted\x12\x15\n" +
-	"\x03url\x18\t \x01(\tH\x05R\x03url\x88\x01\x01\x12\x16\n" +
+	"created_at\x18\b \x01(\v2\x1a.google.protobuf.TimestampB\x04\x90\xb2\x19\x01R\tcreatedAt\x12B\n" +
+	"\fprevious_key\x18\x1e \x01(\v2\x19.postrider.v1.PreviousKeyB\x04\x90\xb2\x19\x01R\vpreviousKey\x12-\n" +
+	"\x0fsecrets_omitted\x18\x1f \x01(\bB\x04\x90\xb2\x19\x01R\x0esecretsOmitted\x12\x1b\n" +
+	"\x03url\x18\t \x01(\tB\x04\x90\xb2\x19\x01H\x05R\x03url\x88\x01\x01\x12\x1c\n" +
 	"\x06events\x18\n" +
-	" \x03(\tR\x06events\x12!\n" +
-	"\x06filter\x18\v \x01(\fB\x04\x88\xb2\x19\x01H\x06R\x06filter\x88\x01\x01\x12%\n" +
-	"\vdescription\x18\f \x01(\tH\aR\vdescription\x88\x01\x01\x12I\n" +
-	"\aheaders\x18\r \x03(\v2/.postrider.v1.ImportedSubscription.HeadersEntryR\aheaders\x12\"\n" +
+	" \x03(\tB\x04\x90\xb2\x19\x01R\x06events\x12%\n" +
+	"\x06filter\x18\v \x01(\fB\b\x88\xb2\x19\x01\x90\xb2\x19\x01H\x06R\x06filter\x88\x01\x01\x12+\n" +
+	"\vdescription\x18\f \x01(\tB\x04\x90\xb2\x19\x01H\aR\vdescription\x88\x01\x01\x12O\n" +
+	"\aheaders\x18\r \x03(\v2/.postrider.v1.ImportedSubscription.HeadersEntryB\x04\x90\xb2\x19\x01R\aheaders\x12(\n" +
 	"\n" +
-	"rate_limit\x18\x0e \x01(\x05H\bR\trateLimit\x88\x01\x01\x12,\n" +
-	"\x0fmax_concurrency\x18\x0f \x01(\x05H\tR\x0emaxConcurrency\x88\x01\x01\x12!\n" +
-	"\tsignature\x18\x10 \x01(\tH\n" +
-	"R\tsignature\x88\x01\x01\x12;\n" +
-	"\vdestination\x18\x18 \x01(\v2\x19.postrider.v1.DestinationR\vdestination\x12&\n" +
-	"\x04auth\x18\x19 \x01(\v2\x12.postrider.v1.AuthR\x04auth\x12#\n" +
-	"\x03tls\x18\x1a \x01(\v2\x11.postrider.v1.TlsR\x03tls\x12\x1f\n" +
-	"\bordering\x18\x1b \x01(\tH\vR\bordering\x88\x01\x01\x12:\n" +
-	"\x04body\x18\x1c \x01(\fB!\x88\xb2\x19\x01\xb2\xb2\x19\x19object or array or stringH\fR\x04body\x88\x01\x01\x12*\n" +
-	"\x0ekeep_responses\x18\x1d \x01(\bH\rR\rkeepResponses\x88\x01\x01\x12\x17\n" +
-	"\x04name\x18\x11 \x01(\tH\x0eR\x04name\x88\x01\x01\x12'\n" +
-	"\tprefilter\x18\x12 \x01(\fB\x04\x88\xb2\x19\x01H\x0fR\tprefilter\x88\x01\x01\x12$\n" +
-	"\vwebhook_url\x18\x13 \x01(\tH\x10R\n" +
-	"webhookUrl\x88\x01\x01\x12\x1f\n" +
-	"\vevent_types\x18\x14 \x03(\tR\n" +
-	"eventTypes\x12$\n" +
-	"\vfilter_kind\x18\x15 \x01(\tH\x11R\n" +
-	"filterKind\x88\x01\x01\x12,\n" +
-	"\ffilter_value\x18\x16 \x01(\fB\x04\x88\xb2\x19\x01H\x12R\vfilterValue\x88\x01\x01\x12\x1e\n" +
+	"rate_limit\x18\x0e \x01(\x05B\x04\x90\xb2\x19\x01H\bR\trateLimit\x88\x01\x01\x122\n" +
+	"\x0fmax_concurrency\x18\x0f \x01(\x05B\x04\x90\xb2\x19\x01H\tR\x0emaxConcurrency\x88\x01\x01\x12'\n" +
+	"\tsignature\x18\x10 \x01(\tB\x04\x90\xb2\x19\x01H\n" +
+	"R\tsignature\x88\x01\x01\x12A\n" +
+	"\vdestination\x18\x18 \x01(\v2\x19.postrider.v1.DestinationB\x04\x90\xb2\x19\x01R\vdestination\x12,\n" +
+	"\x04auth\x18\x19 \x01(\v2\x12.postrider.v1.AuthB\x04\x90\xb2\x19\x01R\x04auth\x12)\n" +
+	"\x03tls\x18\x1a \x01(\v2\x11.postrider.v1.TlsB\x04\x90\xb2\x19\x01R\x03tls\x12%\n" +
+	"\bordering\x18\x1b \x01(\tB\x04\x90\xb2\x19\x01H\vR\bordering\x88\x01\x01\x12>\n" +
+	"\x04body\x18\x1c \x01(\fB%\x88\xb2\x19\x01\x90\xb2\x19\x01\xb2\xb2\x19\x19object or array or stringH\fR\x04body\x88\x01\x01\x120\n" +
+	"\x0ekeep_responses\x18\x1d \x01(\bB\x04\x90\xb2\x19\x01H\rR\rkeepResponses\x88\x01\x01\x12\x1d\n" +
+	"\x04name\x18\x11 \x01(\tB\x04\x90\xb2\x19\x01H\x0eR\x04name\x88\x01\x01\x12+\n" +
+	"\tprefilter\x18\x12 \x01(\fB\b\x88\xb2\x19\x01\x90\xb2\x19\x01H\x0fR\tprefilter\x88\x01\x01\x12*\n" +
+	"\vwebhook_url\x18\x13 \x01(\tB\x04\x90\xb2\x19\x01H\x10R\n" +
+	"webhookUrl\x88\x01\x01\x12%\n" +
+	"\vevent_types\x18\x14 \x03(\tB\x04\x90\xb2\x19\x01R\n" +
+	"eventTypes\x12*\n" +
+	"\vfilter_kind\x18\x15 \x01(\tB\x04\x90\xb2\x19\x01H\x11R\n" +
+	"filterKind\x88\x01\x01\x120\n" +
+	"\ffilter_value\x18\x16 \x01(\fB\b\x88\xb2\x19\x01\x90\xb2\x19\x01H\x12R\vfilterValue\x88\x01\x01\x12\x1e\n" +
 	"\n" +
 	"unreadable\x18\x17 \x01(\tR\n" +
 	"unreadable\x1a:\n" +

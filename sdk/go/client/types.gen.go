@@ -728,8 +728,8 @@ type ExportRequest struct {
 	Secrets bool `json:"secrets,omitzero"`
 	// Only this workspace.
 	WorkspaceID string `json:"workspace_id,omitzero"`
-	// The most workspaces and subscriptions together: at most 1,000, which is the default. A page also ends at about 2
-	// MiB.
+	// The most workspaces and subscriptions together: at most 1,000, which is the default. A page also ends at 100
+	// workspaces, or about 2 MiB.
 	Limit Optional[int] `json:"limit,omitzero"`
 	// The `next_offset` of the previous page.
 	Offset string `json:"offset,omitzero"`
@@ -829,7 +829,7 @@ type ImportSubscriptionsRequest struct {
 	Subscriptions []ImportedSubscriptionInput `json:"subscriptions,omitzero"`
 	// Check everything, and change nothing.
 	DryRun bool `json:"dry_run,omitzero"`
-	// At most 1,000 workspaces to create first. One that exists takes these settings, and must have the same profile.
+	// At most 100 workspaces to create first. One that exists takes these settings, and must have the same profile.
 	Workspaces []ImportedWorkspaceInput `json:"workspaces,omitzero"`
 	// The operator's key pairs, oldest first. They replace those of their kind, which is refused if a subscription
 	// signs with those.
@@ -850,10 +850,10 @@ type ImportedSigningKey struct {
 	Kind string `json:"kind"`
 	// The private half.
 	PrivateKey string `json:"private_key"`
-	// When it starts to sign. It is null for a key that had no delay.
-	SignsFrom *time.Time `json:"signs_from"`
-	// When it is removed. It is null for the newest of its kind.
-	ExpiresAt *time.Time `json:"expires_at"`
+	// When it starts to sign. Left out for a key that had no delay.
+	SignsFrom *time.Time `json:"signs_from,omitzero"`
+	// When it is removed. Left out for the newest of its kind.
+	ExpiresAt *time.Time `json:"expires_at,omitzero"`
 }
 
 // ImportedSigningKeyInput: One of the operator's key pairs, as an export has it.
@@ -864,9 +864,9 @@ type ImportedSigningKeyInput struct {
 	Kind string `json:"kind"`
 	// The private half.
 	PrivateKey string `json:"private_key"`
-	// When it starts to sign. It is null for a key that had no delay.
+	// When it starts to sign. Left out for a key that had no delay.
 	SignsFrom time.Time `json:"signs_from,omitzero"`
-	// When it is removed. It is null for the newest of its kind.
+	// When it is removed. Left out for the newest of its kind.
 	ExpiresAt time.Time `json:"expires_at,omitzero"`
 }
 
@@ -875,67 +875,67 @@ type ImportedSubscription struct {
 	// The workspace that it belongs to.
 	WorkspaceID string `json:"workspace_id"`
 	// Importing an id again updates that subscription.
-	ID *string `json:"id"`
+	ID string `json:"id,omitzero"`
 	// Give exactly one of `secret`, `private_key` and `unsigned`. In a profile whose subscriptions have no key, give
 	// none.
-	Secret *string `json:"secret"`
+	Secret string `json:"secret,omitzero"`
 	// An Ed25519 or ECDSA P-256 key, as the profile needs: PEM, a JWK, `whsk_…`, or DER or the bare key in base64 or
 	// hex.
-	PrivateKey *string `json:"private_key"`
+	PrivateKey string `json:"private_key,omitzero"`
 	// Send its requests without a signature.
-	Unsigned bool `json:"unsigned"`
+	Unsigned bool `json:"unsigned,omitzero"`
 	// Left out, a new subscription is enabled and an existing one stays as it is.
-	Enabled *bool `json:"enabled"`
+	Enabled bool `json:"enabled,omitzero"`
 	// Why it is paused, in at most 200 characters. Giving one pauses it.
-	DisabledReason *string `json:"disabled_reason"`
+	DisabledReason string `json:"disabled_reason,omitzero"`
 	// When it was created in the system that it comes from.
-	CreatedAt *time.Time `json:"created_at"`
+	CreatedAt *time.Time `json:"created_at,omitzero"`
 	// A key that signs as well, until its overlap ends.
-	PreviousKey *PreviousKey `json:"previous_key"`
+	PreviousKey *PreviousKey `json:"previous_key,omitzero"`
 	// An export without secrets sets it. The subscription must exist, and keeps its keys, `headers`, `auth`, `tls` and
 	// `destination`.
-	SecretsOmitted bool `json:"secrets_omitted"`
+	SecretsOmitted bool `json:"secrets_omitted,omitzero"`
 	// A user name and password in it become an `Authorization` header.
-	URL *string `json:"url"`
+	URL string `json:"url,omitzero"`
 	// Exact event types, families such as `order.*`, or `*` for all.
-	Events []string `json:"events"`
+	Events []string `json:"events,omitzero"`
 	// Conditions on the event's data, all of which must hold.
-	Filter json.RawMessage `json:"filter"`
+	Filter json.RawMessage `json:"filter,omitzero"`
 	// The customer's note about it.
-	Description *string `json:"description"`
+	Description string `json:"description,omitzero"`
 	// Headers to add to every request.
-	Headers map[string]string `json:"headers"`
+	Headers map[string]string `json:"headers,omitzero"`
 	// The most attempts that start in a second.
-	RateLimit *int `json:"rate_limit"`
+	RateLimit int `json:"rate_limit,omitzero"`
 	// The most requests in flight at once.
-	MaxConcurrency *int `json:"max_concurrency"`
+	MaxConcurrency int `json:"max_concurrency,omitzero"`
 	// The kind of its key, as in `POST /v1/webhooks`.
-	Signature *string `json:"signature"`
+	Signature string `json:"signature,omitzero"`
 	// Where deliveries go, in place of a `url`. A subscription that exists keeps its `auth`, `tls`, `ordering`, `body`
 	// and `keep_responses` if they are left out.
-	Destination *Destination `json:"destination"`
+	Destination *Destination `json:"destination,omitzero"`
 	// How to sign in to the receiver.
-	Auth *Auth `json:"auth"`
+	Auth *Auth `json:"auth,omitzero"`
 	// A client certificate, a private authority, or both.
-	TLS *TLS `json:"tls"`
+	TLS *TLS `json:"tls,omitzero"`
 	// `none`, `subscription` or `subject`.
-	Ordering *string `json:"ordering"`
+	Ordering string `json:"ordering,omitzero"`
 	// A template for the body, in place of the profile's.
-	Body json.RawMessage `json:"body"`
+	Body json.RawMessage `json:"body,omitzero"`
 	// Keep the first 4 KiB of each answer.
-	KeepResponses *bool `json:"keep_responses"`
+	KeepResponses bool `json:"keep_responses,omitzero"`
 	// A saved search has `name`, `prefilter` and `webhook_url` in place of `url` and `filter`.
-	Name *string `json:"name"`
+	Name string `json:"name,omitzero"`
 	// A saved search's filter.
-	Prefilter json.RawMessage `json:"prefilter"`
+	Prefilter json.RawMessage `json:"prefilter,omitzero"`
 	// Where a saved search's matches are sent.
-	WebhookURL *string `json:"webhook_url"`
+	WebhookURL string `json:"webhook_url,omitzero"`
 	// An endpoint of `/api/v1` has `event_types`, `filter_kind` and `filter_value` in place of `events` and `filter`.
-	EventTypes []string `json:"event_types"`
+	EventTypes []string `json:"event_types,omitzero"`
 	// For `/api/v1`: `parcel_ids`, `state_fips` or `county_fips`.
-	FilterKind *string `json:"filter_kind"`
+	FilterKind string `json:"filter_kind,omitzero"`
 	// For `/api/v1`: the parcels, state or county, in the shape that `filter_kind` names.
-	FilterValue json.RawMessage `json:"filter_value"`
+	FilterValue json.RawMessage `json:"filter_value,omitzero"`
 }
 
 // ImportedSubscriptionInput: The body that creates a subscription, with whose it is and how it signs.
@@ -1013,19 +1013,19 @@ type ImportedWorkspace struct {
 	// The customer's name.
 	Name string `json:"name"`
 	// `standard` by default.
-	Profile *string `json:"profile"`
+	Profile string `json:"profile,omitzero"`
 	// `unlimited` by default.
-	Plan *string `json:"plan"`
+	Plan string `json:"plan,omitzero"`
 	// The workspace's own limits.
-	Quota *Quota `json:"quota"`
+	Quota *Quota `json:"quota,omitzero"`
 	// Where mail about incidents goes.
-	ContactEmail *string `json:"contact_email"`
+	ContactEmail string `json:"contact_email,omitzero"`
 	// Values that a profile can send as `{metadata.KEY}`.
-	Metadata map[string]string `json:"metadata"`
+	Metadata map[string]string `json:"metadata,omitzero"`
 	// While true, nothing matches and nothing is sent.
-	Lapsed bool `json:"lapsed"`
+	Lapsed bool `json:"lapsed,omitzero"`
 	// When it was first created. A workspace that exists keeps its own.
-	CreatedAt *time.Time `json:"created_at"`
+	CreatedAt *time.Time `json:"created_at,omitzero"`
 }
 
 // ImportedWorkspaceInput: A workspace, as an export has it.
@@ -1437,9 +1437,9 @@ type PreviewBodyResponse struct {
 // PreviousKey: The key from before a rotation, while it still signs.
 type PreviousKey struct {
 	// Give one of `secret` and `private_key`.
-	Secret *string `json:"secret"`
+	Secret string `json:"secret,omitzero"`
 	// In any form that the subscription's own `private_key` may have.
-	PrivateKey *string `json:"private_key"`
+	PrivateKey string `json:"private_key,omitzero"`
 	// When it stops signing.
 	SignsUntil time.Time `json:"signs_until"`
 }

@@ -10,6 +10,8 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/postrider-dev/postrider/internal/audittrail"
+	"github.com/postrider-dev/postrider/internal/auth"
 	"github.com/postrider-dev/postrider/internal/paging"
 	"github.com/postrider-dev/postrider/internal/postgres"
 	"github.com/postrider-dev/postrider/internal/profile"
@@ -48,13 +50,17 @@ func (s *Server) PutEventType(ctx context.Context, req *postriderv1.PutEventType
 	}
 	var stored entry
 	err := feed.Create(ctx, s.db, 1, func(ctx context.Context, position int64) error {
-		return s.db.Get(ctx, &stored, `
+		err := s.db.Get(ctx, &stored, `
 			INSERT INTO event_types (name, ordinal, position, description, schema, example, updated_at)
 			VALUES ($1, $2, $2, $3, coalesce($4::bytea, ''), coalesce($5::bytea, ''), $6)
 			ON CONFLICT (name) DO UPDATE
 			SET position = $2, description = $3, schema = excluded.schema, example = excluded.example, updated_at = $6
 			RETURNING `+columns,
 			req.GetName(), position, req.GetDescription(), req.GetSchema(), req.GetExample(), s.now())
+		if err != nil {
+			return err
+		}
+		return audittrail.WriteOperator(ctx, s.db, auth.CallerOf(ctx), s.now(), "", audittrail.Entry{Action: "event_type.saved", Target: stored.Name})
 	})
 	if err != nil {
 		return nil, fmt.Errorf("store an event type: %w", err)

@@ -3,9 +3,12 @@ package signingkey
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
+	"github.com/postrider-dev/postrider/internal/audittrail"
+	"github.com/postrider-dev/postrider/internal/auth"
 	"github.com/postrider-dev/postrider/internal/fault"
 	"github.com/postrider-dev/postrider/internal/keyring"
 	"github.com/postrider-dev/postrider/internal/postgres"
@@ -19,19 +22,21 @@ type Store struct {
 	db   *postgres.DB
 	ring keyring.Ring
 	now  func() time.Time
-	// needed are the kinds that the profiles sign with.
-	needed []profile.KeyKind
+	// needed are the kinds that the profiles sign with, and profiles the names of those that sign with each.
+	needed   []profile.KeyKind
+	profiles map[profile.KeyKind][]string
 }
 
 // NewStore returns the keys in db, for the profiles in catalog.
 func NewStore(db *postgres.DB, ring keyring.Ring, catalog *profile.Catalog, now func() time.Time) *Store {
-	var needed []profile.KeyKind
+	profiles := map[profile.KeyKind][]string{}
 	for _, name := range catalog.ProfileNames() {
 		p, _ := catalog.Profile(name)
-		needed = append(needed, p.OperatorKeyKinds()...)
+		for _, kind := range p.OperatorKeyKinds() {
+			profiles[kind] = append(profiles[kind], name)
+		}
 	}
-	slices.Sort(needed)
-	return &Store{db: db, ring: ring, now: now, needed: slices.Compact(needed)}
+	return &Store{db: db, ring: ring, now: now, needed: slices.Sorted(maps.Keys(profiles)), profiles: profiles}
 }
 
 // SealedColumn says where the private keys are.
@@ -125,10 +130,11 @@ func (s *Store) rotate(ctx context.Context, d draft) (stored key, err error) {
 			return err
 		}
 		all, err := s.list(ctx, now)
-		if err == nil {
-			stored = all[0]
+		if err != nil {
+			return err
 		}
-		return err
+		stored = all[0]
+		return s.audit(ctx, "signing_key.created", stored.Kid, stored.Kind)
 	})
 	return stored, err
 }
@@ -146,11 +152,15 @@ func (s *Store) remove(ctx context.Context, kid string) error {
 		if _, err := s.db.Exec(ctx, `DELETE FROM signing_keys WHERE kid = $1`, kid); err != nil {
 			return fmt.Errorf("delete a signing key: %w", err)
 		}
-		if successor == "" {
-			return nil
+		if err := s.audit(ctx, "signing_key.deleted", kid, all[i].Kind); err != nil || successor == "" {
+			return err
 		}
 		return s.setExpiry(ctx, successor, all[i].ExpiresAt)
 	})
+}
+
+func (s *Store) audit(ctx context.Context, action, kid string, kind profile.KeyKind) error {
+	return audittrail.WriteOperator(ctx, s.db, auth.CallerOf(ctx), s.now(), "", audittrail.Entry{Action: action, Target: kid, TargetName: string(kind)})
 }
 
 func (s *Store) setExpiry(ctx context.Context, kid string, at *time.Time) error {

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/encoding/prototext"
 
 	"github.com/postrider-dev/postrider/internal/keyring"
+	"github.com/postrider-dev/postrider/internal/outbox"
 	"github.com/postrider-dev/postrider/internal/postgres"
 	"github.com/postrider-dev/postrider/internal/profile"
 	"github.com/postrider-dev/postrider/internal/storetest"
@@ -39,7 +40,7 @@ func open(t *testing.T, needed ...profile.KeyKind) fixture {
 	db, err := postgres.Open(storetest.PostgresURL(t), schema.Name)
 	require.NoError(t, err)
 	t.Cleanup(func() { db.Close() })
-	require.NoError(t, db.Migrate(t.Context(), schema.Migrations()))
+	require.NoError(t, db.Migrate(t.Context(), schema.Migrations(), outbox.Migrations()))
 	clock := new(storetest.Clock)
 	store := &Store{db: db, now: clock.Now, needed: needed}
 	require.NoError(t, store.ring.UnmarshalText([]byte(keyring.NewKey())))

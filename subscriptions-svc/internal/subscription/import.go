@@ -12,7 +12,6 @@ import (
 	"github.com/postrider-dev/postrider/internal/audittrail"
 	"github.com/postrider-dev/postrider/internal/auth"
 	"github.com/postrider-dev/postrider/internal/fault"
-	"github.com/postrider-dev/postrider/internal/outbox"
 	peerv1 "github.com/postrider-dev/postrider/proto/postrider/peer/v1"
 	"github.com/postrider-dev/postrider/subscriptions-svc/internal/feed"
 )
@@ -21,8 +20,9 @@ import (
 type batchItem struct {
 	Item
 
-	key  signing
-	slug string
+	key      signing
+	previous *peerv1.SigningKey
+	slug     string
 	// old is the live subscription that it replaces, or zero.
 	old, next        record
 	changed, rekeyed bool
@@ -91,7 +91,9 @@ func (r *Registry) validateBatch(ctx context.Context, items []Item) (batch, erro
 			a.Err = fault.New(fault.NotFound, "workspace_id: there is no workspace %.200q; create it first", a.WorkspaceID)
 		default:
 			a.workspaceName = its.WorkspaceName
-			a.key, a.Err = a.validateItem(its, r.guard)
+			if a.key, a.Err = a.validateItem(its, r.guard); a.Err == nil {
+				a.previous, a.Err = a.previousKey(a.key, its.Profile)
+			}
 		}
 	}
 	return b, r.resolveBatch(ctx, b)
@@ -139,13 +141,14 @@ func (r *Registry) storeBatch(ctx context.Context, caller auth.Caller, b batch) 
 	if _, err := r.db.Exec(ctx, `DELETE FROM prepared_rotations WHERE subscription_id = ANY($1)`, pq.Array(rekeyed)); err != nil {
 		return fmt.Errorf("discard prepared rotations: %w", err)
 	}
-	return outbox.Write(ctx, r.db, outbox.Audit, &peerv1.AuditRecords{Records: b.auditRecords(caller, r.now())})
+	return audittrail.WriteRecords(ctx, r.db, b.auditRecords(caller, r.now())...)
 }
 
 // maxAuditedReplacements keeps a large import from pushing all else out of a workspace's trail.
 const maxAuditedReplacements = 100
 
-// auditRecords returns a record for each workspace in which anything has changed, and those of its first replaced subscriptions.
+// auditRecords returns, for each workspace in which anything has changed, a record for its trail,
+// one for the operator's, and those of its first replaced subscriptions.
 func (b batch) auditRecords(caller auth.Caller, now time.Time) (records []*peerv1.AuditRecord) {
 	byWorkspace := map[string]batch{}
 	for _, a := range b {
@@ -174,6 +177,8 @@ func (b batch) auditRecords(caller auth.Caller, now time.Time) (records []*peerv
 		summary.Changes.Add("created", nil, len(items)-replaced)
 		summary.Changes.Add("replaced", nil, replaced)
 		records = append(records, summary.By(caller, now))
+		summary.Action = "subscriptions.imported"
+		records = append(records, summary.ByOperator(caller, now, id))
 	}
 	return records
 }

@@ -13,6 +13,8 @@ import (
 	"github.com/postrider-dev/postrider/internal/fault"
 	"github.com/postrider-dev/postrider/internal/ident"
 	"github.com/postrider-dev/postrider/internal/profile"
+	peerv1 "github.com/postrider-dev/postrider/proto/postrider/peer/v1"
+	postriderv1 "github.com/postrider-dev/postrider/proto/postrider/v1"
 	"github.com/postrider-dev/postrider/subscriptions-svc/internal/workspace"
 )
 
@@ -28,6 +30,10 @@ type Item struct {
 	// Exactly one of these three is given, unless the profile's subscriptions have no key.
 	Secret, PrivateKey *string
 	Unsigned           bool
+	// Previous is a key that also signs for a while.
+	Previous *postriderv1.PreviousKey
+	// OverQuota admits it whatever the endpoint quota, which may have been lowered since it was made.
+	OverQuota bool
 	// Without Enabled and DisabledReason, a subscription that exists stays as it is.
 	Enabled        *bool
 	DisabledReason string
@@ -86,6 +92,31 @@ func (it *Item) signing(contract *profile.Profile) (signing, error) {
 	default:
 		return importPrivateKey(*it.PrivateKey, contract)
 	}
+}
+
+// previousKey returns the key of Previous, or nil if there is none.
+func (it *Item) previousKey(current signing, contract *profile.Profile) (*peerv1.SigningKey, error) {
+	var (
+		previous signing
+		err      error
+	)
+	switch given := it.Previous; {
+	case given == nil:
+	case current.key == nil:
+		err = fault.Invalid("signs_until: only a subscription with a key of its own has a previous one; leave it out")
+	case given.GetSignsUntil() == nil:
+		err = fault.Invalid("signs_until: is required")
+	case (given.Secret == nil) == (given.PrivateKey == nil):
+		err = fault.Invalid("secret: give exactly one of secret and private_key")
+	case given.Secret != nil:
+		previous, err = importSecret(given.GetSecret(), contract)
+	default:
+		previous, err = importPrivateKey(given.GetPrivateKey(), contract)
+	}
+	if refusal, ok := fault.From(err); ok {
+		err = fault.Invalid("previous_key.%s", refusal.Detail)
+	}
+	return previous.key, err
 }
 
 func importSecret(secret string, contract *profile.Profile) (signing, error) {

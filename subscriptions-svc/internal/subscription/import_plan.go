@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"reflect"
+	"slices"
 
 	"github.com/lib/pq"
 	"google.golang.org/protobuf/proto"
@@ -42,7 +43,8 @@ func (r *Registry) plan(ctx context.Context, b batch, first int64) error {
 		}
 		a.Err = r.buildImported(a, id, terms[a.WorkspaceID].Profile, first+int64(i))
 	}
-	if err := r.checkBatchQuota(ctx, b, terms); err != nil {
+	limited := slices.DeleteFunc(slices.Clone(b), func(a *batchItem) bool { return a.OverQuota })
+	if err := r.checkBatchQuota(ctx, limited, terms); err != nil {
 		return err
 	}
 	return b.refusal()
@@ -148,6 +150,7 @@ func (r *Registry) buildImported(a *batchItem, id string, contract *profile.Prof
 	a.applyState(&s, position, now)
 
 	credentials := a.credentials(a.key.key)
+	credentials.Previous, credentials.PreviousUntil = a.previous, a.Previous.GetSignsUntil()
 	a.changed = true
 	if exists {
 		s.applySideEffects(a.old, contract, position)
@@ -169,11 +172,12 @@ func (r *Registry) buildImported(a *batchItem, id string, contract *profile.Prof
 			s.Epoch = position
 		}
 		a.rekeyed = !opens || !sameKey(had.GetCurrent(), credentials.GetCurrent())
-		if !a.rekeyed {
+		if !a.rekeyed && a.previous == nil {
 			credentials.Previous, credentials.PreviousUntil = had.GetPrevious(), had.GetPreviousUntil()
 		}
+		overlapsAnew := a.previous != nil && (!sameKey(had.GetPrevious(), a.previous) || !proto.Equal(had.GetPreviousUntil(), credentials.GetPreviousUntil()))
 		a.resealed = credentialChanges(&had, credentials)
-		a.changed = a.rekeyed || signsInAnew || !maps.Equal(had.GetHeaders(), a.Headers) || !reflect.DeepEqual(s.Subscription, a.old.Subscription)
+		a.changed = a.rekeyed || overlapsAnew || signsInAnew || !maps.Equal(had.GetHeaders(), a.Headers) || !reflect.DeepEqual(s.Subscription, a.old.Subscription)
 	}
 	s.SealedCredentials, err = r.keys.SealMessage(credentials, id)
 	a.next = s

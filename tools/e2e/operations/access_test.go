@@ -35,6 +35,10 @@ type rpc struct {
 	route string
 }
 
+func (m rpc) rule() *annotations.HttpRule {
+	return proto.GetExtension(m.Options(), annotations.E_Http).(*annotations.HttpRule)
+}
+
 // call returns the reply as text, or the refusal's code.
 func (m rpc) call(t *testing.T, key string, fields rig.JSON, header ...string) (reply string, code fault.Code, err error) {
 	t.Helper()
@@ -106,7 +110,7 @@ func admitted(m rpc) (roles []string, scope string) {
 		return []string{"operator", "workspace"}, "webhooks:write"
 	case m.route == "":
 		return []string{"service"}, ""
-	case strings.HasPrefix(m.route, "/v1/admin/"):
+	case strings.HasPrefix(m.route, "/v1/admin/"), strings.HasPrefix(m.route, "/v1/events") && m.rule().GetDelete() != "":
 		return []string{"operator"}, ""
 	case slices.Contains([]string{"/v1/events", "/v1/events/batch", "/v1/snapshots"}, m.route):
 		return []string{"operator", "publisher"}, ""
@@ -115,7 +119,7 @@ func admitted(m rpc) (roles []string, scope string) {
 	if strings.HasPrefix(m.route, "/v1/watchlists") {
 		area = "watchlists"
 	}
-	if proto.GetExtension(m.Options(), annotations.E_Http).(*annotations.HttpRule).GetGet() != "" || m.route == "/v1/filters/check" || m.route == "/v1/bodies/preview" {
+	if m.rule().GetGet() != "" || m.route == "/v1/filters/check" || m.route == "/v1/bodies/preview" {
 		verb = "read"
 	}
 	return []string{"operator", "workspace"}, area + ":" + verb
@@ -152,6 +156,23 @@ func TestEveryRPCRefusesNoKeyTheWrongKindOfKeyAndAMissingScope(t *testing.T) {
 			if needed != "" && scope != needed && scope != strings.Replace(needed, ":read", ":write", 1) {
 				expect(fault.ScopeMissing, withOnly[scope], "only "+scope)
 			}
+		}
+	}
+}
+
+func TestEachNamedRoleIsAdmittedToItsOwnRPCsAndNoOthers(t *testing.T) {
+	t.Parallel()
+	pr := rig.Private(t, rig.Settings{})
+	ws := pr.Workspace()
+	supportRoute := regexp.MustCompile(`/(test|retry|resend|send-now|recover|portal-links)$`)
+	for _, role := range []string{"viewer", "support", "admin"} {
+		key := pr.Operator.Post("/v1/admin/keys", rig.JSON{"role": role}).Expect(http.StatusCreated).Get("key").Str
+		for _, m := range everyRPC(t, pr.Rig) {
+			roles, scope := admitted(m)
+			reads := m.rule().GetGet() != "" || strings.HasSuffix(scope, ":read") || scope == "" && slices.Contains(roles, "workspace")
+			want := roles[0] == "anyone" || roles[0] == "operator" && (reads || role == "admin" || role == "support" && supportRoute.MatchString(m.route))
+			_, got, err := m.call(t, key, rig.JSON{}, "postrider-workspace", ws.ID)
+			assert.Equal(t, want, got != fault.ScopeMissing, "%s with a %s key: %v", m.FullName(), role, err)
 		}
 	}
 }

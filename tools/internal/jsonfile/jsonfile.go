@@ -11,6 +11,7 @@ import (
 	"iter"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 	charset "golang.org/x/text/encoding/unicode"
@@ -29,15 +30,18 @@ var errTooLarge = fmt.Errorf("is larger than %d MiB", maxItem>>20)
 type Item struct {
 	JSON []byte
 	Line int
+	// List names the wrapper's member that holds it. Without a wrapper it is the first of the lists.
+	List string
 }
 
 // Items yields the values in a file, and stops at an error, whose item has only a line.
-// The array may be wrapped in an object whose only member is called list, as in the body of a request.
-func Items(file io.Reader, list string) iter.Seq2[Item, error] {
+// Arrays may be wrapped in an object whose members have the names in lists, as in the body of a request.
+func Items(file io.Reader, lists ...string) iter.Seq2[Item, error] {
 	return func(yield func(Item, error) bool) {
 		r := reader{
 			source:  bufio.NewReader(transform.NewReader(file, charset.BOMOverride(transform.Nop))),
-			wrapper: regexp.MustCompile(`^\s*\{\s*"` + list + `"\s*:\s*\[`),
+			wrapper: regexp.MustCompile(`^\s*\{\s*"(` + strings.Join(lists, "|") + `)"\s*:\s*\[`),
+			lists:   lists,
 			line:    1,
 		}
 		err := r.beginFile()
@@ -56,6 +60,8 @@ func Items(file io.Reader, list string) iter.Seq2[Item, error] {
 type reader struct {
 	source  *bufio.Reader
 	wrapper *regexp.Regexp
+	lists   []string
+	list    string
 	tokens  *jsontext.Decoder
 	// unread is what an earlier decoder had read ahead. It comes before source.
 	unread []byte
@@ -88,15 +94,28 @@ func (r *reader) beginFile() error {
 		}
 	}
 	buffered, _ := r.source.Peek(r.source.Buffered())
-	if !r.wrapper.Match(slices.Concat(r.unread, buffered)) {
+	if r.list = r.lists[0]; !r.wrapper.Match(slices.Concat(r.unread, buffered)) {
 		return nil
 	}
-	for range 3 {
-		if _, err := r.tokens.ReadToken(); err != nil {
-			return err
-		}
+	if _, err := r.tokens.ReadToken(); err != nil {
+		return err
 	}
-	return nil
+	return r.beginList()
+}
+
+// beginList passes the name of a wrapper's member and its opening bracket. It skips one that is null, such as a last page's next_offset.
+func (r *reader) beginList() error {
+	name, err := r.tokens.ReadToken()
+	if err != nil {
+		return err
+	}
+	r.list = name.String()
+	switch opening, err := r.tokens.ReadToken(); {
+	case err != nil, opening.Kind() == 'n', opening.Kind() == '[' && slices.Contains(r.lists, r.list):
+		return err
+	default:
+		return errors.New("follows the list; the file may hold nothing else")
+	}
 }
 
 func (r *reader) next() (Item, error) {
@@ -113,13 +132,15 @@ func (r *reader) next() (Item, error) {
 				return Item{}, err
 			}
 		case kind == '"' && enclosing == '{':
-			return Item{}, errors.New("follows the list; the file may hold nothing else")
+			if err := r.beginList(); err != nil {
+				return Item{}, err
+			}
 		default:
 			value, err := r.tokens.ReadValue()
 			if len(value) > maxItem {
 				err = errTooLarge
 			}
-			return Item{JSON: value, Line: r.nextLine()}, err
+			return Item{JSON: value, Line: r.nextLine(), List: r.list}, err
 		}
 	}
 }

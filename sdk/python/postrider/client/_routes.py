@@ -802,7 +802,7 @@ class Routes(Transport):
         them back.
         :param workspace_id: Only this workspace.
         :param limit: The most workspaces and subscriptions together: at most 1,000, which is the default. A page
-        also ends at about 2 MiB.
+        also ends at 100 workspaces, or about 2 MiB.
         :param offset: The `next_offset` of the previous page.
         """
         return self._call(
@@ -1087,7 +1087,7 @@ class Routes(Transport):
 
         :param subscriptions: At most 1,000, for any workspaces.
         :param dry_run: Check everything, and change nothing.
-        :param workspaces: At most 1,000 workspaces to create first. One that exists takes these settings, and must
+        :param workspaces: At most 100 workspaces to create first. One that exists takes these settings, and must
         have the same profile.
         :param signing_keys: The operator's key pairs, oldest first. They replace those of their kind, which is
         refused if a subscription signs with those.

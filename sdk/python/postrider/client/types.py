@@ -733,21 +733,24 @@ class ImportSubscriptionsResponse(TypedDict):
     ids: list[str]
 
 
-class ImportedSigningKey(TypedDict):
-    """
-    One of the operator's key pairs, as an export has it.
-    """
-
+class _ImportedSigningKey(TypedDict):
     # The key's id, as in the JWK Set.
     kid: str
     # `ed25519` or `ecdsa`.
     kind: str
     # The private half.
     private_key: str
-    # When it starts to sign. It is null for a key that had no delay.
-    signs_from: str | None
-    # When it is removed. It is null for the newest of its kind.
-    expires_at: str | None
+
+
+class ImportedSigningKey(_ImportedSigningKey, total=False):
+    """
+    One of the operator's key pairs, as an export has it.
+    """
+
+    # When it starts to sign. Left out for a key that had no delay.
+    signs_from: str
+    # When it is removed. Left out for the newest of its kind.
+    expires_at: str
 
 
 class _ImportedSigningKeyInput(TypedDict):
@@ -764,82 +767,85 @@ class ImportedSigningKeyInput(_ImportedSigningKeyInput, total=False):
     One of the operator's key pairs, as an export has it.
     """
 
-    # When it starts to sign. It is null for a key that had no delay.
+    # When it starts to sign. Left out for a key that had no delay.
     signs_from: datetime | str | None
-    # When it is removed. It is null for the newest of its kind.
+    # When it is removed. Left out for the newest of its kind.
     expires_at: datetime | str | None
 
 
-class ImportedSubscription(TypedDict):
+class _ImportedSubscription(TypedDict):
+    # The workspace that it belongs to.
+    workspace_id: str
+
+
+class ImportedSubscription(_ImportedSubscription, total=False):
     """
     The body that creates a subscription, with whose it is and how it signs.
     """
 
-    # The workspace that it belongs to.
-    workspace_id: str
     # Importing an id again updates that subscription.
-    id: str | None
+    id: str
     # Give exactly one of `secret`, `private_key` and `unsigned`. In a profile whose subscriptions have no key,
     # give none.
-    secret: str | None
+    secret: str
     # An Ed25519 or ECDSA P-256 key, as the profile needs: PEM, a JWK, `whsk_…`, or DER or the bare key in base64
     # or hex.
-    private_key: str | None
+    private_key: str
     # Send its requests without a signature.
     unsigned: bool
     # Left out, a new subscription is enabled and an existing one stays as it is.
-    enabled: bool | None
+    enabled: bool
     # Why it is paused, in at most 200 characters. Giving one pauses it.
-    disabled_reason: str | None
+    disabled_reason: str
     # When it was created in the system that it comes from.
-    created_at: str | None
+    created_at: str
     # A key that signs as well, until its overlap ends.
-    previous_key: PreviousKey | None
+    previous_key: PreviousKey
     # An export without secrets sets it. The subscription must exist, and keeps its keys, `headers`, `auth`, `tls`
     # and `destination`.
     secrets_omitted: bool
     # A user name and password in it become an `Authorization` header.
-    url: str | None
+    url: str
     # Exact event types, families such as `order.*`, or `*` for all.
     events: list[str]
     # Conditions on the event's data, all of which must hold.
-    filter: dict[str, Any] | None
+    filter: dict[str, Any]
     # The customer's note about it.
-    description: str | None
+    description: str
     # Headers to add to every request.
     headers: dict[str, str]
     # The most attempts that start in a second.
-    rate_limit: int | None
+    rate_limit: int
     # The most requests in flight at once.
-    max_concurrency: int | None
+    max_concurrency: int
     # The kind of its key, as in `POST /v1/webhooks`.
-    signature: str | None
+    signature: str
     # Where deliveries go, in place of a `url`. A subscription that exists keeps its `auth`, `tls`, `ordering`,
     # `body` and `keep_responses` if they are left out.
-    destination: Destination | None
+    destination: Destination
     # How to sign in to the receiver.
-    auth: Auth | None
+    auth: Auth
     # A client certificate, a private authority, or both.
-    tls: Tls | None
+    tls: Tls
     # `none`, `subscription` or `subject`.
-    ordering: str | None
+    ordering: str
     # A template for the body, in place of the profile's.
     body: Any
     # Keep the first 4 KiB of each answer.
-    keep_responses: bool | None
+    keep_responses: bool
     # A saved search has `name`, `prefilter` and `webhook_url` in place of `url` and `filter`.
-    name: str | None
+    name: str
     # A saved search's filter.
-    prefilter: dict[str, Any] | None
+    prefilter: dict[str, Any]
     # Where a saved search's matches are sent.
-    webhook_url: str | None
+    webhook_url: str
     # An endpoint of `/api/v1` has `event_types`, `filter_kind` and `filter_value` in place of `events` and
     # `filter`.
     event_types: list[str]
     # For `/api/v1`: `parcel_ids`, `state_fips` or `county_fips`.
-    filter_kind: str | None
+    filter_kind: str
     # For `/api/v1`: the parcels, state or county, in the shape that `filter_kind` names.
-    filter_value: dict[str, Any] | None
+    filter_value: dict[str, Any]
 
 
 class _ImportedSubscriptionInput(TypedDict):
@@ -917,29 +923,32 @@ class ImportedSubscriptionInput(_ImportedSubscriptionInput, total=False):
     filter_value: Mapping[str, Any] | bytes | None
 
 
-class ImportedWorkspace(TypedDict):
-    """
-    A workspace, as an export has it.
-    """
-
+class _ImportedWorkspace(TypedDict):
     # The workspace's id.
     id: str
     # The customer's name.
     name: str
+
+
+class ImportedWorkspace(_ImportedWorkspace, total=False):
+    """
+    A workspace, as an export has it.
+    """
+
     # `standard` by default.
-    profile: str | None
+    profile: str
     # `unlimited` by default.
-    plan: str | None
+    plan: str
     # The workspace's own limits.
-    quota: Quota | None
+    quota: Quota
     # Where mail about incidents goes.
-    contact_email: str | None
+    contact_email: str
     # Values that a profile can send as `{metadata.KEY}`.
     metadata: dict[str, str]
     # While true, nothing matches and nothing is sent.
     lapsed: bool
     # When it was first created. A workspace that exists keeps its own.
-    created_at: str | None
+    created_at: str
 
 
 class _ImportedWorkspaceInput(TypedDict):
@@ -1273,17 +1282,20 @@ class PreviewBodyResponse(TypedDict):
     content_type: str
 
 
-class PreviousKey(TypedDict):
+class _PreviousKey(TypedDict):
+    # When it stops signing.
+    signs_until: str
+
+
+class PreviousKey(_PreviousKey, total=False):
     """
     The key from before a rotation, while it still signs.
     """
 
     # Give one of `secret` and `private_key`.
-    secret: str | None
+    secret: str
     # In any form that the subscription's own `private_key` may have.
-    private_key: str | None
-    # When it stops signing.
-    signs_until: str
+    private_key: str
 
 
 class _PreviousKeyInput(TypedDict):

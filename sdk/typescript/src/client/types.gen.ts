@@ -832,7 +832,7 @@ export interface components {
             workspace_id?: string;
             /**
              * Format: int32
-             * @description The most workspaces and subscriptions together: at most 1,000, which is the default. A page also ends at about 2 MiB.
+             * @description The most workspaces and subscriptions together: at most 1,000, which is the default. A page also ends at 100 workspaces, or about 2 MiB.
              */
             limit?: number | null;
             /** @description The `next_offset` of the previous page. */
@@ -961,7 +961,7 @@ export interface components {
             subscriptions?: components["schemas"]["ImportedSubscriptionInput"][];
             /** @description Check everything, and change nothing. */
             dry_run?: boolean;
-            /** @description At most 1,000 workspaces to create first. One that exists takes these settings, and must have the same profile. */
+            /** @description At most 100 workspaces to create first. One that exists takes these settings, and must have the same profile. */
             workspaces?: components["schemas"]["ImportedWorkspaceInput"][];
             /** @description The operator's key pairs, oldest first. They replace those of their kind, which is refused if a subscription signs with those. */
             signing_keys?: components["schemas"]["ImportedSigningKeyInput"][];
@@ -981,14 +981,14 @@ export interface components {
             private_key: string;
             /**
              * Format: date-time
-             * @description When it starts to sign. It is null for a key that had no delay.
+             * @description When it starts to sign. Left out for a key that had no delay.
              */
-            signs_from: string | null;
+            signs_from?: string;
             /**
              * Format: date-time
-             * @description When it is removed. It is null for the newest of its kind.
+             * @description When it is removed. Left out for the newest of its kind.
              */
-            expires_at: string | null;
+            expires_at?: string;
         };
         /** @description One of the operator's key pairs, as an export has it. */
         ImportedSigningKeyInput: {
@@ -1000,12 +1000,12 @@ export interface components {
             private_key: string;
             /**
              * Format: date-time
-             * @description When it starts to sign. It is null for a key that had no delay.
+             * @description When it starts to sign. Left out for a key that had no delay.
              */
             signs_from?: Date | string | null;
             /**
              * Format: date-time
-             * @description When it is removed. It is null for the newest of its kind.
+             * @description When it is removed. Left out for the newest of its kind.
              */
             expires_at?: Date | string | null;
         };
@@ -1014,74 +1014,74 @@ export interface components {
             /** @description The workspace that it belongs to. */
             workspace_id: string;
             /** @description Importing an id again updates that subscription. */
-            id: string | null;
+            id?: string;
             /** @description Give exactly one of `secret`, `private_key` and `unsigned`. In a profile whose subscriptions have no key, give none. */
-            secret: string | null;
+            secret?: string;
             /** @description An Ed25519 or ECDSA P-256 key, as the profile needs: PEM, a JWK, `whsk_…`, or DER or the bare key in base64 or hex. */
-            private_key: string | null;
+            private_key?: string;
             /** @description Send its requests without a signature. */
-            unsigned: boolean;
+            unsigned?: boolean;
             /** @description Left out, a new subscription is enabled and an existing one stays as it is. */
-            enabled: boolean | null;
+            enabled?: boolean;
             /** @description Why it is paused, in at most 200 characters. Giving one pauses it. */
-            disabled_reason: string | null;
+            disabled_reason?: string;
             /**
              * Format: date-time
              * @description When it was created in the system that it comes from.
              */
-            created_at: string | null;
+            created_at?: string;
             /** @description A key that signs as well, until its overlap ends. */
-            previous_key: components["schemas"]["PreviousKey"] | null;
+            previous_key?: components["schemas"]["PreviousKey"];
             /** @description An export without secrets sets it. The subscription must exist, and keeps its keys, `headers`, `auth`, `tls` and `destination`. */
-            secrets_omitted: boolean;
+            secrets_omitted?: boolean;
             /** @description A user name and password in it become an `Authorization` header. */
-            url: string | null;
+            url?: string;
             /** @description Exact event types, families such as `order.*`, or `*` for all. */
-            events: string[];
+            events?: string[];
             /** @description Conditions on the event's data, all of which must hold. */
-            filter: JsonObject | null;
+            filter?: JsonObject;
             /** @description The customer's note about it. */
-            description: string | null;
+            description?: string;
             /** @description Headers to add to every request. */
-            headers: {
+            headers?: {
                 [key: string]: string;
             };
             /**
              * Format: int32
              * @description The most attempts that start in a second.
              */
-            rate_limit: number | null;
+            rate_limit?: number;
             /**
              * Format: int32
              * @description The most requests in flight at once.
              */
-            max_concurrency: number | null;
+            max_concurrency?: number;
             /** @description The kind of its key, as in `POST /v1/webhooks`. */
-            signature: string | null;
+            signature?: string;
             /** @description Where deliveries go, in place of a `url`. A subscription that exists keeps its `auth`, `tls`, `ordering`, `body` and `keep_responses` if they are left out. */
-            destination: components["schemas"]["Destination"] | null;
+            destination?: components["schemas"]["Destination"];
             /** @description How to sign in to the receiver. */
-            auth: components["schemas"]["Auth"] | null;
+            auth?: components["schemas"]["Auth"];
             /** @description A client certificate, a private authority, or both. */
-            tls: components["schemas"]["Tls"] | null;
+            tls?: components["schemas"]["Tls"];
             /** @description `none`, `subscription` or `subject`. */
-            ordering: string | null;
+            ordering?: string;
             /** @description A template for the body, in place of the profile's. */
-            body: JsonObject | unknown[] | string | null;
+            body?: JsonObject | unknown[] | string;
             /** @description Keep the first 4 KiB of each answer. */
-            keep_responses: boolean | null;
+            keep_responses?: boolean;
             /** @description A saved search has `name`, `prefilter` and `webhook_url` in place of `url` and `filter`. */
-            name: string | null;
+            name?: string;
             /** @description A saved search's filter. */
-            prefilter: JsonObject | null;
+            prefilter?: JsonObject;
             /** @description Where a saved search's matches are sent. */
-            webhook_url: string | null;
+            webhook_url?: string;
             /** @description An endpoint of `/api/v1` has `event_types`, `filter_kind` and `filter_value` in place of `events` and `filter`. */
-            event_types: string[];
+            event_types?: string[];
             /** @description For `/api/v1`: `parcel_ids`, `state_fips` or `county_fips`. */
-            filter_kind: string | null;
+            filter_kind?: string;
             /** @description For `/api/v1`: the parcels, state or county, in the shape that `filter_kind` names. */
-            filter_value: JsonObject | null;
+            filter_value?: JsonObject;
         };
         /** @description The body that creates a subscription, with whose it is and how it signs. */
         ImportedSubscriptionInput: {
@@ -1164,24 +1164,24 @@ export interface components {
             /** @description The customer's name. */
             name: string;
             /** @description `standard` by default. */
-            profile: string | null;
+            profile?: string;
             /** @description `unlimited` by default. */
-            plan: string | null;
+            plan?: string;
             /** @description The workspace's own limits. */
-            quota: components["schemas"]["Quota"] | null;
+            quota?: components["schemas"]["Quota"];
             /** @description Where mail about incidents goes. */
-            contact_email: string | null;
+            contact_email?: string;
             /** @description Values that a profile can send as `{metadata.KEY}`. */
-            metadata: {
+            metadata?: {
                 [key: string]: string;
             };
             /** @description While true, nothing matches and nothing is sent. */
-            lapsed: boolean;
+            lapsed?: boolean;
             /**
              * Format: date-time
              * @description When it was first created. A workspace that exists keeps its own.
              */
-            created_at: string | null;
+            created_at?: string;
         };
         /** @description A workspace, as an export has it. */
         ImportedWorkspaceInput: {
@@ -1641,9 +1641,9 @@ export interface components {
         /** @description The key from before a rotation, while it still signs. */
         PreviousKey: {
             /** @description Give one of `secret` and `private_key`. */
-            secret: string | null;
+            secret?: string;
             /** @description In any form that the subscription's own `private_key` may have. */
-            private_key: string | null;
+            private_key?: string;
             /**
              * Format: date-time
              * @description When it stops signing.
