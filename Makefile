@@ -2,7 +2,7 @@ SERVICES := subscriptions-svc matcher-svc dispatcher-svc audit-svc gateway
 COMMANDS := ./tools/cmd/postrider $(foreach service,$(SERVICES),./$(service)/cmd/$(service))
 
 .DEFAULT_GOAL := help
-.PHONY: help demo build install dist typescript test test-bench test-destinations test-faults test-packages test-postfix test-scaled test-upgrade lint generate
+.PHONY: help demo build install dist typescript test test-bench test-chart test-chart-api test-destinations test-faults test-packages test-postfix test-scaled test-upgrade lint generate
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-18s %s\n", $$1, $$2 }' Makefile
@@ -43,6 +43,14 @@ test-bench: ## Run every scenario of the benchmark at a tiny size
 	@scripts/check-go.sh
 	@scripts/install-missing.sh postgres redis rabbitmq
 	go test -count=1 -timeout=20m -tags long ./tools/cmd/postrider -run Bench
+
+test-chart: ## Lint and render the Helm chart, and run its pods as processes
+	@scripts/check-go.sh
+	@scripts/install-missing.sh postgres redis
+	scripts/test-chart.sh $(TESTFLAGS)
+
+test-chart-api: ## The same, and install the chart on Kubernetes' API server from conda-forge
+	$(MAKE) test-chart TESTFLAGS="--api-server $(TESTFLAGS)"
 
 test-destinations: ## Deliver to SeaweedFS and moto from conda-forge, and kill each server under load
 	@scripts/check-go.sh

@@ -198,6 +198,11 @@ func callOperatorRoutes(d *apiDocument, pr *rig.Rig) {
 		return nil
 	})
 	d.call(operator, "DELETE /v1/admin/keys/{id}", "", key)
+	broadcast := d.call(operator, "POST /v1/events", `{"type": "nobody.takes.this", "broadcast": true, "data": {}}`).Get("id").Str
+	d.call(operator, "DELETE /v1/events/{id}?broadcast=true", "", broadcast)
+	d.call(operator, "DELETE /v1/events?broadcast=true&subject=nobody", "")
+	d.call(operator, "DELETE /v1/admin/workspaces/{id}", "", workspace)
+	d.call(operator, "GET /v1/admin/erasures/{id}", "", workspace)
 	d.call(operator, "POST /v1/admin/signing-keys", `{"kind": "ed25519"}`)
 	kid := d.call(operator, "POST /v1/admin/signing-keys", `{"kind": "ed25519", "delay": "1h", "overlap": "1h"}`).Get("kid").Str
 	d.call(operator, "GET /v1/admin/signing-keys", "")
