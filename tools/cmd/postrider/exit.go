@@ -52,6 +52,8 @@ func diagnose(cmd *cobra.Command, err error) (code int, next string) {
 		return exitUsage, fmt.Sprintf("Run '%s --help' for usage.", cmd.CommandPath())
 	case errors.Is(err, dev.ErrNotRunning):
 		return exitUnavailable, "Start one with 'postrider dev', name its folder with --data, or set POSTRIDER_URL and POSTRIDER_KEY."
+	case errors.Is(err, errNotReady):
+		return exitUnavailable, ""
 	case cmd.Flag("data") == nil || cmd.Flag("json") == nil: // it is no client
 		return exitFailure, ""
 	case answered && problem.Code != "" && client.Transient(err):

@@ -60,24 +60,38 @@ func (timeFlag) String() string { return "" }
 func (timeFlag) Type() string { return "TIME" }
 
 func (f timeFlag) Set(text string) error {
-	at, err := parseTime(text, time.Now())
+	at, ok := parseTime(text, time.Now(), -1)
+	if !ok {
+		return errors.New("must be how long ago, such as 90m or 2d, or a time such as 2026-03-01T08:00:00Z")
+	}
 	*f.field = timestamppb.New(at)
-	return err
+	return nil
 }
 
-func parseTime(text string, now time.Time) (time.Time, error) {
+// expiryFlag takes a time, a date in UTC, or how long from now.
+type expiryFlag struct{ timeFlag }
+
+func (f expiryFlag) Set(text string) error {
+	at, ok := parseTime(text, time.Now(), +1)
+	if !ok {
+		return errors.New("must be how long from now, such as 12h or 90d, a date, or a time such as 2030-03-01T08:00:00Z")
+	}
+	*f.field = timestamppb.New(at)
+	return nil
+}
+
+// parseTime counts a length of time back from now if direction is -1, and on from it if it is +1.
+func parseTime(text string, now time.Time, direction int) (_ time.Time, ok bool) {
 	for _, layout := range []string{time.RFC3339, time.DateOnly} {
 		if at, err := time.Parse(layout, text); err == nil {
-			return at, nil
+			return at, true
 		}
 	}
 	if days, err := strconv.ParseUint(strings.TrimSuffix(text, "d"), 10, 16); err == nil && strings.HasSuffix(text, "d") {
-		return now.AddDate(0, 0, -int(days)), nil
+		return now.AddDate(0, 0, direction*int(days)), true
 	}
-	if ago, err := time.ParseDuration(text); err == nil && ago >= 0 {
-		return now.Add(-ago), nil
-	}
-	return now, errors.New("must be how long ago, such as 90m or 2d, or a time such as 2026-03-01T08:00:00Z")
+	length, err := time.ParseDuration(text)
+	return now.Add(time.Duration(direction) * length), err == nil && length >= 0
 }
 
 type durationFlag struct{ field **durationpb.Duration }

@@ -16,23 +16,27 @@ func keysCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "keys", Short: "List, create and revoke API keys",
 		Example: `  postrider keys --workspace cus_1042
-  postrider keys create --publisher --name backend`,
+  postrider keys create --role support --name "Help desk" --expires 90d`,
 	}
-	r := newRemote(cmd)
+	r, operator := newRemote(cmd), false
 	r.addWorkspaceFlag(cmd, "the `ID` of the keys' workspace")
-	r.withList(cmd, 100, func(*pflag.FlagSet) {}, func(ctx context.Context, limit int) error {
+	r.withList(cmd, 100, func(flags *pflag.FlagSet) {
+		flags.BoolVar(&operator, "operator", false, "only the keys that have a role, and no workspace")
+	}, func(ctx context.Context, limit int) error {
 		return listing[*postriderv1.ListKeysResponse, *postriderv1.Key]{
 			fetch: func(limit *int32, offset string) (*postriderv1.ListKeysResponse, error) {
-				return r.ListKeys(ctx, &postriderv1.ListKeysRequest{Limit: limit, Offset: offset, WorkspaceId: r.workspace})
+				return r.ListKeys(ctx, &postriderv1.ListKeysRequest{Limit: limit, Offset: offset, WorkspaceId: r.workspace, Operator: operator})
 			},
 			records: (*postriderv1.ListKeysResponse).GetKeys,
-			heading: []string{"ID", "KIND", "WORKSPACE", "MODE", "SCOPES", "NAME"},
+			heading: []string{"ID", "KIND", "WORKSPACE", "MODE", "SCOPES", "ROLE", "EXPIRES", "LAST USED", "NAME"},
 			row: func(k *postriderv1.Key) []string {
 				scopes := strings.Join(k.GetScopes(), ",")
 				if slices.Equal(k.GetScopes(), auth.AllScopes()) {
 					scopes = "all"
 				}
-				return []string{k.GetId(), k.GetKind(), k.GetWorkspaceId(), k.GetMode(), scopes, k.GetName()}
+				return []string{
+					k.GetId(), k.GetKind(), k.GetWorkspaceId(), k.GetMode(), scopes, k.GetRole(), when(k.GetExpiresAt()), when(k.GetLastUsedAt()), k.GetName(),
+				}
 			},
 			empty: "No keys. Add one with 'postrider keys create'.",
 		}.show(r, limit)
@@ -52,18 +56,26 @@ func keysCommand() *cobra.Command {
 
 func (r *remote) createKey() *cobra.Command {
 	request, publisher := &postriderv1.CreateWorkspaceKeyRequest{}, false
+	var role *string
 	cmd := &cobra.Command{
-		Use: "create (--workspace ID | --publisher)", Short: "Create one, and show it this once",
+		Use: "create (--workspace ID | --role ROLE | --publisher)", Short: "Create one, and show it this once",
+		Long: `Create a key for a workspace, or one of the operator's with a role:
+
+  publisher  only publishes
+  viewer     reads everything but secrets
+  support    also tests, retries, recovers and makes portal links
+  admin      does all that the operator key does`,
 		Example: `  postrider keys create --workspace cus_1042 --scopes webhooks:read
+  postrider keys create --role support --name "Help desk" --expires 90d
   postrider keys create --publisher --name backend`,
 		Args: cobra.NoArgs,
 		RunE: r.run(func(ctx context.Context, _ []string) (err error) {
 			var key *postriderv1.Key
 			switch request.WorkspaceId = r.workspace; {
-			case publisher == (r.workspace != ""):
-				return usageErrorf("give either --workspace ID or --publisher")
-			case publisher:
-				key, err = r.CreatePublisherKey(ctx, &postriderv1.CreatePublisherKeyRequest{Name: request.Name})
+			case (publisher || role != nil) == (r.workspace != ""):
+				return usageErrorf("give one of --workspace ID, --role ROLE and --publisher")
+			case r.workspace == "":
+				key, err = r.CreatePublisherKey(ctx, &postriderv1.CreatePublisherKeyRequest{Name: request.Name, Role: role, ExpiresAt: request.GetExpiresAt()})
 			default:
 				key, err = r.CreateWorkspaceKey(ctx, request)
 			}
@@ -71,16 +83,20 @@ func (r *remote) createKey() *cobra.Command {
 				return err
 			}
 			r.notef("Keep the key: it is not shown again.")
-			return r.show(key, []string{"id", key.GetId()}, []string{"key", key.GetKey()})
+			return r.showFields(key, [][]string{{"id", key.GetId()}, {"key", key.GetKey()}, {"expires", when(key.GetExpiresAt())}})
 		}),
 	}
-	cmd.Flags().BoolVar(&publisher, "publisher", false, "a key that may only publish")
-	cmd.Flags().Var(textFlag(&request.Name), "name", "what it is for")
+	cmd.Flags().BoolVar(&publisher, "publisher", false, "the same as --role publisher")
+	roles := []string{auth.RolePublisher, auth.RoleViewer, auth.RoleSupport, auth.RoleAdmin}
+	cmd.Flags().Var(textFlag(&role), "role", "its `ROLE`: "+strings.Join(roles, ", "))
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("role", cobra.FixedCompletions(roles, cobra.ShellCompDirectiveNoFileComp)))
+	cmd.Flags().Var(expiryFlag{timeFlag{&request.ExpiresAt}}, "expires", "when it stops working, such as 90d or 2030-03-01 (default never)")
+	cmd.Flags().Var(textFlag(&request.Name), "name", "whose it is or what it is for; the audit trail shows it")
 	cmd.Flags().Var(textFlag(&request.Key), "adopt", "take over this `KEY`, which the customer already has")
 	cmd.Flags().Var(textFlag(&request.Mode), "mode", "live (the default) or test")
 	cmd.Flags().StringSliceVar(&request.Scopes, "scopes", nil, "some of "+strings.Join(auth.AllScopes(), ", ")+" (default all)")
 	for _, ofAWorkspace := range []string{"adopt", "mode", "scopes"} {
-		cmd.MarkFlagsMutuallyExclusive("publisher", ofAWorkspace)
+		cmd.MarkFlagsMutuallyExclusive("publisher", "role", ofAWorkspace)
 	}
 	return cmd
 }

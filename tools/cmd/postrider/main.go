@@ -41,7 +41,9 @@ those they use the 'postrider dev' that was started in this folder or above it.
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	addGroup(root, "Use a Postrider:", publishCommand(), relayCommand(), listenCommand(), workspacesCommand(), keysCommand(), signingKeysCommand(), webhooksCommand(), deliveriesCommand(), auditCommand(), limitsCommand())
+	addGroup(root, "Use a Postrider:",
+		publishCommand(), relayCommand(), listenCommand(), webhooksCommand(), deliveriesCommand(), eventTypesCommand(), eventsCommand(),
+		workspacesCommand(), keysCommand(), signingKeysCommand(), auditCommand(), limitsCommand(), statusCommand())
 	addGroup(root, "Run one:", devCommand(), demoCommand(), profilesCommand(), serveCommand(), reencryptCommand(), benchCommand())
 	root.AddCommand(versionCommand())
 	return root

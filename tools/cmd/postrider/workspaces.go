@@ -17,7 +17,7 @@ import (
 
 func workspacesCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "workspaces", Short: "List, create and change workspaces: one for each customer",
+		Use: "workspaces", Short: "List, create, change and erase workspaces: one for each customer",
 		Example: `  postrider workspaces --search acme
   postrider workspaces create Acme --id cus_1042 --plan pro`,
 	}
@@ -38,7 +38,7 @@ func workspacesCommand() *cobra.Command {
 			empty: "No workspaces. Add one with 'postrider workspaces create NAME'.",
 		}.show(r, limit)
 	})
-	cmd.AddCommand(r.createWorkspace(), r.updateWorkspace(), r.linkWorkspace(), &cobra.Command{
+	cmd.AddCommand(r.createWorkspace(), r.updateWorkspace(), r.linkWorkspace(), r.deleteWorkspace(), r.getErasure(), &cobra.Command{
 		Use: "get ID", Short: "Show one", Example: "  postrider workspaces get cus_1042",
 		Args: exactArgs(1), ValidArgsFunction: r.complete(workspaceIDs),
 		RunE: r.run(func(ctx context.Context, args []string) error {

@@ -28,8 +28,11 @@ type Client struct {
 	postriderv1.AccountServiceClient
 	postriderv1.AuditServiceClient
 	postriderv1.DeliveryServiceClient
+	postriderv1.ErasureServiceClient
+	postriderv1.EventErasureServiceClient
 	postriderv1.EventTypeServiceClient
 	postriderv1.ImportServiceClient
+	postriderv1.IncidentServiceClient
 	postriderv1.KeyServiceClient
 	postriderv1.LimitServiceClient
 	postriderv1.MetricsServiceClient
@@ -71,8 +74,11 @@ func (c *Client) With(name, value string) *Client {
 	next.AccountServiceClient = postriderv1.NewAccountServiceClient(conn)
 	next.AuditServiceClient = postriderv1.NewAuditServiceClient(conn)
 	next.DeliveryServiceClient = postriderv1.NewDeliveryServiceClient(conn)
+	next.ErasureServiceClient = postriderv1.NewErasureServiceClient(conn)
+	next.EventErasureServiceClient = postriderv1.NewEventErasureServiceClient(conn)
 	next.EventTypeServiceClient = postriderv1.NewEventTypeServiceClient(conn)
 	next.ImportServiceClient = postriderv1.NewImportServiceClient(conn)
+	next.IncidentServiceClient = postriderv1.NewIncidentServiceClient(conn)
 	next.KeyServiceClient = postriderv1.NewKeyServiceClient(conn)
 	next.LimitServiceClient = postriderv1.NewLimitServiceClient(conn)
 	next.MetricsServiceClient = postriderv1.NewMetricsServiceClient(conn)
