@@ -83,6 +83,9 @@ func (rc *requestContext) MayRetry() bool { return rc.Account.GetMayRetry() || r
 // IsAdmin reports whether the visitor may do all that the operator key may. A service of an earlier release names no role.
 func (rc *requestContext) IsAdmin() bool { return rc.Account.GetOperator() && rc.MayEdit() }
 
+// errNotAdmin refuses a page that is only a form which the services would refuse.
+var errNotAdmin = fault.New(fault.ScopeMissing, "this page is for admins")
+
 func (rc *requestContext) redirect(path string) error {
 	http.Redirect(rc.w, rc.r, path, http.StatusSeeOther)
 	return nil
@@ -151,6 +154,7 @@ func (rc *requestContext) operatorSections() (sections []section) {
 		{"Keys", "/keys", true},
 		{"Signing keys", "/signing-keys", true},
 		{"Audit trail", "/audit", true},
+		{"Export", "/export", rc.IsAdmin()},
 		{"Erase", "/erase", rc.IsAdmin()},
 	} {
 		if path := Root + s.path; s.shown && rc.Account.GetOperator() {

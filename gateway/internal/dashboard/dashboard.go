@@ -123,6 +123,8 @@ func (d *dashboard) routes() http.Handler {
 		get + "/keys":              (*requestContext).showKeys,
 		post + "/keys":             (*requestContext).createKey,
 		post + "/keys/{id}/revoke": (*requestContext).revokeKey,
+		get + "/export":            (*requestContext).showExport,
+		post + "/export":           (*requestContext).downloadExport,
 		get + "/audit":             (*requestContext).showOperatorAudit,
 
 		get + "/erase":                  (*requestContext).showErase,

@@ -8,7 +8,6 @@ import (
 )
 
 var (
-	errNotAdmin    = fault.New(fault.ScopeMissing, "this page is for admins")
 	errIDOrSubject = fault.Invalid("event_id: give an event's id or a subject, and not both")
 	errUnconfirmed = fault.Invalid("confirm: this is not the workspace's id, so nothing was erased")
 )

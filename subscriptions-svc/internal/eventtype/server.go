@@ -12,6 +12,7 @@ import (
 
 	"github.com/postrider-dev/postrider/internal/audittrail"
 	"github.com/postrider-dev/postrider/internal/auth"
+	"github.com/postrider-dev/postrider/internal/eventschema"
 	"github.com/postrider-dev/postrider/internal/paging"
 	"github.com/postrider-dev/postrider/internal/postgres"
 	"github.com/postrider-dev/postrider/internal/profile"
@@ -45,7 +46,7 @@ const columns = `name, description, ordinal, nullif(schema, '') AS schema, nulli
 
 // PutEventType implements postriderv1.EventTypeServiceServer.
 func (s *Server) PutEventType(ctx context.Context, req *postriderv1.PutEventTypeRequest) (*postriderv1.EventType, error) {
-	if err := validate(req); err != nil {
+	if err := eventschema.CheckEntry(req); err != nil {
 		return nil, err
 	}
 	var stored entry

@@ -43,7 +43,7 @@ those they use the 'postrider dev' that was started in this folder or above it.
 	}
 	addGroup(root, "Use a Postrider:",
 		publishCommand(), relayCommand(), listenCommand(), webhooksCommand(), deliveriesCommand(), eventTypesCommand(), eventsCommand(),
-		workspacesCommand(), keysCommand(), signingKeysCommand(), auditCommand(), limitsCommand(), statusCommand())
+		workspacesCommand(), keysCommand(), signingKeysCommand(), exportCommand(), importCommand(), auditCommand(), limitsCommand(), statusCommand())
 	addGroup(root, "Run one:", devCommand(), demoCommand(), profilesCommand(), serveCommand(), reencryptCommand(), benchCommand())
 	root.AddCommand(versionCommand())
 	return root

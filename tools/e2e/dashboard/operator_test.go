@@ -3,10 +3,13 @@ package dashboard_test
 import (
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"github.com/tidwall/gjson"
 
 	"github.com/postrider-dev/postrider/tools/e2e/rig"
 )
@@ -46,6 +49,29 @@ func TestOnlyTheOperatorManagesSigningKeys(t *testing.T) {
 	assert.NotContains(t, operator.post(page+"/old:1/delete", nil).shows(http.StatusOK, "The key is deleted").HTML, "old:1")
 }
 
+func TestAnExportIsOneFileThatHasSecretsOnlyOnRequest(t *testing.T) {
+	t.Parallel()
+	pr := rig.Shared(t)
+	ws := pr.Workspace()
+	hook, admin := ws.Subscribe(pr.Receiver().URL), newVisitor(t, pr, ws)
+	unused := rig.JSON{"workspace_id": ws.ID, "url": "https://example.com/", "events": []string{"none"}, "unsigned": true}
+	pr.Operator.Post("/v1/admin/subscriptions/import", rig.JSON{"subscriptions": slices.Repeat([]rig.JSON{unused}, 1000)}).Expect(http.StatusOK)
+	admin.signIn(pr.Operator.Key())
+	page := admin.root + "/export"
+
+	plain := admin.post(page, url.Values{"workspace_id": {ws.ID}})
+	require.True(t, gjson.Valid(plain.HTML), plain.HTML)
+	rig.Has(t, gjson.Parse(plain.HTML), rig.JSON{"subscriptions.#": 1001, "workspaces.#.id": []string{ws.ID}})
+	assert.Regexp(t, `^attachment; filename="postrider-export-[\d-]+\.json"$`, plain.Header.Get("Content-Disposition"))
+	assert.NotContains(t, plain.HTML, hook.Secret)
+
+	whole := admin.post(page, url.Values{"workspace_id": {ws.ID}, "secrets": {"on"}})
+	assert.Equal(t, hook.Secret, gjson.Get(whole.HTML, "subscriptions.0.secret").Str)
+	assert.Equal(t, "no-store", whole.Header.Get("Cache-Control"))
+	refused := admin.post(page, url.Values{"workspace_id": {"nobody"}}).shows(http.StatusNotFound, "nobody", "Download")
+	assert.Empty(t, refused.Header.Get("Content-Disposition"))
+}
+
 func TestTheOperatorsPagesFitAPhone(t *testing.T) {
 	t.Parallel()
 	pr, b := rig.Private(t, rig.Settings{}), openBrowser(t)
@@ -66,6 +92,8 @@ func TestTheOperatorsPagesFitAPhone(t *testing.T) {
 	pr.Operator.Await("/v1/admin/audit", rig.JSON{"entries.0.action": "portal_link.created"})
 	b.follow("Audit trail")
 	b.inspect("operator-audit")
+	b.follow("Export")
+	b.inspect("export")
 	b.follow("Erase")
 	b.inspect("erase-broadcasts")
 	b.follow("Signing keys")

@@ -77,14 +77,14 @@ func TestEachRoleIsOfferedExactlyWhatItMayDo(t *testing.T) {
 
 	assert.Equal(t, []string{"sign-out"}, viewer.offers(viewer.base))
 	viewer.get("/metadata").shows(http.StatusOK, `"tier": "gold"`)
-	assert.Subset(t, admin.offers(admin.base), []string{"keys", "revoke", "signing-keys", "erase", "metadata", "pause", "acknowledge", "retry"})
+	assert.Subset(t, admin.offers(admin.base), []string{"keys", "revoke", "signing-keys", "export", "erase", "metadata", "pause", "acknowledge", "retry"})
 	supported := []string{"hurry", "recover", "resend", "retry", "sign-out", "test"}
 	for _, v := range []*visitor{support, linked} {
 		assert.Equal(t, supported, v.offers(v.base))
 	}
 
 	onRecords, creating, form := writes(pr, ws, paths)
-	ofAdmins := []string{"/metadata", admin.root + "/keys", admin.root + "/signing-keys"}
+	ofAdmins := []string{"/metadata", admin.root + "/export", admin.root + "/keys", admin.root + "/signing-keys"}
 	for _, action := range slices.Concat(onRecords, creating, ofAdmins) {
 		viewer.post(action, form).shows(http.StatusForbidden, "Your role, viewer, does not allow this")
 		if !slices.Contains(supported, path.Base(action)) {
@@ -120,7 +120,7 @@ func TestAnAdminCreatesAndRevokesAKey(t *testing.T) {
 	assert.NotContains(t, admin.post(keys+"/"+id+"/revoke", nil).shows(http.StatusOK, "The key is revoked").HTML, "Help desk")
 	holder.awaitText(keys, "sign-in has ended")
 	admin.awaitText(admin.root+"/audit?target="+id, "Key revoked").shows(http.StatusOK, "Key created", "Role: support", "The operator")
-	for _, page := range []string{"/keys", "/audit", "/erase"} {
+	for _, page := range []string{"/keys", "/audit", "/export", "/erase"} {
 		enter(t, pr.Rig, ws).get(admin.root + page).shows(http.StatusForbidden)
 	}
 }
