@@ -13,6 +13,7 @@ import (
 	"github.com/postrider-dev/postrider/audit-svc/internal/pricealert"
 	"github.com/postrider-dev/postrider/audit-svc/internal/trail"
 	"github.com/postrider-dev/postrider/internal/auth"
+	"github.com/postrider-dev/postrider/internal/erasure"
 	"github.com/postrider-dev/postrider/internal/idempotency"
 	"github.com/postrider-dev/postrider/internal/loop"
 	"github.com/postrider-dev/postrider/internal/outbox"
@@ -43,7 +44,7 @@ func Run(ctx context.Context, cfg Config, env service.Env) error {
 		return err
 	}
 	db, err := service.OpenDatabase(ctx, env, cfg.Config, "audit",
-		inbox.Migrations(), trail.Migrations(), metrics.Migrations(), incident.Migrations(), mail.Migrations(), idempotency.Migrations())
+		inbox.Migrations(), trail.Migrations(), metrics.Migrations(), incident.Migrations(), mail.Migrations(), idempotency.Migrations(), erasure.Migrations())
 	if err != nil {
 		return err
 	}
@@ -76,6 +77,7 @@ func Run(ctx context.Context, cfg Config, env service.Env) error {
 		smtp.SendAsPortal(portal.NewSource(subscriptions, env.Now))
 	}
 	mailQueue := mail.NewQueue(db, smtp, env.Now, env.Log)
+	mailQueue.Erased = isErased(peerv1.NewFeedServiceClient(subscriptions))
 	incidents := incident.NewService(incident.Deps{
 		DB:            db,
 		Subscriptions: peerv1.NewCareServiceClient(subscriptions),
@@ -91,6 +93,10 @@ func Run(ctx context.Context, cfg Config, env service.Env) error {
 
 	server.DependOn(service.Postgres, db.Check)
 
+	eraser := erasure.Runner{
+		Service: erasure.Audit, Coordinator: erasure.Remote(peerv1.NewErasureJobServiceClient(subscriptions)),
+		DB: db, Steps: erasureSteps(db, incidents, entries, replies), Log: env.Log,
+	}
 	in := inbox.New(db, env.Now, env.Log)
 	return server.Run(ctx,
 		inbox.Follow(in, "subscriptions", subscriptions, outbox.Audit, trail.Decode, entries.Append),
@@ -99,7 +105,7 @@ func Run(ctx context.Context, cfg Config, env service.Env) error {
 		inbox.Follow(in, "dispatcher", dispatcher, outbox.Counts, metrics.Decode, counts.Add),
 		inbox.Follow(in, "dispatcher", dispatcher, outbox.Incidents, incident.Decode, incidents.Apply),
 		inbox.Follow(in, "matcher", matcher, outbox.PriceAlerts, pricealert.Decode, pricealert.Mailer{Queue: mailQueue, Now: env.Now}.Apply),
-		incidents.RunEvents, incidents.RunMail, mailQueue.Run, replies.Run,
+		incidents.RunEvents, incidents.RunMail, mailQueue.Run, replies.Run, eraser.Run,
 		loop.Every(remindEvery, env.Log, "remind of incidents", incidents.Remind),
 		loop.Every(pruneEvery, env.Log, "prune incidents", incidents.Prune),
 		loop.Every(pruneEvery, env.Log, "prune outbox receipts", in.Prune),

@@ -19,6 +19,7 @@ import (
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/transport/s3"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/transport/sqs"
 	"github.com/postrider-dev/postrider/internal/egress"
+	"github.com/postrider-dev/postrider/internal/erasure"
 	"github.com/postrider-dev/postrider/internal/idempotency"
 	"github.com/postrider-dev/postrider/internal/keyring"
 	"github.com/postrider-dev/postrider/internal/outbox"
@@ -110,7 +111,7 @@ func Run(ctx context.Context, cfg Config, env service.Env) error {
 		return err
 	}
 	defer matcher.Close()
-	db, err := service.OpenDatabase(ctx, env, cfg.Config, schema, outbox.Migrations(), idempotency.Migrations(), store.Migrations())
+	db, err := service.OpenDatabase(ctx, env, cfg.Config, schema, outbox.Migrations(), idempotency.Migrations(), store.Migrations(), erasure.Migrations())
 	if err != nil {
 		return err
 	}
@@ -152,7 +153,10 @@ func Run(ctx context.Context, cfg Config, env service.Env) error {
 			profile.DestinationSQS:      queues,
 			profile.DestinationS3:       buckets,
 		},
-		checkRedis:    func(ctx context.Context) error { return service.CheckRedis(ctx, redis) },
+		checkRedis: func(ctx context.Context) error { return service.CheckRedis(ctx, redis) },
+		forgetLimits: func(ctx context.Context, workspaceID string) error {
+			return service.ForgetWorkspace(ctx, redis, env.Now(), workspaceID)
+		},
 		subscriptions: subscriptions,
 		matcher:       matcher,
 	})

@@ -2,11 +2,14 @@ package dispatcher
 
 import (
 	"context"
+	"slices"
+	"time"
 
 	"google.golang.org/grpc"
 
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/api"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/destination"
+	"github.com/postrider-dev/postrider/dispatcher-svc/internal/erase"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/intake"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/order"
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/payload"
@@ -20,6 +23,7 @@ import (
 	"github.com/postrider-dev/postrider/dispatcher-svc/internal/worker"
 	"github.com/postrider-dev/postrider/internal/auth"
 	"github.com/postrider-dev/postrider/internal/changefeed"
+	"github.com/postrider-dev/postrider/internal/erasure"
 	"github.com/postrider-dev/postrider/internal/idempotency"
 	"github.com/postrider-dev/postrider/internal/loop"
 	"github.com/postrider-dev/postrider/internal/outbox"
@@ -36,6 +40,7 @@ type resources struct {
 	schedule                                            *schedule.Schedule
 	transport                                           transport.Transport
 	checkRedis                                          func(context.Context) error
+	forgetLimits                                        func(ctx context.Context, workspaceID string) error
 	subscriptions, matcher                              grpc.ClientConnInterface
 }
 
@@ -78,7 +83,7 @@ func serve(ctx context.Context, cfg Config, env service.Env, r resources) error 
 	cfg.dependOnProxy(server)
 	env.Collect(outbox.Lag(r.requestStore.DB, topics...))
 	env.Collect(repair.OldestDue(r.requestStore, destinations, env.Now))
-	return server.Run(ctx, append(p.sending(), p.handleRequests(server), p.handlePulls(server), reports.Run, replies.Run)...)
+	return server.Run(ctx, append(slices.Concat(p.sending(), p.handleErasures(server, replies)), p.handleRequests(server), p.handlePulls(server), reports.Run, replies.Run)...)
 }
 
 func (p parts) intake(s store.Store) intake.Intake {
@@ -162,4 +167,20 @@ func (p parts) handlePulls(server *service.Server) component {
 		Puller: pull.Puller{Store: p.requestStore, Payloads: p.payloads, Recorder: p.recorder(p.requestStore), Count: p.meter.Count, Now: p.env.Now},
 	})
 	return waiters.Poll(p.backgroundStore, p.env.Now, p.env.Log)
+}
+
+// handleErasures registers the service that erases events, and returns the components that finish its jobs and erase workspaces.
+func (p parts) handleErasures(server *service.Server, replies *idempotency.Replies) []component {
+	s, now, log := p.requestStore, p.env.Now, p.env.Log
+	events := &erase.Events{
+		Store: s, Keys: peerv1.NewEventServiceClient(p.matcher), Matcher: peerv1.NewEventEraserServiceClient(p.matcher), Replies: replies,
+		LinesMoved: p.linesMoved, Postponed: loop.NewNotifier(), Now: now, Log: log,
+	}
+	postriderv1.RegisterEventErasureServiceServer(server, events)
+	jobs := peerv1.NewErasureJobServiceClient(p.subscriptions)
+	workspaces := erase.Workspaces{
+		Store: s, Schedule: p.schedule, Subscriptions: jobs, Replies: replies, ForgetLimits: p.forgetLimits, Retention: p.copying.Retention, Now: now,
+	}
+	runner := erasure.Runner{Service: erasure.Dispatcher, Coordinator: erasure.Remote(jobs), DB: s.DB, Steps: workspaces.Steps(), Log: log}
+	return []component{runner.Run, events.Run, loop.Every(time.Hour, log, "prune erasures", events.Prune)}
 }

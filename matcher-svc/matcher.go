@@ -10,12 +10,14 @@ import (
 
 	"github.com/postrider-dev/postrider/internal/auth"
 	"github.com/postrider-dev/postrider/internal/changefeed"
+	"github.com/postrider-dev/postrider/internal/erasure"
 	"github.com/postrider-dev/postrider/internal/idempotency"
 	"github.com/postrider-dev/postrider/internal/outbox"
 	"github.com/postrider-dev/postrider/internal/service"
 	"github.com/postrider-dev/postrider/matcher-svc/internal/backfill"
 	"github.com/postrider-dev/postrider/matcher-svc/internal/backlog"
 	"github.com/postrider-dev/postrider/matcher-svc/internal/deferred"
+	"github.com/postrider-dev/postrider/matcher-svc/internal/erase"
 	"github.com/postrider-dev/postrider/matcher-svc/internal/filtercheck"
 	"github.com/postrider-dev/postrider/matcher-svc/internal/history"
 	"github.com/postrider-dev/postrider/matcher-svc/internal/missed"
@@ -54,7 +56,7 @@ func Run(ctx context.Context, cfg Config, env service.Env) error {
 		return errors.New("POSTRIDER_RETENTION must be a positive duration, such as 168h")
 	}
 
-	db, err := service.OpenDatabase(ctx, env, cfg.Config, schema.Name, schema.Migrations(), outbox.Migrations(), watch.Migrations(), idempotency.Migrations())
+	db, err := service.OpenDatabase(ctx, env, cfg.Config, schema.Name, schema.Migrations(), outbox.Migrations(), watch.Migrations(), idempotency.Migrations(), erasure.Migrations())
 	if err != nil {
 		return err
 	}
@@ -86,10 +88,13 @@ func Run(ctx context.Context, cfg Config, env service.Env) error {
 	matches.Expand = batcher.ExpandRows
 	backfills := backfill.New(events, feed, waiting, env.Log)
 	watches := watch.New(watch.Deps{DB: db, Events: batcher, Feed: feed, View: current, CanMail: cfg.SMTPURL != "", Now: env.Now, Log: env.Log})
+	erasures := peerv1.NewErasureJobServiceClient(subscriptions)
+	eraser := erasure.Runner{Service: erasure.Matcher, Coordinator: erasure.Remote(erasures), DB: db, Steps: erase.Steps(db, erasures, replies, env.Now), Log: env.Log}
 	postriderv1.RegisterWatchlistServiceServer(server, watches)
 	postriderv1.RegisterPublishServiceServer(server, publish.NewService(batcher))
 	postriderv1.RegisterFilterServiceServer(server, &filtercheck.Service{History: events, Feed: feed, View: current})
 	peerv1.RegisterEventServiceServer(server, &peer.Events{History: events, Missed: &missed.Finder{History: events, Feed: feed}, Batcher: batcher, Hot: hot})
+	peerv1.RegisterEventEraserServiceServer(server, &erase.Events{DB: db, Replies: replies})
 	peerv1.RegisterOutboxServiceServer(server, matches)
 	server.DependOn(service.Postgres, hot.Check)
 	env.Collect(outbox.Lag(db, topics...))
@@ -98,6 +103,6 @@ func Run(ctx context.Context, cfg Config, env service.Env) error {
 		return err
 	}
 	return server.Run(ctx, server.ReadyAfter(load), changefeed.Follow(feed, env.Log, "follow subscriptions", batcher.CatchUp), batcher.Run, matches.Run, watches.Scan, watches.FollowLapses, replies.Run,
-		waiting.Run, watches.Pruner(cfg.Retention), late.Run, late.ForgetVersions(),
+		waiting.Run, watches.Pruner(cfg.Retention), late.Run, late.ForgetVersions(), eraser.Run,
 		changefeed.Follow(feed, env.Log, "look for back-fills", backfills.CatchUp), backfills.Work, events.Pruner(env.Log), revision.Pruner(db, env.Now, env.Log))
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/postrider-dev/postrider/internal/auth"
 	"github.com/postrider-dev/postrider/internal/egress"
+	"github.com/postrider-dev/postrider/internal/erasure"
 	"github.com/postrider-dev/postrider/internal/idempotency"
 	"github.com/postrider-dev/postrider/internal/loop"
 	"github.com/postrider-dev/postrider/internal/outbox"
@@ -20,6 +21,7 @@ import (
 	"github.com/postrider-dev/postrider/subscriptions-svc/internal/apikey"
 	"github.com/postrider-dev/postrider/subscriptions-svc/internal/area"
 	"github.com/postrider-dev/postrider/subscriptions-svc/internal/endpoint"
+	"github.com/postrider-dev/postrider/subscriptions-svc/internal/erase"
 	"github.com/postrider-dev/postrider/subscriptions-svc/internal/eventtype"
 	"github.com/postrider-dev/postrider/subscriptions-svc/internal/feed"
 	"github.com/postrider-dev/postrider/subscriptions-svc/internal/importer"
@@ -59,7 +61,7 @@ func Run(ctx context.Context, cfg Config, env service.Env) error {
 		return err
 	}
 
-	db, err := service.OpenDatabase(ctx, env, cfg.Config, schema.Name, schema.Migrations(), apikey.Migrations(), outbox.Migrations(), idempotency.Migrations())
+	db, err := service.OpenDatabase(ctx, env, cfg.Config, schema.Name, schema.Migrations(), apikey.Migrations(), outbox.Migrations(), idempotency.Migrations(), erasure.Migrations())
 	if err != nil {
 		return err
 	}
@@ -119,6 +121,10 @@ func Run(ctx context.Context, cfg Config, env service.Env) error {
 	postriderv1.RegisterEventTypeServiceServer(server, eventtype.NewServer(db, catalog, env.Now))
 	peerv1.RegisterCareServiceServer(server, subscriptionadmin.NewServer(readDB, registry))
 	peerv1.RegisterRosterServiceServer(server, endpoint.NewListServer(reader))
+	erasures := &erase.Server{DB: db, Now: env.Now}
+	postriderv1.RegisterErasureServiceServer(server, erasures)
+	peerv1.RegisterErasureJobServiceServer(server, erasures)
+	eraser := erasure.Runner{Service: erasure.Subscriptions, Coordinator: erasures, DB: db, Steps: erase.Steps(db, replies), Log: env.Log}
 	peerv1.RegisterIdentityServiceServer(server, identity)
 	changes := feed.NewServer(readDB, catalog, server.Stopping())
 	peerv1.RegisterFeedServiceServer(server, changes)
@@ -126,7 +132,7 @@ func Run(ctx context.Context, cfg Config, env service.Env) error {
 	peerv1.RegisterOutboxServiceServer(server, records)
 	server.DependOn(service.Postgres, readDB.Check)
 	env.Collect(outbox.Lag(db, outbox.Audit))
-	return server.Run(ctx, changes.Run, records.Run, replies.Run,
+	return server.Run(ctx, changes.Run, records.Run, replies.Run, eraser.Run,
 		loop.Every(time.Second, env.Log, "store uses of keys", keyUses.Store),
 		loop.Every(pruneEvery, env.Log, "prune tombstones", registry.PruneTombstones),
 		loop.Every(pruneEvery, env.Log, "prune signing keys", signingKeys.Prune),

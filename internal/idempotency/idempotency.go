@@ -80,10 +80,12 @@ func (r *Replies) Intercept(ctx context.Context, req any, info *grpc.UnaryServer
 			reply, err = r.replay(earlier, scope[:], request[:], method.Output())
 			return err
 		}
-		if reply, err = handler(ctx, req); err != nil {
+		about := concerns{caller.WorkspaceID: true}
+		about.addNamed(req.(proto.Message).ProtoReflect())
+		if reply, err = handler(context.WithValue(ctx, concernsKey{}, about), req); err != nil {
 			return err
 		}
-		return r.storeReply(ctx, scope[:], request[:], reply.(proto.Message))
+		return r.storeReply(ctx, scope[:], request[:], reply.(proto.Message), about)
 	})
 	return reply, err
 }
@@ -114,18 +116,22 @@ func (r *Replies) reserve(ctx context.Context, scope []byte) (stored []byte, err
 	return stored, nil
 }
 
-func (r *Replies) storeReply(ctx context.Context, scope, request []byte, reply proto.Message) error {
+func (r *Replies) storeReply(ctx context.Context, scope, request []byte, reply proto.Message, about concerns) error {
 	stored, err := proto.MarshalOptions{}.MarshalAppend(bytes.Clone(request), reply)
 	if err != nil {
 		return fmt.Errorf("encode the reply: %w", err)
 	}
-	if r.ring != nil {
-		stored = r.ring.Seal(stored, hex.EncodeToString(scope))
-	}
-	if _, err := r.db.Exec(ctx, `UPDATE idempotent_replies SET stored = $2 WHERE scope = $1`, scope, stored); err != nil {
+	if _, err := r.db.Exec(ctx, `UPDATE idempotent_replies SET stored = $2, concerns = $3 WHERE scope = $1`, scope, r.seal(stored, scope), about.array()); err != nil {
 		return fmt.Errorf("store the reply: %w", err)
 	}
 	return nil
+}
+
+func (r *Replies) seal(stored, scope []byte) []byte {
+	if r.ring == nil {
+		return stored
+	}
+	return r.ring.Seal(stored, hex.EncodeToString(scope))
 }
 
 func (r *Replies) replay(stored, scope, request []byte, output protoreflect.MessageDescriptor) (_ proto.Message, err error) {
@@ -133,6 +139,9 @@ func (r *Replies) replay(stored, scope, request []byte, output protoreflect.Mess
 		if stored, err = r.ring.Open(stored, hex.EncodeToString(scope)); err != nil {
 			return nil, fmt.Errorf("open a stored reply: %w", err)
 		}
+	}
+	if string(stored) == erasedReply {
+		return nil, fault.New(fault.IdempotencyConflict, "Idempotency-Key: a request with this key succeeded, and its answer has been erased since; send a new key for a new request")
 	}
 	encoded, same := bytes.CutPrefix(stored, request)
 	if !same {

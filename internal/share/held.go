@@ -40,8 +40,10 @@ type Hold struct {
 // holds are keyed by their limit, a space and their workspace.
 type holds map[string]Hold
 
+func holdKey(limit Limit, workspaceID string) string { return string(limit) + " " + workspaceID }
+
 func (all holds) add(more Hold) {
-	key := string(more.Limit) + " " + more.WorkspaceID
+	key := holdKey(more.Limit, more.WorkspaceID)
 	if known, ok := all[key]; ok {
 		more.Count += known.Count
 		more.First = slices.MinFunc([]time.Time{more.First, known.First}, time.Time.Compare)
@@ -167,4 +169,20 @@ func (r *Record) List(ctx context.Context) ([]Hold, error) {
 		return cmp.Or(b.Last.Compare(a.Last), cmp.Compare(a.WorkspaceID, b.WorkspaceID), cmp.Compare(a.Limit, b.Limit))
 	})
 	return list[:min(len(list), maxHolds)], nil
+}
+
+// ForgetHolds removes a workspace from what Records have written.
+func ForgetHolds(ctx context.Context, client redis.UniversalClient, now time.Time, workspaceID string) error {
+	var fields []string
+	for limit := range explanations {
+		key := holdKey(limit, workspaceID)
+		fields = append(fields, "count "+key, "first "+key, "last "+key)
+	}
+	// A minute's hash outlasts its last write by keptMinutes+1, and another replica's clock may be ahead.
+	for ago := -1; ago <= keptMinutes+2; ago++ {
+		if err := client.HDel(ctx, minuteKey(now.Add(-time.Duration(ago)*time.Minute)), fields...).Err(); err != nil {
+			return fmt.Errorf("forget a workspace's holds: %w", err)
+		}
+	}
+	return nil
 }

@@ -58,7 +58,11 @@ func (s *Service) publishEvent(ctx context.Context, n notice) error {
 		Data:        encoded,
 		OccurredAt:  n.At.UnixMicro(),
 	})
-	if refusal, ok := fault.From(err); ok && (refusal.Code == fault.InvalidRequest || refusal.Code == fault.NotFound) {
+	refusal, refused := fault.From(err)
+	if refused && refusal.Code == fault.NotFound { // the workspace has been erased
+		return nil
+	}
+	if refused && refusal.Code == fault.InvalidRequest {
 		// It would fail for ever, and hold back every notice behind it.
 		s.Log.Error("dropped an incident event that the matcher refused", zap.String("notice", n.name()), zap.Error(err))
 		return nil

@@ -50,13 +50,7 @@ func (q *Queue) drain(ctx context.Context) error {
 			return fmt.Errorf("claim mail: %w", err)
 		}
 		last = &m.WorkspaceID
-		if m.ExpiresAt != nil && !m.ExpiresAt.After(q.now()) {
-			if _, err := q.db.Exec(ctx, `DELETE FROM messages WHERE seq = $1`, m.Seq); err != nil {
-				return fmt.Errorf("drop expired mail %s: %w", m.ID, err)
-			}
-			continue
-		}
-		result, cause := q.server.send(ctx, m)
+		result, cause := q.try(ctx, m)
 		if err := q.record(ctx, m, result, cause); err != nil {
 			return fmt.Errorf("record a try of mail %s: %w", m.ID, err)
 		}
@@ -64,6 +58,21 @@ func (q *Queue) drain(ctx context.Context) error {
 			return nil
 		}
 	}
+}
+
+// try sends a message, unless it has expired or its workspace has been erased.
+func (q *Queue) try(ctx context.Context, m queued) (outcome, error) {
+	if m.ExpiresAt != nil && !m.ExpiresAt.After(q.now()) {
+		return unwanted, nil
+	}
+	if q.Erased != nil && m.WorkspaceID != "" {
+		if erased, err := q.Erased(ctx, m.WorkspaceID); err != nil {
+			return unavailable, err
+		} else if erased {
+			return unwanted, nil
+		}
+	}
+	return q.server.send(ctx, m)
 }
 
 // claim takes the oldest due message of the first workspace that follows after, or of the first of all.

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/lib/pq"
 	"go.uber.org/zap"
 
 	"github.com/postrider-dev/postrider/internal/loop"
@@ -38,6 +39,9 @@ type Message struct {
 
 // Queue keeps messages until the server has taken them, or refused their recipient for good.
 type Queue struct {
+	// Erased, if set, is asked before each try. It reports whether a workspace is gone, and its mail with it.
+	Erased func(ctx context.Context, workspaceID string) (bool, error)
+
 	db       *postgres.DB
 	server   *Server
 	now      func() time.Time
@@ -64,5 +68,13 @@ func (q *Queue) Enqueue(ctx context.Context, m Message) error {
 		return fmt.Errorf("enqueue mail: %w", err)
 	}
 	q.db.AfterCommit(ctx, q.enqueued.Notify)
+	return nil
+}
+
+// DropThreads deletes the messages of some threads that name no workspace.
+func (q *Queue) DropThreads(ctx context.Context, threads []string) error {
+	if _, err := q.db.Exec(ctx, `DELETE FROM messages WHERE thread = ANY($1) AND workspace_id = ''`, pq.StringArray(threads)); err != nil {
+		return fmt.Errorf("drop threads of mail: %w", err)
+	}
 	return nil
 }

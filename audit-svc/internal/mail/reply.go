@@ -15,6 +15,7 @@ const (
 	refused             // the recipient will never be taken
 	deferred            // this message may be taken later
 	unavailable         // no message would be taken now
+	unwanted            // it is dropped without being sent
 )
 
 // classifyReply reads a reply's code, or zero for none, and its text. Only a refusal of the recipient is final:

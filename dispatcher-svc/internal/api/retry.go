@@ -10,6 +10,7 @@ import (
 	"github.com/postrider-dev/postrider/internal/audittrail"
 	"github.com/postrider-dev/postrider/internal/auth"
 	"github.com/postrider-dev/postrider/internal/fault"
+	"github.com/postrider-dev/postrider/internal/idempotency"
 	postriderv1 "github.com/postrider-dev/postrider/proto/postrider/v1"
 )
 
@@ -34,6 +35,7 @@ func (s *Deliveries) ResendDelivery(ctx context.Context, req *postriderv1.Resend
 		switch {
 		case err != nil:
 			return err
+		case event.Erased: // the retry refuses it as such
 		case event.Data == nil:
 			return replay.DataGone().Refusal
 		case event.Uncopied:
@@ -72,7 +74,7 @@ func (s *Deliveries) addObstacles(ctx context.Context, shown *postriderv1.Delive
 	if err != nil {
 		return err
 	}
-	if record.Status == delivery.Delivered && event.Data == nil {
+	if record.Status == delivery.Delivered && event.Data == nil && !event.Erased {
 		obstacle = replay.DataGone()
 	}
 	if obstacle != nil {
@@ -124,6 +126,7 @@ func (s *Deliveries) change(ctx context.Context, id, action string, apply func(c
 		if err != nil {
 			return err
 		}
+		idempotency.ConcernsEvent(ctx, record.EventKey) // the answer has its subject and the kept responses
 		err = apply(ctx, record)
 		unchanged := errors.Is(err, errUnchanged)
 		if err != nil && !unchanged {

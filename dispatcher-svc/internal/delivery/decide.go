@@ -8,9 +8,9 @@ type Facts struct {
 	// Generation is the subscription's when the delivery was matched.
 	Generation int64
 	DueAt      time.Time
-	// ExpiresAt and Superseded are its event's.
-	ExpiresAt  time.Time
-	Superseded bool
+	// ExpiresAt, Superseded and Erased are its event's.
+	ExpiresAt          time.Time
+	Superseded, Erased bool
 	// EventGone means that its event is kept nowhere, and DataMissing that its data cannot be read just now.
 	EventGone, DataMissing bool
 	// Behind means that an earlier delivery of its line is unfinished, or may be.
@@ -68,6 +68,8 @@ func (d Decision) Suspended() bool {
 // The store's claims repeat the conditions that other replicas can change, so that they hold at the commit.
 func Decide(to *Destination, f Facts, now time.Time) Decision {
 	switch health := f.Health.In(to.Epoch); {
+	case f.Erased:
+		return Decision{Cancel, CodeEventErased}
 	case f.Superseded:
 		return Decision{Cancel, CodeSourceChanged}
 	case f.EventGone, !f.ExpiresAt.IsZero() && !f.ExpiresAt.After(now):

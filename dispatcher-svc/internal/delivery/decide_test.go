@@ -26,6 +26,7 @@ func TestDecideNamesWhatStandsInADeliverysWay(t *testing.T) {
 		"matched after a change":  {Destination{Generation: 1}, Facts{Generation: 2}, send},
 		"test mode":               {Destination{TestMode: true}, Facts{}, Decision{Cancel, CodeTestMode}},
 		"superseded":              {Destination{}, Facts{Superseded: true}, Decision{Cancel, CodeSourceChanged}},
+		"erased":                  {Destination{Paused: true}, Facts{Erased: true}.WithEvent(nil), Decision{Cancel, CodeEventErased}},
 		"expired":                 {Destination{}, Facts{}.WithEvent(&Event{ExpiresAt: now}), Decision{Cancel, CodeSourceExpired}},
 		"a missing event":         {Destination{}, Facts{}.WithEvent(nil), Decision{Cancel, CodeSourceExpired}},
 		"data out of reach":       {Destination{}, Facts{}.WithEvent(&Event{}), Decision{Wait, WaitData}},

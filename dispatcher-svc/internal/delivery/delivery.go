@@ -41,6 +41,7 @@ const (
 const (
 	CodeCancelledByUser     = "cancelled_by_user"
 	CodeEncryption          = "encryption"
+	CodeEventErased         = "event_erased"
 	CodeSubscriptionChanged = "subscription_changed"
 	CodeSubscriptionRemoved = "subscription_removed"
 	CodeQuotaExceeded       = "quota_exceeded"
@@ -97,6 +98,8 @@ type Event struct {
 	TraceParent string `db:"trace_parent"`
 	// Uncopied means that only the matcher stores Data. It is copied before a delivery waits or fails.
 	Uncopied bool `db:"uncopied"`
+	// Erased means that the operator has removed Data and Subject for good.
+	Erased bool `db:"erased"`
 }
 
 // Free reports whether the event is Postrider's own, and so does not count against the daily quota.

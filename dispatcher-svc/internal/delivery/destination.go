@@ -76,6 +76,9 @@ type OperatorKey struct {
 	From, Until time.Time
 }
 
+// Unknown reports whether subscriptions-svc has no trace of it, as after the erasure of its workspace.
+func (d *Destination) Unknown() bool { return d.WorkspaceID == "" }
+
 // Pulled reports whether a consumer fetches the deliveries, so that they never reach a transport.
 func (d *Destination) Pulled() bool { return d.Type == profile.DestinationPull }
 

@@ -54,6 +54,7 @@ var generalDetails = map[string]string{
 	CodeRejected:            "The destination refused the message; check that it exists, and look in its log.",
 	CodeCancelledByUser:     "Someone cancelled the delivery while it waited; the audit trail says who.",
 	CodeEncryption:          "We cannot use the signing key, so nothing is sent; the fault is ours, unless the webhook's page says that its key needs a rotation.",
+	CodeEventErased:         "The sender erased the event before it was delivered, so there is nothing to mend.",
 	CodeQuotaExceeded:       "The day's quota of events was used up; retry after midnight UTC, or with a larger quota.",
 	CodeSourceChanged:       "A newer revision superseded the event, so there is nothing to mend.",
 	CodeSourceExpired:       "The event expired before it was delivered, so it is no longer sent.",

@@ -54,13 +54,18 @@ func (r Recorder) Record(ctx context.Context, reports []*Report) error {
 	if err != nil {
 		return err
 	}
-	if err := r.Store.SaveAddresses(ctx, r.Now(), sent); err != nil {
+	slices.Sort(keys)
+	// An attempt whose delivery has been erased must leave nothing, not even its address.
+	isUnsettled := func(attempt *store.Attempt) bool {
+		_, found := slices.BinarySearch(keys, attempt.Key)
+		return !found
+	}
+	if err := r.Store.SaveAddresses(ctx, r.Now(), slices.DeleteFunc(sent, isUnsettled)); err != nil {
 		return err
 	}
-	slices.Sort(keys)
 	var settled []*Report
 	for _, report := range reports {
-		if _, ok := slices.BinarySearch(keys, report.Key); ok && !report.Unsent {
+		if !report.Unsent && !isUnsettled(&report.Attempt) {
 			settled = append(settled, report)
 		}
 	}

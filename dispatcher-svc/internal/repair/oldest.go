@@ -51,7 +51,7 @@ func earliestSendable(ctx context.Context, s store.Store, destinations *destinat
 	for _, head := range heads {
 		to := current[head.SubscriptionID]
 		decision := delivery.Decide(to, delivery.Facts{Generation: to.Generation, Health: health[head.SubscriptionID]}, now)
-		if !decision.Suspended() && decision.Reason != delivery.WaitCooldown && head.DueAt.Before(before) {
+		if !to.Unknown() && !decision.Suspended() && decision.Reason != delivery.WaitCooldown && head.DueAt.Before(before) {
 			before = head.DueAt
 		}
 	}

@@ -91,7 +91,7 @@ func (r *Refiller) takeTurn() (refills []schedule.RefillRequest) {
 }
 
 // Refill acts at once, and reports how many subscriptions it scheduled. Those
-// that are paused or lapsed stay off the schedule.
+// that are paused or lapsed stay off the schedule, and so do those whose deliveries are being erased.
 func (r *Refiller) Refill(ctx context.Context, refills []schedule.RefillRequest) (scheduled int, err error) {
 	if len(refills) == 0 {
 		return 0, nil
@@ -104,7 +104,7 @@ func (r *Refiller) Refill(ctx context.Context, refills []schedule.RefillRequest)
 	var waiting []schedule.Update
 	for _, request := range refills {
 		to := destinations[request.SubscriptionID]
-		if delivery.Decide(to, delivery.Facts{Generation: to.Generation}, time.Time{}).Suspended() {
+		if to.Unknown() || delivery.Decide(to, delivery.Facts{Generation: to.Generation}, time.Time{}).Suspended() {
 			waiting = append(waiting, schedule.Clear(request.WorkspaceID, to))
 		} else {
 			flowing = append(flowing, request)

@@ -64,6 +64,7 @@ func check(record store.Record, to *delivery.Destination, now time.Time) *Obstac
 	}
 	if decision := delivery.Decide(to, record.Facts(), now); decision.Action == delivery.Cancel {
 		return notRetryable(decision.Reason, map[string]string{
+			delivery.CodeEventErased:         "the event has been erased",
 			delivery.CodeTestMode:            "test mode never sends",
 			delivery.CodeSubscriptionChanged: "the subscription's url, events or filter changed after this delivery was made",
 			delivery.CodeSourceChanged:       "a newer revision has superseded the event",

@@ -68,6 +68,11 @@ func Clear(workspaceID string, to *delivery.Destination) Update {
 	return Update{workspaceID: workspaceID, to: to, mode: "clear"}
 }
 
+// Erase removes all of a subscription's keys, whatever it has in flight.
+func Erase(workspaceID, subscriptionID string) Update {
+	return Update{workspaceID: workspaceID, to: &delivery.Destination{SubscriptionID: subscriptionID}, mode: "erase"}
+}
+
 // Holding also stops the subscription until a time, and then lets one delivery
 // through at a time. The zero time lifts a hold.
 func (u Update) Holding(until time.Time) Update {

@@ -2,7 +2,7 @@
 -- of its subscription's pending deliveries, and `more` says that Postgres has others.
 --   ARGV[3]  the most entries that a queue holds
 --   then for each subscription: workspace, subscription, version, cap, rate, lease,
---     hold ('' keeps it), mode ('add', 'all', 'first' or 'clear'), the `more` seen before a refill,
+--     hold ('' keeps it), mode ('add', 'all', 'first', 'clear' or 'erase'), the `more` seen before a refill,
 --     a count, and that many pairs of due time and entry, earliest first
 -- Returns when the shard next has work.
 local capacity = tonumber(next_argument())
@@ -62,6 +62,8 @@ while argument < #ARGV do
   if mode == 'clear' then
     redis.call('DEL', queues .. subscription)
     redis.call('HDEL', key, 'more')
+  elseif mode == 'erase' then
+    redis.call('DEL', queues .. subscription, flights .. subscription, key)
   elseif mode ~= 'add' then
     refill(subscription, first, last, mode == 'all', more_seen)
   elseif count > 0 then

@@ -16,28 +16,29 @@ const week = 7 * 24 * time.Hour
 // SaveAddresses stores where the attempts went. It makes no round trip for addresses that it has stored this week.
 func (s Store) SaveAddresses(ctx context.Context, now time.Time, attempts []*Attempt) error {
 	thisWeek := now.Truncate(week)
-	var unsaved []*delivery.Address
+	var unsaved []*Attempt
 	for _, attempt := range attempts {
 		if address := attempt.SentTo; address != nil && address.StoredWeek.Load() != thisWeek.Unix() {
-			unsaved = append(unsaved, address)
+			unsaved = append(unsaved, attempt)
 		}
 	}
 	if len(unsaved) == 0 {
 		return nil
 	}
 	// In one order, so that replicas cannot deadlock.
-	slices.SortFunc(unsaved, func(a, b *delivery.Address) int { return cmp.Compare(a.ID, b.ID) })
-	unsaved = slices.CompactFunc(unsaved, func(a, b *delivery.Address) bool { return a.ID == b.ID })
-	_, err := s.Exec(ctx, `INSERT INTO addresses SELECT id, @week, url FROM @unsaved ON CONFLICT DO NOTHING`,
+	slices.SortFunc(unsaved, func(a, b *Attempt) int { return cmp.Compare(a.SentTo.ID, b.SentTo.ID) })
+	unsaved = slices.CompactFunc(unsaved, func(a, b *Attempt) bool { return a.SentTo.ID == b.SentTo.ID })
+	_, err := s.Exec(ctx, `INSERT INTO addresses SELECT id, @week, url, workspace_id FROM @unsaved ON CONFLICT DO NOTHING`,
 		postgres.Args{"week": thisWeek, "unsaved": postgres.TableOf(unsaved,
-			postgres.Int("id", func(a *delivery.Address) int64 { return a.ID }),
-			postgres.Text("url", func(a *delivery.Address) string { return a.URL }))})
+			postgres.Int("id", (*Attempt).addressID),
+			postgres.Text("workspace_id", func(a *Attempt) string { return a.WorkspaceID }),
+			postgres.Text("url", func(a *Attempt) string { return a.SentTo.URL }))})
 	if err != nil {
 		return fmt.Errorf("store addresses: %w", err)
 	}
 	s.AfterCommit(ctx, func() {
-		for _, address := range unsaved {
-			address.StoredWeek.Store(thisWeek.Unix())
+		for _, attempt := range unsaved {
+			attempt.SentTo.StoredWeek.Store(thisWeek.Unix())
 		}
 	})
 	return nil

@@ -77,14 +77,15 @@ const inClaim = `unnest(c.workspace_ids, c.keys) AS r (workspace_id, key), LATER
 // The second SELECT finds what this very statement claimed, if it is being repeated.
 var claimPending = `WITH ` + update(
 	`status = 'sending', claim = @claim, started_at = @now, attempts = d.attempts + 1`,
-	`d.status = 'pending' AND d.due_at <= @now AND d.generation >= c.generation AND NOT `+behind+` AND `+claimable(`d.subscription_id`),
+	`d.status = 'pending' AND d.due_at <= @now AND d.generation >= c.generation AND NOT `+behind+`
+		AND NOT `+isErased(`d.event_key`)+` AND `+claimable(`d.subscription_id`),
 	`c.lease_until`, `c.pulled`,
 ) + dequeue + count + `, leases AS (SELECT workspace_id, key, lease_until, pulled FROM changed)` + recordClaim + `
 	SELECT ` + claimedColumns + ` FROM changed d
 	UNION ALL
 	SELECT ` + claimedColumns + ` FROM claims c, ` + inClaim + ` WHERE c.id = @claim`
 
-// Claim starts an attempt for each candidate that is pending, due, current, first in its line and not behind an open breaker.
+// Claim starts an attempt for each candidate that is pending, due, current, unerased, first in its line and not behind an open breaker.
 func (s Store) Claim(ctx context.Context, claim int64, now time.Time, candidates []Candidate) ([]Claimed, error) {
 	var claimed []Claimed
 	err := s.Select(ctx, &claimed, claimPending, postgres.Args{"claim": claim, "now": now, "changes": byRef(candidates,

@@ -12,9 +12,13 @@ import (
 	"github.com/postrider-dev/postrider/internal/postgres"
 )
 
-const eventColumns = `key, id, type, audience, subject, occurred_at, data, source, revision, trace_parent, data IS NULL AS uncopied, or_zero(expires_at) AS expires_at`
+// hasEmptyData is true of a row of events that has been erased. It does not read the data.
+const hasEmptyData = `coalesce(octet_length(data) = 0, false)`
 
-// Events returns those of the events that are still kept. One that is Uncopied has no data.
+const eventColumns = `key, id, type, audience, subject, occurred_at, nullif(data, '') AS data, source, revision, trace_parent,
+	data IS NULL AS uncopied, ` + hasEmptyData + ` AS erased, or_zero(expires_at) AS expires_at`
+
+// Events returns those of the events that are still kept. One that is Uncopied or Erased has no data.
 func (s Store) Events(ctx context.Context, keys ...int64) ([]*delivery.Event, error) {
 	var events []*delivery.Event
 	if err := s.Select(ctx, &events, `SELECT `+eventColumns+` FROM events WHERE key = ANY($1)`, pq.Array(keys)); err != nil {
@@ -55,7 +59,7 @@ func (s Store) CopyUndelivered(ctx context.Context, events map[int64]*delivery.E
 	return s.CopyData(ctx, undelivered)
 }
 
-// EventSentTo returns the newest event with an id that has a delivery in the workspace and mode, or nil.
+// EventSentTo returns the newest unerased event with an id that has a delivery in the workspace and mode, or nil.
 func (s Store) EventSentTo(ctx context.Context, workspaceID string, testMode bool, id string) (*delivery.Event, error) {
 	return s.newestSentTo(ctx, workspaceID, testMode, `id = $3`, id)
 }
@@ -69,7 +73,7 @@ func (s Store) newestSentTo(ctx context.Context, workspaceID string, testMode bo
 	var events []*delivery.Event
 	err := s.Select(ctx, &events, `
 		SELECT `+eventColumns+` FROM events e
-		WHERE `+condition+` AND EXISTS (SELECT FROM deliveries d WHERE d.event_key = e.key AND d.workspace_id = $1 AND d.test_mode = $2)
+		WHERE `+condition+` AND NOT `+hasEmptyData+` AND EXISTS (SELECT FROM deliveries d WHERE d.event_key = e.key AND d.workspace_id = $1 AND d.test_mode = $2)
 		ORDER BY key DESC LIMIT 1`, workspaceID, testMode, value)
 	if err != nil {
 		return nil, fmt.Errorf("find an event: %w", err)

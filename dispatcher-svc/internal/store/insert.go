@@ -38,17 +38,24 @@ type Inserted struct {
 // insertMatches is for matches without lines, which need not pay for those steps.
 var insertMatches, insertOrdered = insertWith(``), insertWith(moveLines)
 
-// A match that may not be claimed is stored as pending. An event counts against a workspace's day with its first admitted delivery.
+// A match that may not be claimed is stored as pending, one of an erased event as cancelled, and one of an erased workspace not at all.
+// An event counts against a workspace's day with its first admitted delivery.
 func insertWith(steps string) string {
 	return `
 	WITH stored AS (
 		INSERT INTO events (key, occurred_at, id, type, audience, subject, source, revision, expires_at, trace_parent, data)
 		SELECT key, or_zero(occurred_at), id, type, audience, subject, source, revision, expires_at, trace_parent, data FROM @new_events
+		WHERE NOT ` + ofErasedWorkspace(`audience`, `generation`) + `
 		ON CONFLICT (key) DO UPDATE SET data = excluded.data WHERE events.data IS NULL AND excluded.data IS NOT NULL
 		RETURNING key, xmax = 0 AS is_new
 	), m AS MATERIALIZED (
-		SELECT c.*, CASE WHEN wanted <> 'sending' OR ` + claimable(`c.subscription_id`) + ` THEN wanted ELSE 'pending' END AS status
-		FROM (SELECT * FROM @matches) c
+		SELECT workspace_id, key, subscription_id, event_key, generation, weight, test_mode, at, lease_until,
+			CASE WHEN erased THEN 'cancelled' WHEN wanted <> 'sending' OR ` + claimable(`c.subscription_id`) + ` THEN wanted ELSE 'pending' END AS status,
+			CASE WHEN erased THEN '` + delivery.CodeEventErased + `' ELSE error_code END AS error_code,
+			CASE WHEN erased THEN '' ELSE line END AS line, admitted AND NOT erased AS admitted
+		FROM (
+			SELECT *, ` + isErased(`event_key`) + ` AS erased FROM @matches
+			WHERE NOT ` + ofErasedWorkspace(`matches.workspace_id`, `generation`) + ` OFFSET 0) c
 	), changed AS (
 		INSERT INTO deliveries AS d (workspace_id, key, subscription_id, event_key, generation, weight, test_mode, status, error_code,
 			created_at, due_at, finished_at, claim, started_at, attempts, over_quota, admitted, line)
@@ -90,6 +97,7 @@ func (s Store) Insert(ctx context.Context, claim int64, now time.Time, matches [
 
 func (s Store) insert(ctx context.Context, claim int64, now time.Time, matches []*Match) (inserted Inserted, err error) {
 	var events []*delivery.Event
+	generations := make(map[int64]int64) // of one of each event's matches
 	statement := insertMatches
 	for _, match := range matches {
 		if match.Line != "" {
@@ -98,7 +106,7 @@ func (s Store) insert(ctx context.Context, claim int64, now time.Time, matches [
 		if match.Status != delivery.Sending {
 			match.Event.Uncopied = false
 		}
-		events = append(events, match.Event)
+		events, generations[match.EventKey] = append(events, match.Event), match.Generation
 	}
 	events = distinct(events)
 	free := pq.Int64Array{}
@@ -112,6 +120,7 @@ func (s Store) insert(ctx context.Context, claim int64, now time.Time, matches [
 		"claim": claim, "now": now, "free_events": free,
 		"new_events": postgres.TableOf(events,
 			postgres.Int("key", func(e *delivery.Event) int64 { return e.Key }),
+			postgres.Int("generation", func(e *delivery.Event) int64 { return generations[e.Key] }),
 			postgres.Time("occurred_at", func(e *delivery.Event) time.Time { return e.OccurredAt }),
 			postgres.Text("id", func(e *delivery.Event) string { return e.ID }),
 			postgres.Text("type", func(e *delivery.Event) string { return e.Type }),

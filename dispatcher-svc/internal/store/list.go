@@ -33,6 +33,7 @@ type Record struct {
 	EventType  string          `db:"event_type"`
 	Subject    string          `db:"subject"`
 	Superseded bool            `db:"superseded"`
+	Erased     bool            `db:"erased"`
 	OverQuota  bool            `db:"over_quota"`
 	OccurredAt time.Time       `db:"occurred_at"`
 	ExpiresAt  time.Time       `db:"expires_at"`
@@ -40,7 +41,7 @@ type Record struct {
 
 // Facts returns what the record says of whether it may be sent.
 func (r Record) Facts() delivery.Facts {
-	return delivery.Facts{Generation: r.Generation, DueAt: r.DueAt, ExpiresAt: r.ExpiresAt, Superseded: r.Superseded}
+	return delivery.Facts{Generation: r.Generation, DueAt: r.DueAt, ExpiresAt: r.ExpiresAt, Superseded: r.Superseded, Erased: r.Erased}
 }
 
 // History is a delivery's finished attempts, oldest first.
@@ -139,7 +140,7 @@ func (s Store) List(ctx context.Context, q Query) ([]Record, error) {
 			d.http_status, d.error_code, d.created_at, or_zero(d.started_at) AS started_at, or_zero(d.finished_at) AS finished_at,
 			array_to_json(d.history) AS history, array_to_json(d.error_details) AS error_details,
 			array_to_json(d.responses[cardinality(d.responses) + 1 - $4:]) AS responses, d.line,
-			e.event_id, e.event_type, e.occurred_at, e.subject, `+superseded+` AS superseded, or_zero(e.expires_at) AS expires_at `+from+`
+			e.event_id, e.event_type, e.occurred_at, e.subject, e.erased, `+superseded+` AS superseded, or_zero(e.expires_at) AS expires_at `+from+`
 		ORDER BY `+order+` LIMIT $3`, args...)
 	if err != nil {
 		return nil, fmt.Errorf("list deliveries: %w", err)
@@ -176,7 +177,8 @@ func (q Query) selection(fourth any) (clauses string, args []any) {
 	where(!q.Until.IsZero(), `d.created_at < ?`, q.Until)
 	return `
 		FROM ` + source + `
-		JOIN (SELECT key AS event_key, id AS event_id, type AS event_type, occurred_at, subject, source, revision, expires_at, data IS NULL AS uncopied FROM events) e ON e.event_key = d.event_key
+		JOIN (SELECT key AS event_key, id AS event_id, type AS event_type, occurred_at, subject, source, revision, expires_at,
+			data IS NULL AS uncopied, ` + hasEmptyData + ` AS erased FROM events) e ON e.event_key = d.event_key
 		WHERE workspace_id = $1 AND d.test_mode = $2` + strings.Join(conditions, ""), args
 }
 

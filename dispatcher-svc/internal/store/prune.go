@@ -21,7 +21,8 @@ const (
 // Prune removes the deliveries that finished longer ago than the retention, and then
 // what nothing needs any more. It works in small steps, so that sending never waits for it.
 func (s Store) Prune(ctx context.Context, now time.Time, retention time.Duration) error {
-	return errors.Join(s.pruneDeliveries(ctx, now, retention), s.pruneEvents(ctx, now.Add(-retention)), s.pruneAddresses(ctx, now, retention),
+	return errors.Join(s.pruneDeliveries(ctx, now, retention), s.pruneErased(ctx, now, retention),
+		s.pruneEvents(ctx, now.Add(-retention)), s.pruneAddresses(ctx, now, retention),
 		// A revision is forgotten once no delivery that it superseded can be left.
 		s.DeleteInSteps(ctx, `
 			DELETE FROM sources WHERE source = ANY(ARRAY(SELECT source FROM sources WHERE revised_at < $1 LIMIT $2 FOR UPDATE SKIP LOCKED))`,
@@ -78,6 +79,7 @@ func (s Store) pruneEvents(ctx context.Context, before time.Time) error {
 				SELECT key FROM events WHERE key > @after AND key < @before ORDER BY key LIMIT @limit
 			), pruned AS (
 				DELETE FROM events e USING page WHERE e.key = page.key AND NOT EXISTS (SELECT FROM deliveries WHERE event_key = e.key)
+					AND NOT `+isErased(`e.key`)+`
 			)
 			SELECT coalesce(max(key), 0) FROM page`, postgres.Args{"after": after, "before": before.UnixMicro(), "limit": pruneStep})
 		if err != nil {

@@ -18,16 +18,17 @@ type Waiting struct {
 	delivery.Queued
 	Generation int64 `db:"generation"`
 	Superseded bool  `db:"superseded"`
+	Erased     bool  `db:"erased"`
 	Behind     bool  `db:"behind"`
 }
 
 // waitingColumns are those of a delivery d.
-const waitingColumns = queuedColumns + `, generation, ` + behind + ` AS behind,
+var waitingColumns = queuedColumns + `, generation, ` + behind + ` AS behind, ` + isErased(`d.event_key`) + ` AS erased,
 	EXISTS (SELECT FROM events e WHERE e.key = event_key AND ` + superseded + `) AS superseded`
 
 // Facts returns what the row says of whether it may be sent.
 func (w Waiting) Facts() delivery.Facts {
-	return delivery.Facts{Generation: w.Generation, DueAt: w.DueAt, Superseded: w.Superseded, Behind: w.Behind}
+	return delivery.Facts{Generation: w.Generation, DueAt: w.DueAt, Superseded: w.Superseded, Erased: w.Erased, Behind: w.Behind}
 }
 
 // StillPending returns those of the deliveries that are pending, by key.

@@ -17,7 +17,7 @@ var requeue = `WITH ` + update(
 		extra_attempts = CASE WHEN d.status = 'pending' THEN d.extra_attempts END,
 		extra_attempt = CASE WHEN d.status = 'pending' THEN d.extra_attempt END,
 		replays = d.replays + (d.status <> 'pending')::int`,
-	`d.status = c.status AND d.replays = c.replays AND d.status <> 'sending' AND d.due_at IS DISTINCT FROM `+inLine,
+	`d.status = c.status AND d.replays = c.replays AND d.status <> 'sending' AND d.due_at IS DISTINCT FROM `+inLine+` AND NOT `+isErased(`d.event_key`),
 ) + enqueue + reschedule + moveLines + count + ` SELECT ` + queuedColumns + ` FROM changed`
 
 // Requeue makes deliveries due, if they are still as they were read, and returns

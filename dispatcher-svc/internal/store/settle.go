@@ -56,7 +56,7 @@ var settle = `WITH ` + update(
 		error_details = CASE WHEN c.error_detail = '' THEN d.error_details
 			ELSE d.error_details[greatest(1, cardinality(d.error_details) + 2 - @history_limit):]
 				|| (c.ended_at, d.attempts, c.error_detail)::attempt_detail END,
-		responses = CASE WHEN c.response IS NULL THEN d.responses
+		responses = CASE WHEN c.response IS NULL OR `+isErased(`d.event_key`)+` THEN d.responses
 			ELSE d.responses[greatest(1, cardinality(d.responses) + 2 - @response_limit):]
 				|| (c.ended_at, d.attempts, convert_from(c.response, 'UTF8'))::attempt_detail END`,
 	`d.claim = c.claim AND (d.status = 'sending' OR d.status = 'held' AND NOT c.lease_expired)`,

@@ -17,6 +17,7 @@ import (
 const superseded = `(e.revision <> 0 AND EXISTS (SELECT FROM sources s WHERE s.source = e.source AND s.revision > e.revision))`
 
 // Revise raises sources to these revisions, and marks the events that they supersede. The order of calls does not matter.
+// It passes over those of an erased workspace. A revision's number is about its time, and no id is used again within five seconds.
 func (s Store) Revise(ctx context.Context, now time.Time, revisions map[string]int64) error {
 	if len(revisions) == 0 {
 		return nil
@@ -25,6 +26,8 @@ func (s Store) Revise(ctx context.Context, now time.Time, revisions map[string]i
 	_, err := s.Exec(ctx, `
 		WITH raised AS (
 			INSERT INTO sources AS s SELECT source, revision, @now FROM @revisions
+			WHERE NOT EXISTS (
+				SELECT FROM erased_workspaces WHERE workspace_id = split_part(source, '/', 1) AND from_micros(revision) < erased_at + interval '2 seconds' OFFSET 0)
 			ON CONFLICT (source) DO UPDATE SET revision = excluded.revision, revised_at = @now WHERE s.revision < excluded.revision
 			RETURNING source, revision
 		)

@@ -8,6 +8,7 @@ import (
 	"github.com/postrider-dev/postrider/internal/auth"
 	"github.com/postrider-dev/postrider/internal/changefeed"
 	"github.com/postrider-dev/postrider/internal/fault"
+	"github.com/postrider-dev/postrider/internal/idempotency"
 	"github.com/postrider-dev/postrider/matcher-svc/internal/history"
 	"github.com/postrider-dev/postrider/matcher-svc/internal/view"
 	peerv1 "github.com/postrider-dev/postrider/proto/postrider/peer/v1"
@@ -56,6 +57,7 @@ func (s *Service) CheckFilter(ctx context.Context, req *postriderv1.CheckFilterR
 	reply := &postriderv1.CheckFilterResponse{Valid: true, BackfillLimit: changefeed.MaxBackfill}
 	c := newCheck(subscription, standing.GetWorkspace().GetLapses())
 	if event != nil {
+		idempotency.ConcernsEvent(ctx, event.Key) // the verdict may quote it
 		if reply.Event, err = c.verdict(ctx, event); err != nil {
 			return nil, err
 		}

@@ -1,6 +1,6 @@
 // Package history owns the events once they are stored: finding one, scanning
 // a workspace's, and pruning them. An event past the retention is gone for every
-// reader but FindByKey, whether or not it has been pruned yet.
+// reader but FindByKey, whether or not it has been pruned yet. An erased one is gone for all.
 package history
 
 import (
@@ -45,6 +45,9 @@ const eventColumns = `key, audience, id, type, coalesce(subject, '') AS subject,
 	coalesce(source, '') AS source, coalesce(revision_number, 0) AS revision_number, coalesce(expires_at, 0) AS expires_at,
 	coalesce(revision_number < (SELECT number FROM sources WHERE sources.source = events.source), false) AS superseded`
 
+// unerased leaves out the events that have been erased, whose data is empty. It does not read the data.
+const unerased = `octet_length(data) > 0`
+
 // IsCurrent reports whether the event is neither superseded nor expired.
 func (e *Event) IsCurrent(now time.Time) bool {
 	return !e.Superseded && (e.ExpiresAt == 0 || now.UnixMicro() < e.ExpiresAt)
@@ -86,7 +89,7 @@ func (h History) FindByKey(ctx context.Context, key int64) (*Event, error) {
 
 func (h History) find(ctx context.Context, condition string, args ...any) (*Event, error) {
 	var found []*Event
-	err := h.DB.Select(ctx, &found, `SELECT `+eventColumns+` FROM events WHERE `+condition, args...)
+	err := h.DB.Select(ctx, &found, `SELECT `+eventColumns+` FROM events WHERE `+unerased+` AND `+condition, args...)
 	if err != nil {
 		return nil, fmt.Errorf("find an event: %w", err)
 	}

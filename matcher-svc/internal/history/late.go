@@ -14,7 +14,7 @@ import (
 
 // ByKeys returns, oldest first, the first of the events with the given keys, past the retention too.
 func (h History) ByKeys(ctx context.Context, keys []int64) (Page, error) {
-	page, err := h.page(ctx, oldestFirst, `SELECT key, octet_length(data) AS bytes FROM events WHERE key = ANY ($3::bigint[])`, pq.Int64Array(keys))
+	page, err := h.page(ctx, oldestFirst, `SELECT key, octet_length(data) AS bytes FROM events WHERE key = ANY ($3::bigint[]) AND `+unerased, pq.Int64Array(keys))
 	if err != nil {
 		return Page{}, fmt.Errorf("read %d events by key: %w", len(keys), err)
 	}

@@ -15,7 +15,7 @@ func (h History) Scan(ctx context.Context, reach Reach, after int64) (Page, erro
 	page, err := h.page(ctx, oldestFirst, `
 		SELECT own.* FROM unnest($3::text[]) AS reached (audience), LATERAL (
 			SELECT key, octet_length(data) AS bytes FROM events
-			WHERE audience = reached.audience AND key > $4 AND accepted_at >= $5 ORDER BY key LIMIT $1
+			WHERE audience = reached.audience AND key > $4 AND accepted_at >= $5 AND `+unerased+` ORDER BY key LIMIT $1
 		) AS own`, pq.StringArray(reach), max(after, horizon.UnixMicro()-1), horizon)
 	if err != nil {
 		return Page{}, fmt.Errorf("scan the events after %d: %w", after, err)
@@ -32,7 +32,7 @@ func (h History) ScanBack(ctx context.Context, reach Reach, since time.Time, bef
 	page, err := h.page(ctx, newestFirst, `
 		SELECT own.* FROM unnest($3::text[]) AS reached (audience), LATERAL (
 			SELECT key, octet_length(data) AS bytes FROM events
-			WHERE audience = reached.audience AND key < $4 AND key >= $5 AND accepted_at >= $6 ORDER BY key DESC LIMIT $1
+			WHERE audience = reached.audience AND key < $4 AND key >= $5 AND accepted_at >= $6 AND `+unerased+` ORDER BY key DESC LIMIT $1
 		) AS own`, pq.StringArray(reach), before, since.UnixMicro(), since)
 	if err != nil {
 		return Page{}, fmt.Errorf("scan the events before %d: %w", before, err)
@@ -43,7 +43,7 @@ func (h History) ScanBack(ctx context.Context, reach Reach, since time.Time, bef
 // ScanKeys returns, oldest first, the next of the events with the given keys that are above after.
 func (h History) ScanKeys(ctx context.Context, keys []int64, after int64) (Page, error) {
 	page, err := h.page(ctx, oldestFirst, `
-		SELECT key, octet_length(data) AS bytes FROM events WHERE key = ANY ($3::bigint[]) AND key > $4 AND accepted_at >= $5`,
+		SELECT key, octet_length(data) AS bytes FROM events WHERE key = ANY ($3::bigint[]) AND key > $4 AND accepted_at >= $5 AND `+unerased,
 		pq.Int64Array(keys), after, h.horizon())
 	if err != nil {
 		return Page{}, fmt.Errorf("read %d events by key: %w", len(keys), err)

@@ -125,6 +125,13 @@ func (x *Index) Remove(id string) {
 	}
 }
 
+// RemoveSome takes out up to limit of a workspace's subscriptions.
+func (x *Index) RemoveSome(workspaceID string, limit int) {
+	for w := x.workspaces[workspaceID]; w != nil && len(w.members) > 0 && limit > 0; limit-- {
+		x.Remove(w.members[len(w.members)-1].ID)
+	}
+}
+
 // Find returns the subscription with that id, or nil.
 func (x *Index) Find(id string) *Subscription { return x.byID[id] }
 

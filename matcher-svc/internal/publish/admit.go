@@ -34,7 +34,7 @@ func (a *admission) admit(c *call) answer {
 	before := len(a.fresh)
 	results := make([]*postriderv1.PublishResponse, len(c.events))
 	for i, e := range c.events {
-		duplicate, refusal := a.check(c.route, e)
+		duplicate, refusal := a.check(c, e)
 		if refusal != nil {
 			for _, withdrawn := range a.fresh[before:] {
 				delete(a.taken, withdrawn.identity)
@@ -51,12 +51,14 @@ func (a *admission) admit(c *call) answer {
 	return answer{results: results}
 }
 
-func (a *admission) check(via route, e *event) (duplicate bool, refusal *fault.Error) {
+func (a *admission) check(c *call, e *event) (duplicate bool, refusal *fault.Error) {
 	earlier, taken := a.taken[e.identity]
 	switch {
+	case !a.hasAudience(e.audience) && c.skipsErased:
+		return true, nil
 	case !a.hasAudience(e.audience):
 		return false, fault.New(fault.NotFound, "workspace_id: there is no workspace %q", e.audience)
-	case via == announceRoute:
+	case c.route == announceRoute:
 		return taken, nil
 	case !taken:
 		e.checkSchema(a.schemas)

@@ -54,6 +54,8 @@ type Batcher struct {
 	loaded   atomic.Bool
 	// rulesWaiting is notified while the view has large rules left to index.
 	rulesWaiting loop.Notifier
+	// erasedWaiting is notified while it has subscriptions of erased workspaces left to drop.
+	erasedWaiting loop.Notifier
 
 	// Each queue commits batches of its own, so that a small call never waits for a large one or for a broadcast's many matches.
 	small, broadcasts, large *queue
@@ -66,7 +68,7 @@ type Batcher struct {
 func NewBatcher(deps Deps) *Batcher {
 	capacity, batchLimit := load{maxQueuedEvents, maxQueuedBytes}, load{maxBatchEvents, maxBatchBytes}
 	return &Batcher{
-		Deps: deps, viewLock: semaphore.NewWeighted(1), rulesWaiting: loop.NewNotifier(),
+		Deps: deps, viewLock: semaphore.NewWeighted(1), rulesWaiting: loop.NewNotifier(), erasedWaiting: loop.NewNotifier(),
 		small: newQueue(capacity, batchLimit), broadcasts: newQueue(capacity, batchLimit), large: newQueue(capacity, batchLimit),
 	}
 }
@@ -78,6 +80,9 @@ func (b *Batcher) Run(ctx context.Context) error {
 		group.Go(func() error { return b.drain(ctx, q) })
 	}
 	group.Go(func() error { return b.rulesWaiting.Run(ctx, time.Hour, b.Log, "index large filters", b.indexWaiting) })
+	group.Go(func() error {
+		return b.erasedWaiting.Run(ctx, time.Hour, b.Log, "drop erased subscriptions", b.dropErased)
+	})
 	return group.Wait()
 }
 

@@ -30,6 +30,8 @@ type call struct {
 	events []*event
 	// bytes is the size of all the events' data.
 	bytes int
+	// skipsErased passes over the events of a workspace that is gone, which would otherwise refuse the others' too.
+	skipsErased bool
 	// abandoned is closed when the caller stops waiting.
 	abandoned <-chan struct{}
 	answered  chan answer

@@ -11,7 +11,7 @@ import (
 	postriderv1 "github.com/postrider-dev/postrider/proto/postrider/v1"
 )
 
-// Own is an event of Postrider's own. No schema applies to it, and one whose id is stored already is passed over.
+// Own is an event of Postrider's own. No schema applies to it, and one whose id is stored already, or whose workspace is erased, is passed over.
 type Own struct {
 	// ID is random if left empty. Subject is optional.
 	WorkspaceID, ID, Type, Subject string
@@ -56,6 +56,7 @@ func (b *Batcher) PublishWithResults(ctx context.Context, events []Own, revision
 	if err != nil {
 		return nil, err
 	}
+	c.skipsErased = true
 	for i, own := range events {
 		c.events[i].givenRevision = own.Revision
 	}

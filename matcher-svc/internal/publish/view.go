@@ -2,8 +2,10 @@ package publish
 
 import (
 	"context"
+	"time"
 
 	"github.com/postrider-dev/postrider/internal/loop"
+	"github.com/postrider-dev/postrider/internal/share"
 	"github.com/postrider-dev/postrider/matcher-svc/internal/view"
 )
 
@@ -29,6 +31,9 @@ func (b *Batcher) withView(ctx context.Context, current bool, use func()) error 
 		b.loaded.Store(true)
 		if b.View.HasWaiting() {
 			b.rulesWaiting.Notify()
+		}
+		if b.View.HasErased() {
+			b.erasedWaiting.Notify()
 		}
 	}
 	use()
@@ -63,4 +68,20 @@ func (b *Batcher) indexNow(ctx context.Context, ids []string) error {
 		err = b.withView(ctx, false, func() { b.View.ApplyWaiting(rows[i]) })
 	}
 	return err
+}
+
+// dropErased empties the index of erased workspaces' subscriptions, in steps between which batches have the view.
+func (b *Batcher) dropErased(ctx context.Context) error {
+	for more := b.loaded.Load(); more; {
+		var started time.Time
+		err := b.withView(ctx, false, func() {
+			started = time.Now()
+			b.View.DropErased()
+			more = b.View.HasErased()
+		})
+		if err != nil || !share.Rest(ctx, started) {
+			return err
+		}
+	}
+	return nil
 }

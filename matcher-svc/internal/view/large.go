@@ -34,7 +34,7 @@ type change struct {
 
 func (v *View) changeOf(row *peerv1.Subscription) change {
 	c := change{workspaceID: row.GetWorkspaceId(), id: row.GetId(), position: row.GetPosition()}
-	if old := v.active.Find(c.id); old != nil && old.Size() > smallRules {
+	if old := v.active.Find(c.id); old != nil && old.WorkspaceID == c.workspaceID && old.Size() > smallRules {
 		c.removes = old.Size()
 	}
 	size := index.SizeOf(row.GetEvents(), len(bytes.TrimSpace(row.GetFilter())))

@@ -5,6 +5,7 @@ package view
 import (
 	"context"
 	"maps"
+	"math"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -24,6 +25,8 @@ type View struct {
 	complete bool
 	// lapsed has an entry for every workspace.
 	lapsed map[string]bool
+	// erased holds the workspaces that are gone, for as long as the index has subscriptions of theirs.
+	erased map[string]bool
 	// changedAt holds the position of the last change to any of a workspace's subscriptions.
 	changedAt map[string]int64
 	// lapses holds the []*peerv1.Interval of each workspace that has ever had any.
@@ -36,7 +39,7 @@ type View struct {
 
 // New returns an empty view, which the first CatchUp fills.
 func New(feed peerv1.FeedServiceClient) *View {
-	return &View{feed: feed, lapsed: map[string]bool{}, changedAt: map[string]int64{}, active: index.New(), large: newLargeRules()}
+	return &View{feed: feed, lapsed: map[string]bool{}, erased: map[string]bool{}, changedAt: map[string]int64{}, active: index.New(), large: newLargeRules()}
 }
 
 // CatchUp applies every change that was acknowledged before the call. After an
@@ -58,6 +61,13 @@ func (v *View) Complete() bool { return v.complete }
 
 func (v *View) apply(page *peerv1.ChangesResponse) {
 	for _, workspace := range page.GetWorkspaces() {
+		if workspace.GetErased() {
+			v.erase(workspace.GetId())
+			continue
+		}
+		if v.erased[workspace.GetId()] { // its id is used again
+			v.drop(workspace.GetId(), math.MaxInt)
+		}
 		v.lapsed[workspace.GetId()] = workspace.GetLapsed()
 		if lapses := workspace.GetLapses(); len(lapses) > 0 {
 			v.lapses.Store(workspace.GetId(), lapses)
@@ -148,6 +158,6 @@ func (v *View) Match(event index.Event, meter *index.Meter) (matched []*index.Su
 	matched, skipped = v.active.MatchWithin(event, meter)
 	skipped = append(skipped, behind...)
 	slices.Sort(skipped)
-	return slices.DeleteFunc(matched, func(s *index.Subscription) bool { return v.lapsed[s.WorkspaceID] }),
-		slices.DeleteFunc(slices.Compact(skipped), func(workspaceID string) bool { return v.lapsed[workspaceID] })
+	stopped := func(workspaceID string) bool { return v.lapsed[workspaceID] || v.erased[workspaceID] }
+	return slices.DeleteFunc(matched, func(s *index.Subscription) bool { return stopped(s.WorkspaceID) }), slices.DeleteFunc(slices.Compact(skipped), stopped)
 }

@@ -200,7 +200,7 @@ func (x *Erasure) GetServices() []*ErasureProgress {
 // One service's part in an erasure.
 type ErasureProgress struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// `subscriptions`, `matcher`, `dispatcher` or `audit`.
+	// `matcher`, `dispatcher`, `subscriptions` or `audit`.
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	// `waiting` for an earlier service, `erasing` or `done`.
 	Status string `protobuf:"bytes,2,opt,name=status,proto3" json:"status,omitempty"`
@@ -464,15 +464,15 @@ const file_postrider_v1_erasures_proto_rawDesc = "" +
 	"\fEventErasure\x12\x16\n" +
 	"\x06status\x18\x01 \x01(\tR\x06status\x12\x16\n" +
 	"\x06events\x18\x02 \x01(\x03R\x06events\x12\x1c\n" +
-	"\tcancelled\x18\x03 \x01(\x03R\tcancelled2\xf4\x01\n" +
-	"\x0eErasureService\x12u\n" +
-	"\x0eEraseWorkspace\x12#.postrider.v1.EraseWorkspaceRequest\x1a\x15.postrider.v1.Erasure\"'\x8a\xb2\x19\x02\b\x01\x82\xd3\xe4\x93\x02\x1b*\x19/v1/admin/workspaces/{id}\x12k\n" +
+	"\tcancelled\x18\x03 \x01(\x03R\tcancelled2\xfa\x01\n" +
+	"\x0eErasureService\x12y\n" +
+	"\x0eEraseWorkspace\x12#.postrider.v1.EraseWorkspaceRequest\x1a\x15.postrider.v1.Erasure\"+\x8a\xb2\x19\x02\b\x01\x98\xb2\x19\x01\x82\xd3\xe4\x93\x02\x1b*\x19/v1/admin/workspaces/{id}\x12m\n" +
 	"\n" +
-	"GetErasure\x12\x1f.postrider.v1.GetErasureRequest\x1a\x15.postrider.v1.Erasure\"%\x8a\xb2\x19\x02\b\x01\x82\xd3\xe4\x93\x02\x19\x12\x17/v1/admin/erasures/{id}2\xe8\x01\n" +
-	"\x13EventErasureService\x12h\n" +
+	"GetErasure\x12\x1f.postrider.v1.GetErasureRequest\x1a\x15.postrider.v1.Erasure\"'\x8a\xb2\x19\x04\b\x01\x18\x01\x82\xd3\xe4\x93\x02\x19\x12\x17/v1/admin/erasures/{id}2\xf0\x01\n" +
+	"\x13EventErasureService\x12l\n" +
 	"\n" +
-	"EraseEvent\x12\x1f.postrider.v1.EraseEventRequest\x1a\x1a.postrider.v1.EventErasure\"\x1d\x8a\xb2\x19\x02\b\x01\x82\xd3\xe4\x93\x02\x11*\x0f/v1/events/{id}\x12g\n" +
-	"\fEraseSubject\x12!.postrider.v1.EraseSubjectRequest\x1a\x1a.postrider.v1.EventErasure\"\x18\x8a\xb2\x19\x02\b\x01\x82\xd3\xe4\x93\x02\f*\n" +
+	"EraseEvent\x12\x1f.postrider.v1.EraseEventRequest\x1a\x1a.postrider.v1.EventErasure\"!\x8a\xb2\x19\x02\b\x01\x98\xb2\x19\x01\x82\xd3\xe4\x93\x02\x11*\x0f/v1/events/{id}\x12k\n" +
+	"\fEraseSubject\x12!.postrider.v1.EraseSubjectRequest\x1a\x1a.postrider.v1.EventErasure\"\x1c\x8a\xb2\x19\x02\b\x01\x98\xb2\x19\x01\x82\xd3\xe4\x93\x02\f*\n" +
 	"/v1/eventsBCZAgithub.com/postrider-dev/postrider/proto/postrider/v1;postriderv1b\x06proto3"
 
 var (

@@ -674,7 +674,7 @@ type Erasure struct {
 
 // ErasureProgress: One service's part in an erasure.
 type ErasureProgress struct {
-	// `subscriptions`, `matcher`, `dispatcher` or `audit`.
+	// `matcher`, `dispatcher`, `subscriptions` or `audit`.
 	Name string `json:"name"`
 	// `waiting` for an earlier service, `erasing` or `done`.
 	Status string `json:"status"`

@@ -75,6 +75,8 @@ func (s *Server) pageEnd(ctx context.Context, since int64, limit int32, withoutR
 		WITH changed AS (
 			(SELECT 'workspace' AS kind, position, 12 * cardinality(lapses) AS bytes FROM workspaces WHERE position > @since ORDER BY position LIMIT @rows + 1)
 			UNION ALL
+			(SELECT 'workspace', position, 0 FROM erasures WHERE position > @since ORDER BY position LIMIT @rows + 1)
+			UNION ALL
 			(SELECT 'subscription', position, CASE WHEN @without_rules THEN 12 * cardinality(pauses) ELSE feed_bytes END
 			FROM subscriptions WHERE position > @since ORDER BY position LIMIT @rows + 1)
 			UNION ALL
@@ -98,7 +100,10 @@ func (s *Server) pageEnd(ctx context.Context, since int64, limit int32, withoutR
 func (s *Server) workspaces(ctx context.Context, since, end int64) ([]*peerv1.Workspace, error) {
 	var rows []struct{ Workspace workspaceRow }
 	err := s.db.Select(ctx, &rows, `
-		SELECT `+workspaceColumns+` FROM workspaces w WHERE position > $1 AND position <= $2 ORDER BY position`, since, end)
+		SELECT `+workspaceColumns+`, false AS "workspace.erased" FROM workspaces w WHERE position > $1 AND position <= $2
+		UNION ALL
+		SELECT workspace_id, position, '', true, '{}', true FROM erasures WHERE position > $1 AND position <= $2
+		ORDER BY 2`, since, end)
 	if err != nil {
 		return nil, fmt.Errorf("read changed workspaces: %w", err)
 	}
@@ -109,10 +114,12 @@ func (s *Server) workspaces(ctx context.Context, since, end int64) ([]*peerv1.Wo
 	return changed, nil
 }
 
+// subscriptions leaves out those of erased workspaces, which are deleted later.
 func (s *Server) subscriptions(ctx context.Context, since, end int64, withoutRules bool) ([]*peerv1.Subscription, error) {
 	var rows []subscriptionRow
 	err := s.db.Select(ctx, &rows, `
-		SELECT `+subscriptionColumns(withoutRules)+` FROM subscriptions s WHERE position > $1 AND position <= $2 ORDER BY position`, since, end)
+		SELECT `+subscriptionColumns(withoutRules)+` FROM subscriptions s
+		WHERE position > $1 AND position <= $2 AND EXISTS (SELECT FROM workspaces WHERE id = s.workspace_id OFFSET 0) ORDER BY position`, since, end)
 	if err != nil {
 		return nil, fmt.Errorf("read changed subscriptions: %w", err)
 	}

@@ -55,10 +55,11 @@ type workspaceRow struct {
 	Profile  string
 	Lapsed   bool
 	Lapses   Intervals
+	Erased   bool
 }
 
 func (r workspaceRow) message() *peerv1.Workspace {
-	return &peerv1.Workspace{Id: r.ID, Position: r.Position, Profile: r.Profile, Lapsed: r.Lapsed, Lapses: r.Lapses.message()}
+	return &peerv1.Workspace{Id: r.ID, Position: r.Position, Profile: r.Profile, Lapsed: r.Lapsed, Lapses: r.Lapses.message(), Erased: r.Erased}
 }
 
 func subscriptionColumns(withoutRules bool) string {

@@ -12,6 +12,7 @@ import (
 	"github.com/postrider-dev/postrider/internal/audittrail"
 	"github.com/postrider-dev/postrider/internal/auth"
 	"github.com/postrider-dev/postrider/internal/fault"
+	"github.com/postrider-dev/postrider/internal/idempotency"
 	"github.com/postrider-dev/postrider/internal/paging"
 	"github.com/postrider-dev/postrider/internal/postgres"
 	"github.com/postrider-dev/postrider/internal/profile"
@@ -109,6 +110,7 @@ func (d *Directory) create(ctx context.Context, w Workspace, now time.Time) (Wor
 	if err := w.validate(d.catalog); err != nil {
 		return Workspace{}, err
 	}
+	idempotency.ConcernsWorkspace(ctx, w.ID)
 	var stored Workspace
 	err := feed.Create(ctx, d.db, 1, func(ctx context.Context, position int64) error {
 		err := d.db.Get(ctx, &stored, `
@@ -120,6 +122,8 @@ func (d *Directory) create(ctx context.Context, w Workspace, now time.Time) (Wor
 		})
 		if postgres.Violates(err, "workspaces_pkey") {
 			return fault.New(fault.Conflict, "id: the workspace %q exists already; choose another id", w.ID)
+		} else if postgres.Violates(err, "workspaces_not_in_erasure") {
+			return fault.New(fault.Conflict, "id: the workspace %q is being erased; wait until that is done, or choose another id", w.ID)
 		} else if err != nil {
 			return fmt.Errorf("store a workspace: %w", err)
 		}

@@ -32,6 +32,8 @@ func TestNothingIsLostInTheGapsBetweenWrites(t *testing.T) {
 		{"a max_concurrency of one keeps the order", false, keepOrder},
 		{"the URL changes while the dispatcher is frozen", true, changeURLWhileFrozen},
 		{"the URL changes while the dispatcher is cut off", false, changeURLWhileCutOff},
+		{"each service dies in its part of an erasure", false, killInEachPartOfAnErasure},
+		{"the dispatcher and the matcher die in an event's erasure", false, killInAnEventsErasure},
 	} {
 		if gap.quick || *singly {
 			t.Run(gap.name, func(t *testing.T) {

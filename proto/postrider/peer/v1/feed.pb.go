@@ -306,7 +306,10 @@ type Workspace struct {
 	Profile  string                 `protobuf:"bytes,3,opt,name=profile,proto3" json:"profile,omitempty"`
 	Lapsed   bool                   `protobuf:"varint,4,opt,name=lapsed,proto3" json:"lapsed,omitempty"`
 	// The recent intervals of being lapsed, oldest first.
-	Lapses        []*Interval `protobuf:"bytes,5,rep,name=lapses,proto3" json:"lapses,omitempty"`
+	Lapses []*Interval `protobuf:"bytes,5,rep,name=lapses,proto3" json:"lapses,omitempty"`
+	// It is gone, with all its subscriptions, for which no rows follow. `lapsed` is set too, for earlier releases.
+	// The id may come again at a later position, as a new workspace.
+	Erased        bool `protobuf:"varint,6,opt,name=erased,proto3" json:"erased,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -374,6 +377,13 @@ func (x *Workspace) GetLapses() []*Interval {
 		return x.Lapses
 	}
 	return nil
+}
+
+func (x *Workspace) GetErased() bool {
+	if x != nil {
+		return x.Erased
+	}
+	return false
 }
 
 type GetWorkspaceRequest struct {
@@ -1630,13 +1640,14 @@ const file_postrider_peer_v1_feed_proto_rawDesc = "" +
 	"\x06schema\x18\x02 \x01(\fR\x06schema\"2\n" +
 	"\bInterval\x12\x14\n" +
 	"\x05start\x18\x01 \x01(\x03R\x05start\x12\x10\n" +
-	"\x03end\x18\x02 \x01(\x03R\x03end\"\x9e\x01\n" +
+	"\x03end\x18\x02 \x01(\x03R\x03end\"\xb6\x01\n" +
 	"\tWorkspace\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1a\n" +
 	"\bposition\x18\x02 \x01(\x03R\bposition\x12\x18\n" +
 	"\aprofile\x18\x03 \x01(\tR\aprofile\x12\x16\n" +
 	"\x06lapsed\x18\x04 \x01(\bR\x06lapsed\x123\n" +
-	"\x06lapses\x18\x05 \x03(\v2\x1b.postrider.peer.v1.IntervalR\x06lapses\"A\n" +
+	"\x06lapses\x18\x05 \x03(\v2\x1b.postrider.peer.v1.IntervalR\x06lapses\x12\x16\n" +
+	"\x06erased\x18\x06 \x01(\bR\x06erased\"A\n" +
 	"\x13GetWorkspaceRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1a\n" +
 	"\bpatterns\x18\x02 \x03(\tR\bpatterns\"\x96\x01\n" +

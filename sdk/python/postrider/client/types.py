@@ -572,7 +572,7 @@ class ErasureProgress(TypedDict):
     One service's part in an erasure.
     """
 
-    # `subscriptions`, `matcher`, `dispatcher` or `audit`.
+    # `matcher`, `dispatcher`, `subscriptions` or `audit`.
     name: str
     # `waiting` for an earlier service, `erasing` or `done`.
     status: str

@@ -765,7 +765,7 @@ export interface components {
         };
         /** @description One service's part in an erasure. */
         ErasureProgress: {
-            /** @description `subscriptions`, `matcher`, `dispatcher` or `audit`. */
+            /** @description `matcher`, `dispatcher`, `subscriptions` or `audit`. */
             name: string;
             /** @description `waiting` for an earlier service, `erasing` or `done`. */
             status: string;
