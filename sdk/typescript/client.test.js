@@ -22,7 +22,10 @@ async function serve(t, ...answers) {
     if (!fault) response.writeHead(status, headers).end(body);
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
-  t.after(() => server.close().closeAllConnections());
+  t.after(() => {
+    server.close();
+    server.closeAllConnections();
+  });
   return { api: new Client({ url: `http://127.0.0.1:${server.address().port}/`, key: "key\n", retries: 3, backoffMs: 1 }), seen };
 }
 
