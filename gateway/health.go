@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"slices"
 	"strings"
 	"time"
 
@@ -75,8 +74,11 @@ func (r *readiness) serveStatus(w http.ResponseWriter, req *http.Request) {
 		Cause string `json:"cause,omitempty"`
 	}
 	state, entries := r.check(req.Context()), []entry{{Name: "gateway", Ready: true}}
-	for _, s := range append(slices.Clone(state.Services), backend.Health{Name: service.Redis, Health: state.Redis}) {
+	for _, s := range state.Services {
 		entries = append(entries, entry{s.Name, s.Serving, s.Cause})
+	}
+	if state.Redis.Serving || state.Redis.Cause != "" { // otherwise no dispatcher has answered for it
+		entries = append(entries, entry{service.Redis, state.Redis.Serving, state.Redis.Cause})
 	}
 	writeJSON(w, map[string][]entry{"services": entries})
 }
