@@ -19,7 +19,7 @@ import (
 
 const (
 	envPrefix = "POSTRIDER_"
-	// FileSuffix, after a secret setting's name, makes the variable that names a file with its value.
+	// FileSuffix follows a secret setting's name in the variable that names a file with its value.
 	FileSuffix = "_FILE"
 	// maxSecretBytes stops the reading of a device, or of a large file that was named by mistake.
 	maxSecretBytes = 64 << 10
