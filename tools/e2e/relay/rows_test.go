@@ -156,6 +156,20 @@ func TestInvalidRowsAreSetAsideWithTheirReasons(t *testing.T) {
 	assert.Len(t, c.published(), len(faults)+2)
 }
 
+func TestBytesThatAreNotUTF8BlockNothing(t *testing.T) {
+	t.Parallel()
+	other := newCompany(t)
+	name := other.text(`SELECT current_database()`)
+	other.Exec(`CREATE DATABASE ` + name + `_ascii ENCODING 'SQL_ASCII' LOCALE 'C' TEMPLATE template0`)
+	c := newCompanyOn(t, other.pr, strings.Replace(other.URL, name, name+"_ascii", 1))
+	c.Exec(`INSERT INTO postrider_outbox (workspace_id, type, subject, data) VALUES
+		($1, 'order.paid', NULL, '{"a":"' || chr(233) || '"}'), ($1, 'order.paid', chr(233), '{}'), ($1, 'order.paid', NULL, '{"a":"é"}')`, c.ws.ID)
+	c.Relay()
+	c.AwaitRows(0, 2)
+	assert.Equal(t, []string{`{"a":"é"}`}, c.published())
+	assert.Equal(t, "2", c.text(`SELECT count(*) FROM postrider_outbox WHERE error LIKE '%must be valid UTF-8%'`))
+}
+
 func TestThousandsOfInvalidRowsBlockNothing(t *testing.T) {
 	t.Parallel()
 	c := newCompany(t)

@@ -66,15 +66,17 @@ func (t table) hasWaiting(ctx context.Context, s skip) (found bool, err error) {
 }
 
 // readPage bounds every column, so that no row can exhaust our memory. Postrider refuses text far shorter than what left cuts.
-// Times come as text, because one may be infinite.
+// Times come as text, because one may be infinite. A database in SQL_ASCII holds any bytes, and would fail the whole read for one row that is not UTF-8.
 const readPage = `
+	DO $$ BEGIN IF getdatabaseencoding() = 'SQL_ASCII' THEN SET LOCAL client_encoding = 'SQL_ASCII'; END IF; END $$;
 	SELECT seq, version, left(coalesce(id, generated_id), 2000), left(type, 2000), left(workspace_id, 2000), coalesce(broadcast, false),
 		left(subject, 2000), left(revision, 2000),
 		to_json(coalesce(occurred_at, CASE WHEN id IS NULL THEN inserted_at END) AT TIME ZONE 'UTC') #>> '{}' || 'Z',
 		to_json(expires_at AT TIME ZONE 'UTC') #>> '{}' || 'Z',
 		coalesce(octet_length(data), 0), CASE WHEN octet_length(data) <= %[1]d THEN data END
 	FROM (
-		SELECT xmin AS version, *, sum(least(octet_length(data), %[1]d)) OVER (ORDER BY seq ROWS UNBOUNDED PRECEDING) AS bytes_so_far
+		SELECT xmin AS version, *,
+			sum(octet_length(data)) FILTER (WHERE octet_length(data) <= %[1]d) OVER (ORDER BY seq ROWS UNBOUNDED PRECEDING) AS bytes_so_far
 		%[2]s ORDER BY seq LIMIT %[3]d
 	) AS page
 	WHERE coalesce(bytes_so_far, 0) <= %[4]d ORDER BY seq`
