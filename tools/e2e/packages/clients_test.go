@@ -54,8 +54,8 @@ func tourInTypeScript(t *testing.T, tarball string) {
 	takeTour(t, dir, "node", "tour.js")
 }
 
-// takeTour runs a program that makes a workspace, subscribes a receiver and a consumer, publishes three events and
-// consumes them. It checks the answers itself. The first answer to each of its changes is lost.
+// takeTour runs a program that makes a workspace, subscribes a receiver and a consumer, publishes three events,
+// consumes them, exports and erases. It checks the answers itself. The first answer to each of its changes is lost.
 func takeTour(t *testing.T, dir, program string, args ...string) {
 	pr := rig.Shared(t)
 	workspace, rx := rig.Unique("tour:ws"), pr.Receiver()

@@ -72,8 +72,20 @@ func main() {
 	}
 	equal(statuses, []string{"delivered", "delivered", "delivered"})
 
+	var exported []string
+	for page, err := range operator.IterExport(ctx, client.ExportRequest{WorkspaceID: id, Secrets: true, Limit: client.Set(1)}) {
+		for _, subscription := range must(page, err).Subscriptions {
+			exported = append(exported, subscription.ID)
+		}
+	}
+	equal(exported, []string{hook.ID, queue.ID})
+	unmatched := must(operator.Publish(ctx, client.PublishRequest{WorkspaceID: id, Type: "user.left", Data: struct{}{}}))
+	must(acting.EraseEvent(ctx, unmatched.ID, client.EraseEventRequest{}))
+	_, err := customer.GetEvent(ctx, unmatched.ID)
+	equal(client.ErrorCode(err), "not_found")
+
 	equal(must(customer.DeleteWebhook(ctx, queue.ID)).Deleted, queue.ID)
-	_, err := customer.GetWebhook(ctx, queue.ID)
+	_, err = customer.GetWebhook(ctx, queue.ID)
 	equal(client.ErrorCode(err), "not_found")
 	_, err = customer.CreateWebhook(ctx, client.CreateWebhookRequest{URL: os.Getenv("RECEIVER")})
 	var refusal *client.Error

@@ -60,6 +60,12 @@ assert customer.get_feed_event(subject)["data"].raw == data
 deliveries = customer.iter_deliveries(subscription_id=queue["id"], limit=2, since=now - hour)
 assert [delivery["status"] for delivery in deliveries] == ["delivered"] * 3
 
+pages = operator.iter_export(workspace_id=id, secrets=True, limit=1)
+assert [exported["id"] for page in pages for exported in page["subscriptions"]] == [hook["id"], queue["id"]]
+unmatched = operator.publish(workspace_id=id, type="user.left", data={})["id"]
+acting.erase_event(unmatched)
+assert refusal(lambda: customer.get_event(unmatched)).code == "not_found"
+
 assert customer.delete_webhook(queue["id"])["deleted"] == queue["id"]
 assert refusal(lambda: customer.get_webhook(queue["id"])).code == "not_found"
 invalid = refusal(lambda: customer.create_webhook(url=receiver, events=[]))

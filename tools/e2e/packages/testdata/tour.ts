@@ -40,6 +40,13 @@ const statuses: string[] = [];
 for await (const { status } of customer.iterDeliveries({ subscription_id: queue.id, limit: 2, since: new Date(Date.now() - hourMs) })) statuses.push(status);
 assert.deepEqual(statuses, ["delivered", "delivered", "delivered"]);
 
+const exported: unknown[] = [];
+for await (const page of operator.iterExport({ workspace_id: id, secrets: true, limit: 1 })) exported.push(...page.subscriptions.map((item) => item.id));
+assert.deepEqual(exported, [hook.id, queue.id]);
+const unmatched = await operator.publish({ workspace_id: id, type: "user.left", data: {} });
+await acting.eraseEvent(unmatched.id);
+await assert.rejects(customer.getEvent(unmatched.id), { code: "not_found" });
+
 assert.equal((await customer.deleteWebhook(queue.id)).deleted, queue.id);
 await assert.rejects(customer.getWebhook(queue.id), { code: "not_found" });
 // @ts-expect-error The types require `events` too.
