@@ -162,6 +162,7 @@ func TestTheClientCommands(t *testing.T) {
 		"named keys have a role, an expiry and a trail":         manageNamedKeys,
 		"event types are synced from a folder":                  syncEventTypes,
 		"status shows a viewer the workspaces in trouble":       statusShowsTrouble,
+		"events and a workspace are erased":                     eraseEventsAndAWorkspace,
 		"audit shows who changed a URL":                         readTheAuditTrail,
 		"a subscription is made, rotated and recovered":         manageASubscription,
 		"import checks the whole file first":                    importChecksFirst,

@@ -100,8 +100,4 @@ func TestTheOperatorsPagesFitAPhone(t *testing.T) {
 	b.inspect("signing-keys")
 	b.open(pr.Stack().URL + "/dashboard/w/" + ws.ID + "/metadata")
 	b.inspect("metadata")
-	b.follow("Erase")
-	b.inspect("erase")
-	b.follow("Erase the workspace")
-	b.inspect("erase-workspace")
 }

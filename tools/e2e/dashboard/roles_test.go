@@ -84,7 +84,12 @@ func TestEachRoleIsOfferedExactlyWhatItMayDo(t *testing.T) {
 	}
 
 	onRecords, creating, form := writes(pr, ws, paths)
-	ofAdmins := []string{"/metadata", admin.root + "/export", admin.root + "/keys", admin.root + "/signing-keys"}
+	form.Set("confirm", ws.ID)
+	form.Set("subject", "any")
+	ofAdmins := []string{"/metadata", "/erase"}
+	for _, page := range []string{"/export", "/keys", "/signing-keys", "/erase", "/workspaces/" + ws.ID + "/erase"} {
+		ofAdmins = append(ofAdmins, admin.root+page)
+	}
 	for _, action := range slices.Concat(onRecords, creating, ofAdmins) {
 		viewer.post(action, form).shows(http.StatusForbidden, "Your role, viewer, does not allow this")
 		if !slices.Contains(supported, path.Base(action)) {

@@ -26,7 +26,7 @@ var reasons = map[string]reason{
 	"auth":                 {"We could not sign in", "Check the endpoint's token URL, client id, client secret and scopes."},
 	"rejected":             {"The destination refused it", "Check that the queue, topic, exchange or bucket exists and has room."},
 	"cancelled_by_user":    {"It was cancelled by hand", "There is nothing to do."},
-	"event_erased":         {"The operator erased the event", "It cannot be sent again."},
+	"event_erased":         {"The operator erased the event", "There is nothing to do."},
 	"encryption":           {"We cannot read this endpoint's secret", "The fault is ours. It will be sent once that is mended."},
 	"quota_exceeded":       {"The day's quota of events was used up", "Retry it after midnight UTC, or with a larger quota."},
 	"source_changed":       {"A newer version of the event replaced it", "There is nothing to do."},

@@ -23,6 +23,7 @@ var obstacles = map[string]string{
 	"source_changed":       "a newer version has replaced the event",
 	"source_expired":       "the event has expired",
 	"data_gone":            "the event's data is no longer kept",
+	"event_erased":         "the operator has erased the event",
 	"order":                "an earlier delivery must go first",
 	"replay_limit":         "the limit on sending a delivery again by hand is reached",
 	"replay_window":        "the time for sending a delivery again by hand is over",
