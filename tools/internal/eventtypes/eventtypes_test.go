@@ -44,7 +44,7 @@ func TestEveryFileWithAMistakeIsNamed(t *testing.T) {
 		"syntax.json":       {"{\n\"description\": \"a\",\n}", "line \\d.*not valid JSON"},
 		"empty.json":        {"\n", "is empty"},
 		"two.json":          {"{}\n{}", "line 2: is a second entry"},
-		"member.json":       {`{"descripton": "a"}`, "descripton"},
+		"member.json":       {`{"summary": "a"}`, "summary"},
 		"long.json":         {`{"description": "` + strings.Repeat("a", 4097) + `"}`, "description: "},
 		"schema.json":       {`{"schema": {"type": "text"}}`, "schema: at /type"},
 		"example.json":      {`{"schema": {"required": ["id"]}, "example": {}}`, "example: must meet the schema"},
