@@ -11,9 +11,10 @@ import (
 	"github.com/postrider-dev/postrider/internal/postgres"
 )
 
-// isErased is true of the key of an erased event. The OFFSET keeps it a probe of the index, however the table has grown.
+// isErased is true of the key of an erased event. The highest is read once for a statement, which spares
+// newer events the probe. The OFFSET keeps that a probe of the index, however the table has grown.
 func isErased(eventKey string) string {
-	return `EXISTS (SELECT FROM erased_events x WHERE x.key = ` + eventKey + ` OFFSET 0)`
+	return `(` + eventKey + ` <= (SELECT coalesce(max(x.key), 0) FROM erased_events x) AND EXISTS (SELECT FROM erased_events x WHERE x.key = ` + eventKey + ` OFFSET 0))`
 }
 
 // Erasable returns up to limit of an audience's events below a key that have an id, or else a subject, without their data.

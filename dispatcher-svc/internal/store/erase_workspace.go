@@ -12,8 +12,10 @@ import (
 )
 
 // ofErasedWorkspace is true if a workspace has been erased since a subscription had a generation.
+// Until any has been, that costs one look for a whole statement.
 func ofErasedWorkspace(workspaceID, generation string) string {
-	return `EXISTS (SELECT FROM erased_workspaces x WHERE x.workspace_id = ` + workspaceID + ` AND x.position > ` + generation + ` OFFSET 0)`
+	return `(EXISTS (SELECT FROM erased_workspaces)
+		AND EXISTS (SELECT FROM erased_workspaces x WHERE x.workspace_id = ` + workspaceID + ` AND x.position > ` + generation + ` OFFSET 0))`
 }
 
 // BarWorkspace keeps out the workspace's matches from before a position in the change feed, and its revisions from before a time.

@@ -120,11 +120,12 @@ func (d *Directory) create(ctx context.Context, w Workspace, now time.Time) (Wor
 			"id": w.ID, "position": position, "name": w.Name, "profile": w.Profile, "plan": w.Plan, "max_endpoints": w.MaxEndpoints,
 			"max_events_per_day": w.MaxEventsPerDay, "contact_email": w.ContactEmail, "metadata": w.Metadata, "now": now,
 		})
-		if postgres.Violates(err, "workspaces_pkey") {
+		switch {
+		case postgres.Violates(err, "workspaces_pkey"):
 			return fault.New(fault.Conflict, "id: the workspace %q exists already; choose another id", w.ID)
-		} else if postgres.Violates(err, "workspaces_not_in_erasure") {
+		case postgres.Violates(err, "workspaces_not_in_erasure"):
 			return fault.New(fault.Conflict, "id: the workspace %q is being erased; wait until that is done, or choose another id", w.ID)
-		} else if err != nil {
+		case err != nil:
 			return fmt.Errorf("store a workspace: %w", err)
 		}
 		return d.audit(ctx, now, "workspace.created", Workspace{}, w)

@@ -35,8 +35,8 @@ func eraseFully(t *testing.T, operator rig.Client, path string) gjson.Result {
 }
 
 func TestErasingAnEvent(t *testing.T) {
+	pr := rig.Private(t, rig.Settings{}) // before the others can, since this test is the longest
 	t.Parallel()
-	pr := rig.Private(t, rig.Settings{})
 
 	pr.Run("it removes the data and the responses, and cancels whatever is unsent", func(t *testing.T, pr *rig.PrivateRig) {
 		mark, ws := rig.Unique("mark"), pr.Workspace()

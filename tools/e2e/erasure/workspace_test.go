@@ -297,6 +297,24 @@ func TestMailStopsBeforeItsServiceErases(t *testing.T) {
 	})
 }
 
+func TestAWorkspaceThatWasHeldBackIsForgottenInRedis(t *testing.T) {
+	t.Parallel()
+	pr := rig.Private(t, rig.Settings{Variables: map[string]string{"POSTRIDER_REQUEST_RATE": "1", "POSTRIDER_REQUEST_BURST": "100"}})
+	ws := pr.Workspace()
+	for ws.Get("/v1/account").Status == http.StatusOK {
+		continue
+	}
+	rig.Await(t, func() error {
+		if places := strings.Join(pr.Holding(ws.ID), " "); !strings.Contains(places, "postrider-held:") || !strings.Contains(places, "postrider:rate:") {
+			return errors.New("the workspace is only in " + places)
+		}
+		return nil
+	})
+	erase(pr, ws.ID)
+	awaitErased(pr, ws.ID)
+	assert.Equal(t, theFact, pr.Holding(ws.ID))
+}
+
 func TestOnlyAnAdminErasesAndAViewerMayWatch(t *testing.T) {
 	t.Parallel()
 	pr := rig.Shared(t)
