@@ -62,6 +62,7 @@ test-faults: ## Inject every fault singly, then FAULTS (250) of them in random s
 	@scripts/install-missing.sh postgres redis
 	go test -v -count=1 -timeout=20m ./tools/e2e/faults -run Gaps -singly
 	$(MAKE) --jobs --output-sync $(addprefix faults-from-seed-,$(or $(SEED),1 2))
+	go test -v -count=1 -timeout=20m -tags long ./tools/e2e/faults -run TheRelay
 	go test -count=1 -timeout=1h ./tools/e2e/operations -run NothingIsLeft -drained=100000
 
 faults-from-seed-%:

@@ -23,7 +23,7 @@ x-healthcheck: &healthcheck
   start_period: 60s
 
 # A setting that names a file names it on this machine. The file is mounted, and the container is given that path.
-# To take a secret that has a default from a file, also set it to nothing: POSTRIDER_OPERATOR_KEY= beside POSTRIDER_OPERATOR_KEY_FILE.
+# A secret that has a default here can come from a file only with deploy/compose-no-defaults.yml.
 x-file: &file {type: bind, read_only: true, bind: {create_host_path: false}}
 x-files:
   - &tls-cert {<<: *file, source: "${POSTRIDER_TLS_CERT_FILE:-/dev/null}", target: /etc/postrider/tls-cert.pem}
@@ -59,18 +59,18 @@ x-backend: &backend
   POSTRIDER_SECOND_SERVICE_TOKEN_FILE: ${POSTRIDER_SECOND_SERVICE_TOKEN_FILE:+/etc/postrider/second-service-token}
   POSTRIDER_REDIS_CA_FILE: ${POSTRIDER_REDIS_CA_FILE:+/etc/postrider/redis-ca.pem}
   # LOCAL ONLY. The password goes into a URL, so make one with: openssl rand -hex 32
-  POSTRIDER_POSTGRES_URL: ${POSTRIDER_POSTGRES_URL-postgres://postrider:${POSTGRES_PASSWORD:-local-only-postgres-password}@postgres:5432/postrider?sslmode=disable}
+  POSTRIDER_POSTGRES_URL: ${POSTRIDER_POSTGRES_URL:-postgres://postrider:${POSTGRES_PASSWORD:-local-only-postgres-password}@postgres:5432/postrider?sslmode=disable}
   POSTRIDER_POSTGRES_URL_FILE: ${POSTRIDER_POSTGRES_URL_FILE:+/etc/postrider/postgres-url}
   # LOCAL ONLY. Make one with: openssl rand -hex 32
-  POSTRIDER_SERVICE_TOKEN: ${POSTRIDER_SERVICE_TOKEN-local-only-service-token-not-for-real-data}
+  POSTRIDER_SERVICE_TOKEN: ${POSTRIDER_SERVICE_TOKEN:-local-only-service-token-not-for-real-data}
   POSTRIDER_SERVICE_TOKEN_FILE: ${POSTRIDER_SERVICE_TOKEN_FILE:+/etc/postrider/service-token}
   # LOCAL ONLY. Make a password with: openssl rand -hex 32
-  POSTRIDER_REDIS_URL: ${POSTRIDER_REDIS_URL-redis://default:${REDIS_PASSWORD:-local-only-redis-password}@redis:6379/0}
+  POSTRIDER_REDIS_URL: ${POSTRIDER_REDIS_URL:-redis://default:${REDIS_PASSWORD:-local-only-redis-password}@redis:6379/0}
   POSTRIDER_REDIS_URL_FILE: ${POSTRIDER_REDIS_URL_FILE:+/etc/postrider/redis-url}
 
 x-destinations: &destinations
   # LOCAL ONLY. Make one with: openssl rand -base64 32
-  POSTRIDER_ENCRYPTION_KEYS: ${POSTRIDER_ENCRYPTION_KEYS-bG9jYWwtb25seS1rZXktbm90LWZvci1yZWFsLWRhdGE=}
+  POSTRIDER_ENCRYPTION_KEYS: ${POSTRIDER_ENCRYPTION_KEYS:-bG9jYWwtb25seS1rZXktbm90LWZvci1yZWFsLWRhdGE=}
   POSTRIDER_ENCRYPTION_KEYS_FILE: ${POSTRIDER_ENCRYPTION_KEYS_FILE:+/etc/postrider/encryption-keys}
   # Private ranges that webhooks may go to. Without any, only public HTTPS addresses are accepted.
   POSTRIDER_ALLOW:
@@ -115,7 +115,7 @@ services:
       POSTRIDER_SECOND_OPERATOR_KEY:
       POSTRIDER_SECOND_OPERATOR_KEY_FILE: ${POSTRIDER_SECOND_OPERATOR_KEY_FILE:+/etc/postrider/second-operator-key}
       # LOCAL ONLY. Make one with: openssl rand -hex 32
-      POSTRIDER_OPERATOR_KEY: ${POSTRIDER_OPERATOR_KEY-local-only-operator-key-not-for-real-data}
+      POSTRIDER_OPERATOR_KEY: ${POSTRIDER_OPERATOR_KEY:-local-only-operator-key-not-for-real-data}
       POSTRIDER_OPERATOR_KEY_FILE: ${POSTRIDER_OPERATOR_KEY_FILE:+/etc/postrider/operator-key}
     volumes: [*tls-cert, *tls-key, *peer-ca, *redis-ca, *config,
       *postgres-url, *redis-url, *service-token, *second-service-token, *encryption-keys, *operator-key, *second-operator-key]

@@ -27,7 +27,15 @@ const repositoryRoot = "../.."
 
 // loadCompose reads the file as `docker compose up` would, with only these variables set.
 func loadCompose(t *testing.T, variables ...string) *types.Project {
-	options, err := cli.NewProjectOptions([]string{filepath.Join(repositoryRoot, "docker-compose.yml")}, cli.WithEnv(variables))
+	return loadComposeWith(t, nil, variables)
+}
+
+func loadComposeWith(t *testing.T, overrides, variables []string) *types.Project {
+	files := []string{filepath.Join(repositoryRoot, "docker-compose.yml")}
+	for _, name := range overrides {
+		files = append(files, filepath.Join(repositoryRoot, name))
+	}
+	options, err := cli.NewProjectOptions(files, cli.WithEnv(variables))
 	require.NoError(t, err)
 	project, err := options.LoadProject(t.Context())
 	require.NoError(t, err)

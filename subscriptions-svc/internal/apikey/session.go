@@ -84,7 +84,8 @@ func (s *Sessions) OpenSession(ctx context.Context, _ *postriderv1.OpenSessionRe
 			SELECT @hash, false, @expires_at, @actor, workspace_id, test_mode, scopes, id FROM opener
 			RETURNING true`, postgres.Args{"hash": hash, "expires_at": expires, "actor": who, "key": keyHash, "kept": maxSessions - 1, "now": s.now()})
 	}
-	if errors.Is(err, sql.ErrNoRows) {
+	// The references fail if the workspace was erased during the statement.
+	if errors.Is(err, sql.ErrNoRows) || postgres.Violates(err, "sessions_workspace_id_fkey") || postgres.Violates(err, "sessions_key_id_fkey") {
 		return nil, fault.New(fault.Unauthenticated, "a session needs a workspace's key or an operator's")
 	} else if err != nil {
 		return nil, fmt.Errorf("store a session: %w", err)
@@ -120,7 +121,7 @@ func (s *Sessions) CreatePortalLink(ctx context.Context, req *postriderv1.Create
 			INSERT INTO sessions (hash, is_link, expires_at, actor, actor_name, workspace_id, scopes, made_by)
 			SELECT @hash, true, @expires_at, @visit, @visitor, id, @scopes,
 				coalesce((SELECT id FROM api_keys WHERE hash = @maker), (SELECT key_id FROM sessions WHERE hash = @maker))
-			FROM workspaces WHERE id = @workspace_id`, postgres.Args{
+			FROM workspaces WHERE id = @workspace_id FOR KEY SHARE`, postgres.Args{
 			"hash": auth.HashKey(token), "expires_at": now.Add(linkLife), "visit": visit, "visitor": visitor, "scopes": pq.Array(scopes),
 			"maker": auth.HashKey(auth.PresentedKey(ctx)), "workspace_id": req.GetWorkspaceId(),
 		})

@@ -23,7 +23,7 @@ func manageNamedKeys(s shell) {
 	support := s.with("POSTRIDER_KEY=" + key.Get("key").Str)
 	support.ok("workspaces", "link", "named")
 	support.exits(exitDenied, []string{"keys", "create", "--role", "admin"}, "role admin")
-	assert.Regexp(s.t, key.Get("id").Str+` +operator .* support +\S+Z +\S+Z +Help desk\n`, support.ok("keys", "--operator"))
+	assert.Regexp(s.t, key.Get("id").Str+` +operator .* Help desk +support +\S+Z +\S+Z\n`, support.ok("keys", "--operator"))
 	s.await("entries.0.action", "portal_link.created", "audit", "--operator", "-w", "named")
 	assert.Regexp(s.t, `portal_link.created +named +Help desk`, support.ok("audit", "--operator", "-w", "named"))
 
