@@ -38,7 +38,7 @@ func TestMarshalFollowsTheConventions(t *testing.T) {
 		},
 		"times are UTC and text is not escaped for HTML": {
 			&postriderv1.AuditEntry{Target: "a<b & \"c\"\n", CreatedAt: timestamppb.New(at)},
-			`{"id":"","action":"","actor":"","target":"a<b & \"c\"\n","created_at":"2030-01-31T09:00:00.5Z","actor_name":null,"via":null,"target_name":null,"changes":[]}`,
+			`{"id":"","action":"","actor":"","target":"a<b & \"c\"\n","created_at":"2030-01-31T09:00:00.5Z","actor_name":null,"via":null,"target_name":null,"changes":[],"via_name":null,"workspace_id":null}`,
 		},
 		"a mask picks the members": {
 			&postriderv1.UpdateWorkspaceRequest{

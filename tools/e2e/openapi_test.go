@@ -201,8 +201,6 @@ func callOperatorRoutes(d *apiDocument, pr *rig.Rig) {
 	broadcast := d.call(operator, "POST /v1/events", `{"type": "nobody.takes.this", "broadcast": true, "data": {}}`).Get("id").Str
 	d.call(operator, "DELETE /v1/events/{id}?broadcast=true", "", broadcast)
 	d.call(operator, "DELETE /v1/events?broadcast=true&subject=nobody", "")
-	d.call(operator, "DELETE /v1/admin/workspaces/{id}", "", workspace)
-	d.call(operator, "GET /v1/admin/erasures/{id}", "", workspace)
 	d.call(operator, "POST /v1/admin/signing-keys", `{"kind": "ed25519"}`)
 	kid := d.call(operator, "POST /v1/admin/signing-keys", `{"kind": "ed25519", "delay": "1h", "overlap": "1h"}`).Get("kid").Str
 	d.call(operator, "GET /v1/admin/signing-keys", "")
@@ -213,6 +211,8 @@ func callOperatorRoutes(d *apiDocument, pr *rig.Rig) {
 	d.call(operator, "POST /v1/admin/parcels", fmt.Sprintf(`{"canonical_ids": ["06:037:%s"]}`, rig.Unique("lot")))
 	d.call(operator, "POST /v1/admin/subscriptions/import",
 		fmt.Sprintf(`{"subscriptions": [{"workspace_id": %q, "url": %q, "events": ["*"], "unsigned": true}]}`, workspace, pr.Receiver().URL))
+	d.call(operator, "DELETE /v1/admin/workspaces/{id}", "", workspace)
+	d.call(operator, "GET /v1/admin/erasures/{id}", "", workspace)
 }
 
 func callSubscriptionRoutes(d *apiDocument, pr *rig.Rig) {

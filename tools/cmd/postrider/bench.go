@@ -56,7 +56,7 @@ These take minutes, and run only when named or with --scenarios all:
 Each row of neighbours has a Postrider of its own. One that fails is reported, and
 the rest still run. Name one as neighbours/ROW: filters, saves, wildcard, checks,
 lists, recovery, uploads, publishing, broadcast, snapshot, backfill, cancel, wide,
-unread or overrun.
+unread, overrun or erasure.
 
 Postgres keeps its data under TMPDIR. Point that at a real disk: in memory,
 commits cost too little.`,

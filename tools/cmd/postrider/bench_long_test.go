@@ -119,7 +119,7 @@ func TestBenchTimesABystanderBesideEveryNeighbour(t *testing.T) {
 			counted = append(counted, row)
 		}
 	}
-	rows := strings.Fields("filters saves wildcard checks lists recovery uploads publishing broadcast snapshot backfill cancel wide unread overrun")
+	rows := strings.Fields("filters saves wildcard checks lists recovery uploads publishing broadcast snapshot backfill cancel wide unread overrun erasure")
 	assert.Equal(t, rows, timed, got.stderr)
 	assert.Equal(t, rows, counted, got.stderr)
 	// A machine that stalls makes calls time out, which only a quiet one can judge. Any other refusal is the neighbour's doing.

@@ -163,6 +163,7 @@ func TestTheClientCommands(t *testing.T) {
 		"event types are synced from a folder":                  syncEventTypes,
 		"status shows a viewer the workspaces in trouble":       statusShowsTrouble,
 		"events and a workspace are erased":                     eraseEventsAndAWorkspace,
+		"an export brings an erased workspace back":             exportEraseAndImport,
 		"audit shows who changed a URL":                         readTheAuditTrail,
 		"a subscription is made, rotated and recovered":         manageASubscription,
 		"import checks the whole file first":                    importChecksFirst,

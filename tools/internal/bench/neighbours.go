@@ -36,6 +36,7 @@ var neighbours = []neighbour{
 	{"wide", (*harness).wideFanOut},
 	{"unread", (*harness).unreadAnswers},
 	{"overrun", (*harness).backlogOverrun},
+	{"erasure", (*harness).largeErasure},
 }
 
 // disturbance is a neighbour's work, in rounds. Only run is required.

@@ -7,6 +7,9 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/postrider-dev/postrider/internal/erasure"
+	postriderv1 "github.com/postrider-dev/postrider/proto/postrider/v1"
 )
 
 // The neighbours in this file set off large jobs with a few small requests.
@@ -126,3 +129,37 @@ func (h *harness) cancellations(context.Context) (disturbance, error) {
 
 // defaultConcurrency is the most attempts that a subscription has under way.
 const defaultConcurrency = 32
+
+// largeErasure erases a workspace that has had 100,000 events delivered. The seconds before its job begins are quiet, and are not timed.
+func (h *harness) largeErasure(context.Context) (disturbance, error) {
+	var state *postriderv1.Erasure
+	await := func(ctx context.Context, reached func() bool) (err error) {
+		for err == nil && !reached() {
+			if err = sleepUntil(ctx, time.Now().Add(metricsPoll)); err == nil {
+				state, err = h.operator.GetErasure(ctx, &postriderv1.GetErasureRequest{Id: state.GetId()})
+			}
+		}
+		return err
+	}
+	return disturbance{
+		prepare: func(ctx context.Context) error {
+			c, err := h.subscribeHealthy(ctx, batch)
+			if err != nil {
+				return err
+			}
+			if err := c.deliver(ctx, h.Backlog); err != nil {
+				return err
+			}
+			if state, err = h.operator.EraseWorkspace(ctx, &postriderv1.EraseWorkspaceRequest{Id: c.workspaceID}); err != nil {
+				return err
+			}
+			return await(ctx, func() bool { return state.GetServices()[0].GetRemoved() > 0 })
+		},
+		run: func(ctx context.Context) error {
+			return await(ctx, func() bool { return state.GetStatus() == erasure.StatusDone })
+		},
+		figures: func() []Figure {
+			return []Figure{inSeconds("from the request until done", state.GetFinishedAt().AsTime().Sub(state.GetRequestedAt().AsTime()))}
+		},
+	}, nil
+}
