@@ -220,7 +220,7 @@ func (x *Delivery) GetCooldownUntil() *timestamppb.Timestamp {
 type ReplayObstacle struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// `removed`, `paused`, `lapsed`, `unusable` (a fault of ours), `test_mode`, `subscription_changed`, `source_changed`, `source_expired`,
-	// `data_gone`, `order`, `replay_limit`, `replay_window` or `quota_exceeded`.
+	// `event_erased`, `data_gone`, `order`, `replay_limit`, `replay_window` or `quota_exceeded`.
 	Reason string `protobuf:"bytes,1,opt,name=reason,proto3" json:"reason,omitempty"`
 	// The same as a sentence. Its wording may change.
 	Detail        string `protobuf:"bytes,2,opt,name=detail,proto3" json:"detail,omitempty"`

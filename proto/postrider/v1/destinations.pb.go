@@ -31,9 +31,9 @@ type Destination struct {
 	QueueUrl *string `protobuf:"bytes,2,opt,name=queue_url,json=queueUrl,proto3,oneof" json:"queue_url,omitempty"`
 	// For `sqs` and `s3`, such as `eu-west-1`.
 	Region *string `protobuf:"bytes,3,opt,name=region,proto3,oneof" json:"region,omitempty"`
-	// For `sqs` and `s3`. It is never shown again.
+	// For `sqs` and `s3`. Only an export shows it again.
 	AccessKeyId *string `protobuf:"bytes,4,opt,name=access_key_id,json=accessKeyId,proto3,oneof" json:"access_key_id,omitempty"`
-	// For `sqs` and `s3`. It is never shown again.
+	// For `sqs` and `s3`. Only an export shows it again.
 	SecretAccessKey *string `protobuf:"bytes,5,opt,name=secret_access_key,json=secretAccessKey,proto3,oneof" json:"secret_access_key,omitempty"`
 	// For `kafka`: where to start, each as `host:port`.
 	Brokers []string `protobuf:"bytes,6,rep,name=brokers,proto3" json:"brokers,omitempty"`
@@ -199,9 +199,9 @@ type Sasl struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// `PLAIN`, `SCRAM-SHA-256` or `SCRAM-SHA-512`.
 	Mechanism string `protobuf:"bytes,1,opt,name=mechanism,proto3" json:"mechanism,omitempty"`
-	// It is never shown again.
+	// Only an export shows it again.
 	Username *string `protobuf:"bytes,2,opt,name=username,proto3,oneof" json:"username,omitempty"`
-	// It is never shown again.
+	// Only an export shows it again.
 	Password      *string `protobuf:"bytes,3,opt,name=password,proto3,oneof" json:"password,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -263,15 +263,15 @@ type Auth struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// `basic`, or `oauth2` for the client credentials grant.
 	Type string `protobuf:"bytes,1,opt,name=type,proto3" json:"type,omitempty"`
-	// For `basic`. It is never shown again, since some receivers take a key here.
+	// For `basic`. Only an export shows it again, since some receivers take a key here.
 	Username *string `protobuf:"bytes,2,opt,name=username,proto3,oneof" json:"username,omitempty"`
-	// For `basic`. It is never shown again.
+	// For `basic`. Only an export shows it again.
 	Password *string `protobuf:"bytes,3,opt,name=password,proto3,oneof" json:"password,omitempty"`
 	// For `oauth2`: where tokens come from. The rules for `url` apply to it.
 	TokenUrl *string `protobuf:"bytes,4,opt,name=token_url,json=tokenUrl,proto3,oneof" json:"token_url,omitempty"`
 	// For `oauth2`.
 	ClientId *string `protobuf:"bytes,5,opt,name=client_id,json=clientId,proto3,oneof" json:"client_id,omitempty"`
-	// For `oauth2`. It is never shown again.
+	// For `oauth2`. Only an export shows it again.
 	ClientSecret *string `protobuf:"bytes,6,opt,name=client_secret,json=clientSecret,proto3,oneof" json:"client_secret,omitempty"`
 	// For `oauth2`: the scopes to ask for, if any.
 	Scopes []string `protobuf:"bytes,7,rep,name=scopes,proto3" json:"scopes,omitempty"`
@@ -367,7 +367,7 @@ func (x *Auth) GetAudience() string {
 	return ""
 }
 
-// Certificates for a receiver's TLS, each as PEM text. None is shown again. Verification cannot be turned off.
+// Certificates for a receiver's TLS, each as PEM text. Only an export shows them again. Verification cannot be turned off.
 type Tls struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The certificate to present, followed by any intermediate ones. It needs `client_key`.

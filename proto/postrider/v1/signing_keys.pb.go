@@ -24,7 +24,7 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// One of the operator's key pairs. Its private half is never shown.
+// One of the operator's key pairs. Only an export shows its private half.
 type SigningKey struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The key's id, as in the JWK Set.

@@ -36,7 +36,7 @@ type Webhook struct {
 	Events []string `protobuf:"bytes,3,rep,name=events,proto3" json:"events,omitempty"`
 	// Your own note about it.
 	Description *string `protobuf:"bytes,4,opt,name=description,proto3,oneof" json:"description,omitempty"`
-	// The names of the custom headers. Their values are never shown.
+	// The names of the custom headers. Only an export shows their values.
 	Headers []string `protobuf:"bytes,5,rep,name=headers,proto3" json:"headers,omitempty"`
 	// The most attempts that start in a second.
 	RateLimit *int32 `protobuf:"varint,6,opt,name=rate_limit,json=rateLimit,proto3,oneof" json:"rate_limit,omitempty"`

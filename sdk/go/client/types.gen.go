@@ -154,15 +154,15 @@ type AuditEntry struct {
 type Auth struct {
 	// `basic`, or `oauth2` for the client credentials grant.
 	Type string `json:"type"`
-	// For `basic`. It is never shown again, since some receivers take a key here.
+	// For `basic`. Only an export shows it again, since some receivers take a key here.
 	Username string `json:"username,omitzero"`
-	// For `basic`. It is never shown again.
+	// For `basic`. Only an export shows it again.
 	Password string `json:"password,omitzero"`
 	// For `oauth2`: where tokens come from. The rules for `url` apply to it.
 	TokenURL string `json:"token_url,omitzero"`
 	// For `oauth2`.
 	ClientID string `json:"client_id,omitzero"`
-	// For `oauth2`. It is never shown again.
+	// For `oauth2`. Only an export shows it again.
 	ClientSecret string `json:"client_secret,omitzero"`
 	// For `oauth2`: the scopes to ask for, if any.
 	Scopes []string `json:"scopes,omitzero"`
@@ -174,15 +174,15 @@ type Auth struct {
 type AuthInput struct {
 	// `basic`, or `oauth2` for the client credentials grant.
 	Type string `json:"type"`
-	// For `basic`. It is never shown again, since some receivers take a key here.
+	// For `basic`. Only an export shows it again, since some receivers take a key here.
 	Username string `json:"username,omitzero"`
-	// For `basic`. It is never shown again.
+	// For `basic`. Only an export shows it again.
 	Password string `json:"password,omitzero"`
 	// For `oauth2`: where tokens come from. The rules for `url` apply to it.
 	TokenURL string `json:"token_url,omitzero"`
 	// For `oauth2`.
 	ClientID string `json:"client_id,omitzero"`
-	// For `oauth2`. It is never shown again.
+	// For `oauth2`. Only an export shows it again.
 	ClientSecret string `json:"client_secret,omitzero"`
 	// For `oauth2`: the scopes to ask for, if any.
 	Scopes []string `json:"scopes,omitzero"`
@@ -505,9 +505,9 @@ type Destination struct {
 	QueueURL string `json:"queue_url,omitzero"`
 	// For `sqs` and `s3`, such as `eu-west-1`.
 	Region string `json:"region,omitzero"`
-	// For `sqs` and `s3`. It is never shown again.
+	// For `sqs` and `s3`. Only an export shows it again.
 	AccessKeyID string `json:"access_key_id,omitzero"`
-	// For `sqs` and `s3`. It is never shown again.
+	// For `sqs` and `s3`. Only an export shows it again.
 	SecretAccessKey string `json:"secret_access_key,omitzero"`
 	// For `kafka`: where to start, each as `host:port`.
 	Brokers []string `json:"brokers,omitzero"`
@@ -541,9 +541,9 @@ type DestinationInput struct {
 	QueueURL string `json:"queue_url,omitzero"`
 	// For `sqs` and `s3`, such as `eu-west-1`.
 	Region string `json:"region,omitzero"`
-	// For `sqs` and `s3`. It is never shown again.
+	// For `sqs` and `s3`. Only an export shows it again.
 	AccessKeyID string `json:"access_key_id,omitzero"`
-	// For `sqs` and `s3`. It is never shown again.
+	// For `sqs` and `s3`. Only an export shows it again.
 	SecretAccessKey string `json:"secret_access_key,omitzero"`
 	// For `kafka`: where to start, each as `host:port`.
 	Brokers []string `json:"brokers,omitzero"`
@@ -1617,7 +1617,8 @@ type RecoverResponse struct {
 // ReplayObstacle: What keeps a delivery from being sent by hand.
 type ReplayObstacle struct {
 	// `removed`, `paused`, `lapsed`, `unusable` (a fault of ours), `test_mode`, `subscription_changed`,
-	// `source_changed`, `source_expired`, `data_gone`, `order`, `replay_limit`, `replay_window` or `quota_exceeded`.
+	// `source_changed`, `source_expired`, `event_erased`, `data_gone`, `order`, `replay_limit`, `replay_window` or
+	// `quota_exceeded`.
 	Reason string `json:"reason"`
 	// The same as a sentence. Its wording may change.
 	Detail string `json:"detail"`
@@ -1687,9 +1688,9 @@ type SampleEventInput struct {
 type SASL struct {
 	// `PLAIN`, `SCRAM-SHA-256` or `SCRAM-SHA-512`.
 	Mechanism string `json:"mechanism"`
-	// It is never shown again.
+	// Only an export shows it again.
 	Username string `json:"username,omitzero"`
-	// It is never shown again.
+	// Only an export shows it again.
 	Password string `json:"password,omitzero"`
 }
 
@@ -1697,9 +1698,9 @@ type SASL struct {
 type SASLInput struct {
 	// `PLAIN`, `SCRAM-SHA-256` or `SCRAM-SHA-512`.
 	Mechanism string `json:"mechanism"`
-	// It is never shown again.
+	// Only an export shows it again.
 	Username string `json:"username,omitzero"`
-	// It is never shown again.
+	// Only an export shows it again.
 	Password string `json:"password,omitzero"`
 }
 
@@ -1764,7 +1765,7 @@ type SendTestResponse struct {
 	Status string `json:"status"`
 }
 
-// SigningKey: One of the operator's key pairs. Its private half is never shown.
+// SigningKey: One of the operator's key pairs. Only an export shows its private half.
 type SigningKey struct {
 	// The key's id, as in the JWK Set.
 	Kid string `json:"kid"`
@@ -1799,8 +1800,8 @@ type SuccessRates struct {
 	Rates map[string]float64 `json:"rates"`
 }
 
-// TLS: Certificates for a receiver's TLS, each as PEM text. None is shown again. Verification cannot be turned
-// off.
+// TLS: Certificates for a receiver's TLS, each as PEM text. Only an export shows them again. Verification cannot
+// be turned off.
 type TLS struct {
 	// The certificate to present, followed by any intermediate ones. It needs `client_key`.
 	ClientCertificate *string `json:"client_certificate"`
@@ -1810,8 +1811,8 @@ type TLS struct {
 	CA *string `json:"ca"`
 }
 
-// TLSInput: Certificates for a receiver's TLS, each as PEM text. None is shown again. Verification cannot be
-// turned off.
+// TLSInput: Certificates for a receiver's TLS, each as PEM text. Only an export shows them again. Verification
+// cannot be turned off.
 type TLSInput struct {
 	// The certificate to present, followed by any intermediate ones. It needs `client_key`.
 	ClientCertificate string `json:"client_certificate,omitzero"`
@@ -1958,7 +1959,7 @@ type Webhook struct {
 	Events []string `json:"events"`
 	// Your own note about it.
 	Description *string `json:"description"`
-	// The names of the custom headers. Their values are never shown.
+	// The names of the custom headers. Only an export shows their values.
 	Headers []string `json:"headers"`
 	// The most attempts that start in a second.
 	RateLimit *int `json:"rate_limit"`

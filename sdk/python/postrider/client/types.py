@@ -157,15 +157,15 @@ class Auth(_Auth, total=False):
     How Postrider signs in to a receiver. It becomes each request's `Authorization` header.
     """
 
-    # For `basic`. It is never shown again, since some receivers take a key here.
+    # For `basic`. Only an export shows it again, since some receivers take a key here.
     username: str
-    # For `basic`. It is never shown again.
+    # For `basic`. Only an export shows it again.
     password: str
     # For `oauth2`: where tokens come from. The rules for `url` apply to it.
     token_url: str
     # For `oauth2`.
     client_id: str
-    # For `oauth2`. It is never shown again.
+    # For `oauth2`. Only an export shows it again.
     client_secret: str
     # For `oauth2`: the scopes to ask for, if any.
     scopes: list[str]
@@ -183,15 +183,15 @@ class AuthInput(_AuthInput, total=False):
     How Postrider signs in to a receiver. It becomes each request's `Authorization` header.
     """
 
-    # For `basic`. It is never shown again, since some receivers take a key here.
+    # For `basic`. Only an export shows it again, since some receivers take a key here.
     username: str | None
-    # For `basic`. It is never shown again.
+    # For `basic`. Only an export shows it again.
     password: str | None
     # For `oauth2`: where tokens come from. The rules for `url` apply to it.
     token_url: str | None
     # For `oauth2`.
     client_id: str | None
-    # For `oauth2`. It is never shown again.
+    # For `oauth2`. Only an export shows it again.
     client_secret: str | None
     # For `oauth2`: the scopes to ask for, if any.
     scopes: list[str]
@@ -393,9 +393,9 @@ class Destination(_Destination, total=False):
     queue_url: str
     # For `sqs` and `s3`, such as `eu-west-1`.
     region: str
-    # For `sqs` and `s3`. It is never shown again.
+    # For `sqs` and `s3`. Only an export shows it again.
     access_key_id: str
-    # For `sqs` and `s3`. It is never shown again.
+    # For `sqs` and `s3`. Only an export shows it again.
     secret_access_key: str
     # For `kafka`: where to start, each as `host:port`.
     brokers: list[str]
@@ -434,9 +434,9 @@ class DestinationInput(_DestinationInput, total=False):
     queue_url: str | None
     # For `sqs` and `s3`, such as `eu-west-1`.
     region: str | None
-    # For `sqs` and `s3`. It is never shown again.
+    # For `sqs` and `s3`. Only an export shows it again.
     access_key_id: str | None
-    # For `sqs` and `s3`. It is never shown again.
+    # For `sqs` and `s3`. Only an export shows it again.
     secret_access_key: str | None
     # For `kafka`: where to start, each as `host:port`.
     brokers: list[str]
@@ -1450,7 +1450,7 @@ class ReplayObstacle(TypedDict):
     """
 
     # `removed`, `paused`, `lapsed`, `unusable` (a fault of ours), `test_mode`, `subscription_changed`,
-    # `source_changed`, `source_expired`, `data_gone`, `order`, `replay_limit`, `replay_window` or
+    # `source_changed`, `source_expired`, `event_erased`, `data_gone`, `order`, `replay_limit`, `replay_window` or
     # `quota_exceeded`.
     reason: str
     # The same as a sentence. Its wording may change.
@@ -1539,9 +1539,9 @@ class Sasl(_Sasl, total=False):
     How Postrider signs in to Kafka.
     """
 
-    # It is never shown again.
+    # Only an export shows it again.
     username: str
-    # It is never shown again.
+    # Only an export shows it again.
     password: str
 
 
@@ -1555,9 +1555,9 @@ class SaslInput(_SaslInput, total=False):
     How Postrider signs in to Kafka.
     """
 
-    # It is never shown again.
+    # Only an export shows it again.
     username: str | None
-    # It is never shown again.
+    # Only an export shows it again.
     password: str | None
 
 
@@ -1615,7 +1615,7 @@ class SendTestResponse(TypedDict):
 
 class SigningKey(TypedDict):
     """
-    One of the operator's key pairs. Its private half is never shown.
+    One of the operator's key pairs. Only an export shows its private half.
     """
 
     # The key's id, as in the JWK Set.
@@ -1660,7 +1660,8 @@ class SuccessRates(TypedDict):
 
 class Tls(TypedDict):
     """
-    Certificates for a receiver's TLS, each as PEM text. None is shown again. Verification cannot be turned off.
+    Certificates for a receiver's TLS, each as PEM text. Only an export shows them again. Verification cannot be
+    turned off.
     """
 
     # The certificate to present, followed by any intermediate ones. It needs `client_key`.
@@ -1673,7 +1674,8 @@ class Tls(TypedDict):
 
 class TlsInput(TypedDict, total=False):
     """
-    Certificates for a receiver's TLS, each as PEM text. None is shown again. Verification cannot be turned off.
+    Certificates for a receiver's TLS, each as PEM text. Only an export shows them again. Verification cannot be
+    turned off.
     """
 
     # The certificate to present, followed by any intermediate ones. It needs `client_key`.
@@ -1774,7 +1776,7 @@ class _Webhook(TypedDict):
     events: list[str]
     # Your own note about it.
     description: str | None
-    # The names of the custom headers. Their values are never shown.
+    # The names of the custom headers. Only an export shows their values.
     headers: list[str]
     # The most attempts that start in a second.
     rate_limit: int | None

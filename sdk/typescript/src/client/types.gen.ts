@@ -166,15 +166,15 @@ export interface components {
         Auth: {
             /** @description `basic`, or `oauth2` for the client credentials grant. */
             type: string;
-            /** @description For `basic`. It is never shown again, since some receivers take a key here. */
+            /** @description For `basic`. Only an export shows it again, since some receivers take a key here. */
             username?: string;
-            /** @description For `basic`. It is never shown again. */
+            /** @description For `basic`. Only an export shows it again. */
             password?: string;
             /** @description For `oauth2`: where tokens come from. The rules for `url` apply to it. */
             token_url?: string;
             /** @description For `oauth2`. */
             client_id?: string;
-            /** @description For `oauth2`. It is never shown again. */
+            /** @description For `oauth2`. Only an export shows it again. */
             client_secret?: string;
             /** @description For `oauth2`: the scopes to ask for, if any. */
             scopes?: string[];
@@ -185,15 +185,15 @@ export interface components {
         AuthInput: {
             /** @description `basic`, or `oauth2` for the client credentials grant. */
             type: string;
-            /** @description For `basic`. It is never shown again, since some receivers take a key here. */
+            /** @description For `basic`. Only an export shows it again, since some receivers take a key here. */
             username?: string | null;
-            /** @description For `basic`. It is never shown again. */
+            /** @description For `basic`. Only an export shows it again. */
             password?: string | null;
             /** @description For `oauth2`: where tokens come from. The rules for `url` apply to it. */
             token_url?: string | null;
             /** @description For `oauth2`. */
             client_id?: string | null;
-            /** @description For `oauth2`. It is never shown again. */
+            /** @description For `oauth2`. Only an export shows it again. */
             client_secret?: string | null;
             /** @description For `oauth2`: the scopes to ask for, if any. */
             scopes?: string[];
@@ -558,9 +558,9 @@ export interface components {
             queue_url?: string;
             /** @description For `sqs` and `s3`, such as `eu-west-1`. */
             region?: string;
-            /** @description For `sqs` and `s3`. It is never shown again. */
+            /** @description For `sqs` and `s3`. Only an export shows it again. */
             access_key_id?: string;
-            /** @description For `sqs` and `s3`. It is never shown again. */
+            /** @description For `sqs` and `s3`. Only an export shows it again. */
             secret_access_key?: string;
             /** @description For `kafka`: where to start, each as `host:port`. */
             brokers?: string[];
@@ -591,9 +591,9 @@ export interface components {
             queue_url?: string | null;
             /** @description For `sqs` and `s3`, such as `eu-west-1`. */
             region?: string | null;
-            /** @description For `sqs` and `s3`. It is never shown again. */
+            /** @description For `sqs` and `s3`. Only an export shows it again. */
             access_key_id?: string | null;
-            /** @description For `sqs` and `s3`. It is never shown again. */
+            /** @description For `sqs` and `s3`. Only an export shows it again. */
             secret_access_key?: string | null;
             /** @description For `kafka`: where to start, each as `host:port`. */
             brokers?: string[];
@@ -1868,7 +1868,7 @@ export interface components {
         };
         /** @description What keeps a delivery from being sent by hand. */
         ReplayObstacle: {
-            /** @description `removed`, `paused`, `lapsed`, `unusable` (a fault of ours), `test_mode`, `subscription_changed`, `source_changed`, `source_expired`, `data_gone`, `order`, `replay_limit`, `replay_window` or `quota_exceeded`. */
+            /** @description `removed`, `paused`, `lapsed`, `unusable` (a fault of ours), `test_mode`, `subscription_changed`, `source_changed`, `source_expired`, `event_erased`, `data_gone`, `order`, `replay_limit`, `replay_window` or `quota_exceeded`. */
             reason: string;
             /** @description The same as a sentence. Its wording may change. */
             detail: string;
@@ -1949,18 +1949,18 @@ export interface components {
         Sasl: {
             /** @description `PLAIN`, `SCRAM-SHA-256` or `SCRAM-SHA-512`. */
             mechanism: string;
-            /** @description It is never shown again. */
+            /** @description Only an export shows it again. */
             username?: string;
-            /** @description It is never shown again. */
+            /** @description Only an export shows it again. */
             password?: string;
         };
         /** @description How Postrider signs in to Kafka. */
         SaslInput: {
             /** @description `PLAIN`, `SCRAM-SHA-256` or `SCRAM-SHA-512`. */
             mechanism: string;
-            /** @description It is never shown again. */
+            /** @description Only an export shows it again. */
             username?: string | null;
-            /** @description It is never shown again. */
+            /** @description Only an export shows it again. */
             password?: string | null;
         };
         /** @description A search to save. */
@@ -2026,7 +2026,7 @@ export interface components {
             /** @description `pending`, or `cancelled` in test mode. Being queued is no proof of delivery. */
             status: string;
         };
-        /** @description One of the operator's key pairs. Its private half is never shown. */
+        /** @description One of the operator's key pairs. Only an export shows its private half. */
         SigningKey: {
             /** @description The key's id, as in the JWK Set. */
             kid: string;
@@ -2071,7 +2071,7 @@ export interface components {
                 [key: string]: number;
             };
         };
-        /** @description Certificates for a receiver's TLS, each as PEM text. None is shown again. Verification cannot be turned off. */
+        /** @description Certificates for a receiver's TLS, each as PEM text. Only an export shows them again. Verification cannot be turned off. */
         Tls: {
             /** @description The certificate to present, followed by any intermediate ones. It needs `client_key`. */
             client_certificate: string | null;
@@ -2080,7 +2080,7 @@ export interface components {
             /** @description The authorities to trust for this receiver, in place of the usual ones. */
             ca: string | null;
         };
-        /** @description Certificates for a receiver's TLS, each as PEM text. None is shown again. Verification cannot be turned off. */
+        /** @description Certificates for a receiver's TLS, each as PEM text. Only an export shows them again. Verification cannot be turned off. */
         TlsInput: {
             /** @description The certificate to present, followed by any intermediate ones. It needs `client_key`. */
             client_certificate?: string | null;
@@ -2243,7 +2243,7 @@ export interface components {
             events: string[];
             /** @description Your own note about it. */
             description: string | null;
-            /** @description The names of the custom headers. Their values are never shown. */
+            /** @description The names of the custom headers. Only an export shows their values. */
             headers: string[];
             /**
              * Format: int32
