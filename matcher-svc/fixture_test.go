@@ -30,6 +30,7 @@ import (
 const (
 	serviceToken = "service-token"
 	publisherKey = "publisher-key"
+	viewerKey    = "viewer-key"
 	workspaceKey = "workspace-key"
 	readerKey    = "reader-key"
 	watcherKey   = "watcher-key"
@@ -53,6 +54,8 @@ func (f *fakeSubscriptions) Identify(_ context.Context, req *peerv1.IdentifyRequ
 	switch {
 	case bytes.Equal(req.GetKeyHash(), auth.HashKey(publisherKey)):
 		return &peerv1.IdentifyResponse{Role: postriderv1.Role_ROLE_PUBLISHER}, nil
+	case bytes.Equal(req.GetKeyHash(), auth.HashKey(viewerKey)):
+		return &peerv1.IdentifyResponse{Role: postriderv1.Role_ROLE_VIEWER}, nil
 	case bytes.Equal(req.GetKeyHash(), auth.HashKey(workspaceKey)):
 		return &peerv1.IdentifyResponse{Role: postriderv1.Role_ROLE_WORKSPACE, WorkspaceId: "acme"}, nil
 	case bytes.Equal(req.GetKeyHash(), auth.HashKey(watcherKey)):

@@ -92,6 +92,7 @@ func Run(ctx context.Context, cfg Config, env service.Env) error {
 	eraser := erasure.Runner{Service: erasure.Matcher, Coordinator: erasure.Remote(erasures), DB: db, Steps: erase.Steps(db, erasures, replies, env.Now), Log: env.Log}
 	postriderv1.RegisterWatchlistServiceServer(server, watches)
 	postriderv1.RegisterPublishServiceServer(server, publish.NewService(batcher))
+	postriderv1.RegisterBacklogServiceServer(server, &backlog.Service{Backlog: waiting})
 	postriderv1.RegisterFilterServiceServer(server, &filtercheck.Service{History: events, Feed: feed, View: current})
 	peerv1.RegisterEventServiceServer(server, &peer.Events{History: events, Missed: &missed.Finder{History: events, Feed: feed}, Batcher: batcher, Hot: hot})
 	peerv1.RegisterEventEraserServiceServer(server, &erase.Events{DB: db, Replies: replies})

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -82,6 +83,27 @@ func TestABackfillWaitsWhileItsWorkspacesLaneIsFull(t *testing.T) {
 	f.exec(`DELETE FROM outbox`)
 	f.awaitBackfills()
 	assert.Len(t, f.sentTo("search"), 301)
+}
+
+func TestMatchesAreCountedUntilTheDispatcherTakesThem(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	f.feed.put(subscription("one", "acme", "*"), subscription("two", "acme", "*"), subscription("three", "globex", "*"))
+	f.publish(order("globex", ""))
+	_, err := f.publishBatch(slices.Repeat([]*postriderv1.PublishRequest{order("acme", "")}, 1000)...)
+	require.NoError(t, err)
+	viewer := postriderv1.NewBacklogServiceClient(f.dial(f.address, viewerKey))
+	await := func(total int64) (counts *postriderv1.CountMatchesResponse) {
+		require.Eventually(t, func() bool {
+			counts, err = viewer.CountMatches(t.Context(), &postriderv1.CountMatchesRequest{})
+			return err == nil && counts.GetTotal() == total
+		}, time.Minute, 100*time.Millisecond)
+		return counts
+	}
+
+	assert.Greater(t, await(2001).GetWaiting()["acme"], int64(1000))
+	f.exec(`DELETE FROM outbox`)
+	assert.Empty(t, await(0).GetWaiting())
 }
 
 func TestABackfillGivesWayInTheMiddleOfOneCostlyEvent(t *testing.T) {

@@ -67,7 +67,7 @@ tags:
     services: [PublishService]
   - name: Workspaces
     description: "For the operator. There is one for each customer."
-    services: [WorkspaceService, LimitService]
+    services: [WorkspaceService, LimitService, BacklogService]
   - name: API keys
     description: "For the operator. Only their hashes are stored."
     services: [KeyService]

@@ -116,7 +116,7 @@ func Run(ctx context.Context, cfg Config, env service.Env) error {
 	postriderv1.RegisterRotationServiceServer(server, webhook.NewRotationServer(registry))
 	postriderv1.RegisterSavedSearchServiceServer(server, search.NewServer(registry))
 	postriderv1.RegisterEndpointServiceServer(server, endpoint.NewServer(registry))
-	postriderv1.RegisterParcelServiceServer(server, area.NewDirectory(db))
+	postriderv1.RegisterParcelServiceServer(server, area.NewDirectory(db, env.Now))
 	postriderv1.RegisterImportServiceServer(server, imports)
 	postriderv1.RegisterEventTypeServiceServer(server, eventtype.NewServer(db, catalog, env.Now))
 	peerv1.RegisterCareServiceServer(server, subscriptionadmin.NewServer(readDB, registry))

@@ -118,13 +118,13 @@ func (c Caller) Authorize(access *postriderv1.Access) error {
 	case postriderv1.Role_ROLE_OPERATOR:
 		switch {
 		case !c.IsOperator():
-			return fault.New(fault.ScopeMissing, "this call needs the operator key")
+			return fault.New(fault.ScopeMissing, "this call needs the operator key, or a key with the role %s", rolesFor(access))
 		case !admin && !access.GetViewer() && !supports:
 			return c.needsRole(access)
 		}
 	case postriderv1.Role_ROLE_PUBLISHER:
 		if !admin && c.Role != wanted {
-			return fault.New(fault.ScopeMissing, "this call needs a publisher key or the operator key")
+			return fault.New(fault.ScopeMissing, "this call needs a publisher key or the operator key, or a key with the role admin")
 		}
 	case postriderv1.Role_ROLE_WORKSPACE:
 		switch allowed := c.HasScope(access.GetScope()) || supports; {
@@ -153,11 +153,18 @@ func (c Caller) Authorize(access *postriderv1.Access) error {
 }
 
 func (c Caller) needsRole(access *postriderv1.Access) error {
-	needed := RoleAdmin
-	if access.GetSupport() {
-		needed = RoleSupport + " or " + RoleAdmin
+	return fault.New(fault.ScopeMissing, "this call needs a key with the role %s, and this one has %s", rolesFor(access), c.RoleName())
+}
+
+func rolesFor(access *postriderv1.Access) string {
+	switch {
+	case access.GetViewer():
+		return "viewer, support or admin"
+	case access.GetSupport():
+		return "support or admin"
+	default:
+		return RoleAdmin
 	}
-	return fault.New(fault.ScopeMissing, "this call needs a key with the role %s, and this one has %s", needed, c.RoleName())
 }
 
 // IsOperator is true of the operator key, and of viewer, support and admin keys.

@@ -118,6 +118,14 @@ class ClientTest(unittest.TestCase):
         self.assertEqual(seen[0]["body"], '{"target_price":0.12345678901234567890123}')
         self.assertEqual(watch, {"target_price": Decimal("0.12345678901234567890123"), "current_price": 0.1})
 
+    def test_data_that_python_has_no_type_for_can_be_read_and_sent(self):
+        data = r'{"huge":1e999999999999999999999,"half":"\ud800"}'
+        seen = self.script(ok(f'{{"data":{data}}}'), ok())
+        stored = self.api.get_event("e")["data"]
+        self.assertEqual(stored.raw, data.encode())
+        self.api.publish(type="a", data={"half": stored["half"]})
+        self.assertEqual(seen[1]["body"], r'{"type":"a","data":{"half":"\ud800"}}')
+
     def test_a_mistake_is_refused_before_anything_is_sent(self):
         seen = self.script()
         for raw in [*(text.encode() for text in CASES["not_json"]), b'"\xff"', "{}".encode("utf-16")]:

@@ -200,7 +200,7 @@ func callOperatorRoutes(d *apiDocument, pr *rig.Rig) {
 	d.call(operator, "DELETE /v1/admin/keys/{id}", "", key)
 	broadcast := d.call(operator, "POST /v1/events", `{"type": "nobody.takes.this", "broadcast": true, "data": {}}`).Get("id").Str
 	d.call(operator, "DELETE /v1/events/{id}?broadcast=true", "", broadcast)
-	d.call(operator, "DELETE /v1/events?broadcast=true&subject=nobody", "")
+	d.call(operator, "GET /v1/admin/event-erasures/{id}", "", d.call(operator, "DELETE /v1/events?broadcast=true&subject=nobody", "").Get("id").Str)
 	d.call(operator, "POST /v1/admin/signing-keys", `{"kind": "ed25519"}`)
 	kid := d.call(operator, "POST /v1/admin/signing-keys", `{"kind": "ed25519", "delay": "1h", "overlap": "1h"}`).Get("kid").Str
 	d.call(operator, "GET /v1/admin/signing-keys", "")
@@ -273,6 +273,7 @@ func callDeliveryRoutes(d *apiDocument, pr *rig.Rig) {
 	d.call(ws, "GET /v1/webhook-metrics/success-rates?subscription_id={id}", "", id)
 	d.call(pr.Operator, "GET /v1/admin/incident-counts", "")
 	d.call(pr.Operator, "GET /v1/admin/backlog-counts", "")
+	d.call(pr.Operator, "GET /v1/admin/match-counts", "")
 	d.call(ws, "GET /v1/webhook-metrics", "")
 
 	d.call(ws, "POST /v1/webhook-deliveries/{id}/resolve", `{"outcome": "failed"}`, delivery)

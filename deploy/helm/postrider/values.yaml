@@ -76,8 +76,8 @@ gateway:
   resources:
     requests: {cpu: 250m, memory: 256Mi}
     limits: {memory: 1Gi}
-  # /readyz takes the gateways out of service while any backend has no healthy replica. /healthz leaves them in.
-  readinessPath: /readyz
+  # /healthz keeps the gateways in service while a backend is down, so that the others' routes work. /readyz takes them out.
+  readinessPath: /healthz
   service:
     type: ClusterIP
     port: 8080
@@ -126,6 +126,8 @@ podSecurityContext:
   runAsGroup: 65532
   fsGroup: 65532
   seccompProfile: {type: RuntimeDefault}
+# Variables that are not Postrider's, such as GOMEMLIMIT, as a container's `env` has them.
+extraEnv: []
 podLabels: {}
 podAnnotations: {}
 serviceAccountName: ""

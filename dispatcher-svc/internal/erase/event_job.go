@@ -47,9 +47,6 @@ type job struct {
 	// Place is within a pass of scrubbing, and Again is set if another must follow.
 	Place store.Place `json:"place"`
 	Again bool        `json:"again"`
-
-	// erased and cancelled count for the call's answer.
-	erased, cancelled int64
 }
 
 // step does a bounded piece of the job, and saves it. It reports whether the job waits for other work.
@@ -116,8 +113,10 @@ func (s *Events) empty(ctx context.Context, j *job, page foundPage) error {
 		return err
 	}
 	erased, err := s.Store.EraseEvents(ctx, s.Now(), j.ID, j.Audience, page.events)
-	s.Store.AfterCommit(ctx, func() { j.erased += erased })
-	return err
+	if err != nil {
+		return err
+	}
+	return s.count(ctx, j, erased, 0)
 }
 
 // clear also cancels the page's first deliveries, so that those need not wait for a long search.
@@ -176,10 +175,14 @@ func (s *Events) scrub(ctx context.Context, j *job) (waiting bool, err error) {
 
 func (s *Events) scrubSome(ctx context.Context, j *job, keys []int64, after store.Place) (store.Scrubbed, error) {
 	done, err := s.Store.ScrubDeliveries(ctx, s.Now(), keys, after)
-	if j.cancelled += done.Cancelled; done.Cancelled > 0 {
-		s.LinesMoved.Notify()
+	if err != nil || done.Cancelled == 0 {
+		return done, err
 	}
-	return done, err
+	s.LinesMoved.Notify()
+	// They are cancelled already, so the end of a call must not lose their count.
+	ctx, cancel := loop.Outlive(ctx, time.Second)
+	defer cancel()
+	return done, s.count(ctx, j, 0, done.Cancelled)
 }
 
 // drain forgets the subject last, since a row that was on its way brings its revision back.
@@ -229,6 +232,13 @@ func (s *Events) save(ctx context.Context, j *job) error {
 	}
 	if saved == 0 {
 		j.Phase = finished
+	}
+	return nil
+}
+
+func (s *Events) count(ctx context.Context, j *job, erased, cancelled int64) error {
+	if _, err := s.Store.Exec(ctx, `UPDATE event_erasures SET erased = erased + $2, cancelled = cancelled + $3 WHERE id = $1`, j.ID, erased, cancelled); err != nil {
+		return fmt.Errorf("count what is erased: %w", err)
 	}
 	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"strconv"
 	"time"
 
 	"go.uber.org/zap"
@@ -93,14 +94,45 @@ func (s *Events) erase(ctx context.Context, j *job, entry audittrail.Entry) (*po
 	}
 	if j.ID != 0 {
 		s.work(ctx, j)
+		return s.progress(ctx, j.ID)
 	}
-	var unfinished bool
-	err := s.Store.Get(ctx, &unfinished, `SELECT EXISTS (SELECT FROM event_erasures WHERE audience = $1 AND digest = $2 AND progress IS NOT NULL)`, j.Audience, digest[:])
+	// A repeat that has found nothing new answers for the earlier erasure, while that goes on.
+	err := s.Store.Get(ctx, &j.ID, `SELECT coalesce(max(id), 0) FROM event_erasures WHERE audience = $1 AND digest = $2 AND progress IS NOT NULL`, j.Audience, digest[:])
 	if err != nil {
 		return nil, fmt.Errorf("look for unfinished erasures: %w", err)
 	}
-	reply := &postriderv1.EventErasure{Status: erasure.StatusDone, Events: j.erased, Cancelled: j.cancelled}
-	if unfinished {
+	if j.ID != 0 {
+		return s.progress(ctx, j.ID)
+	}
+	return &postriderv1.EventErasure{Status: erasure.StatusDone}, nil
+}
+
+// GetEventErasure implements postriderv1.EventErasureServiceServer.
+func (s *Events) GetEventErasure(ctx context.Context, req *postriderv1.GetEventErasureRequest) (*postriderv1.EventErasure, error) {
+	id, err := strconv.ParseInt(req.GetId(), 10, 64)
+	if err != nil {
+		return nil, fault.Missing("erasure", req.GetId())
+	}
+	return s.progress(ctx, id)
+}
+
+// progress is done only when the earlier jobs for the same events are too, since a job leaves to them what they have found.
+func (s *Events) progress(ctx context.Context, id int64) (*postriderv1.EventErasure, error) {
+	var row struct {
+		Erased, Cancelled int64
+		Unfinished        bool
+	}
+	reply := &postriderv1.EventErasure{Id: new(strconv.FormatInt(id, 10)), Status: erasure.StatusDone}
+	err := s.Store.Get(ctx, &row, `
+		SELECT erased, cancelled,
+			EXISTS (SELECT FROM event_erasures WHERE audience = e.audience AND digest = e.digest AND id <= e.id AND progress IS NOT NULL) AS unfinished
+		FROM event_erasures e WHERE id = $1`, id)
+	if errors.Is(err, sql.ErrNoRows) {
+		return nil, fault.Missing("erasure", reply.GetId())
+	} else if err != nil {
+		return nil, fmt.Errorf("read an erasure: %w", err)
+	}
+	if reply.Events, reply.Cancelled = row.Erased, row.Cancelled; row.Unfinished {
 		reply.Status = erasure.StatusErasing
 	}
 	return reply, nil
@@ -132,7 +164,7 @@ func (s *Events) begin(ctx context.Context, j *job, digest []byte, entry audittr
 		if err := s.insert(ctx, j, digest); err != nil {
 			return err
 		}
-		if err := s.empty(ctx, j, page); err != nil || !isNew {
+		if err := s.empty(ctx, j, page); err != nil {
 			return err
 		}
 		return audittrail.WriteOperator(ctx, s.Store.DB, auth.CallerOf(ctx), s.Now(), j.Audience, entry)

@@ -12,7 +12,15 @@ var (
 	errUnconfirmed = fault.Invalid("confirm: this is not the workspace's id, so nothing was erased")
 )
 
-func (rc *requestContext) showErase() error { return rc.renderErase(nil) }
+func (rc *requestContext) showErase() (err error) {
+	var erased *postriderv1.EventErasure
+	if id := rc.Form.Text("erasure"); id != "" {
+		if erased, err = rc.eventErasures.GetEventErasure(rc.ctx, &postriderv1.GetEventErasureRequest{Id: id}); err != nil {
+			return err
+		}
+	}
+	return rc.renderErase(erased)
+}
 
 // renderErase takes the answer to an erasure, or nil.
 func (rc *requestContext) renderErase(erased *postriderv1.EventErasure) error {
@@ -39,8 +47,8 @@ func (rc *requestContext) eraseEvents() (err error) {
 	if err != nil {
 		return rc.showRefusal(err, (*requestContext).showErase)
 	}
-	// Otherwise the form stays filled, to be sent again or corrected.
-	if erased.GetStatus() == "done" && erased.GetEvents() > 0 {
+	// Otherwise the form stays filled, to be corrected.
+	if erased.GetStatus() != "done" || erased.GetEvents() > 0 {
 		rc.Form.Values = url.Values{}
 	}
 	return rc.renderErase(erased)

@@ -371,22 +371,70 @@ func (x *EraseSubjectRequest) GetBroadcast() bool {
 	return false
 }
 
-// What has been erased of some events.
+// Names the erasure of events to get.
+type GetEventErasureRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The `id` that erasing answered with.
+	Id            string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetEventErasureRequest) Reset() {
+	*x = GetEventErasureRequest{}
+	mi := &file_postrider_v1_erasures_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetEventErasureRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetEventErasureRequest) ProtoMessage() {}
+
+func (x *GetEventErasureRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_postrider_v1_erasures_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetEventErasureRequest.ProtoReflect.Descriptor instead.
+func (*GetEventErasureRequest) Descriptor() ([]byte, []int) {
+	return file_postrider_v1_erasures_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *GetEventErasureRequest) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+// The erasure of an event or a subject.
 type EventErasure struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// `done`, or `erasing` if a job is finishing the work. Repeat the call to learn when it has.
+	// `done`, or `erasing` while a job finishes the work.
 	Status string `protobuf:"bytes,1,opt,name=status,proto3" json:"status,omitempty"`
-	// How many events this call erased. One that had been erased before is not counted.
+	// How many events it has erased so far. One that had been erased before is not counted.
 	Events int64 `protobuf:"varint,2,opt,name=events,proto3" json:"events,omitempty"`
-	// How many unsent deliveries this call cancelled.
-	Cancelled     int64 `protobuf:"varint,3,opt,name=cancelled,proto3" json:"cancelled,omitempty"`
+	// How many unsent deliveries it has cancelled so far.
+	Cancelled int64 `protobuf:"varint,3,opt,name=cancelled,proto3" json:"cancelled,omitempty"`
+	// For `GET /v1/admin/event-erasures/{id}`. It is null if nothing was left to do.
+	Id            *string `protobuf:"bytes,4,opt,name=id,proto3,oneof" json:"id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *EventErasure) Reset() {
 	*x = EventErasure{}
-	mi := &file_postrider_v1_erasures_proto_msgTypes[6]
+	mi := &file_postrider_v1_erasures_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -398,7 +446,7 @@ func (x *EventErasure) String() string {
 func (*EventErasure) ProtoMessage() {}
 
 func (x *EventErasure) ProtoReflect() protoreflect.Message {
-	mi := &file_postrider_v1_erasures_proto_msgTypes[6]
+	mi := &file_postrider_v1_erasures_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -411,7 +459,7 @@ func (x *EventErasure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EventErasure.ProtoReflect.Descriptor instead.
 func (*EventErasure) Descriptor() ([]byte, []int) {
-	return file_postrider_v1_erasures_proto_rawDescGZIP(), []int{6}
+	return file_postrider_v1_erasures_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *EventErasure) GetStatus() string {
@@ -433,6 +481,13 @@ func (x *EventErasure) GetCancelled() int64 {
 		return x.Cancelled
 	}
 	return 0
+}
+
+func (x *EventErasure) GetId() string {
+	if x != nil && x.Id != nil {
+		return *x.Id
+	}
+	return ""
 }
 
 var File_postrider_v1_erasures_proto protoreflect.FileDescriptor
@@ -460,20 +515,25 @@ const file_postrider_v1_erasures_proto_rawDesc = "" +
 	"\tbroadcast\x18\x02 \x01(\bR\tbroadcast\"S\n" +
 	"\x13EraseSubjectRequest\x12\x1e\n" +
 	"\asubject\x18\x01 \x01(\tB\x04\xa8\xb2\x19\x01R\asubject\x12\x1c\n" +
-	"\tbroadcast\x18\x02 \x01(\bR\tbroadcast\"\\\n" +
+	"\tbroadcast\x18\x02 \x01(\bR\tbroadcast\"(\n" +
+	"\x16GetEventErasureRequest\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\"x\n" +
 	"\fEventErasure\x12\x16\n" +
 	"\x06status\x18\x01 \x01(\tR\x06status\x12\x16\n" +
 	"\x06events\x18\x02 \x01(\x03R\x06events\x12\x1c\n" +
-	"\tcancelled\x18\x03 \x01(\x03R\tcancelled2\xfa\x01\n" +
+	"\tcancelled\x18\x03 \x01(\x03R\tcancelled\x12\x13\n" +
+	"\x02id\x18\x04 \x01(\tH\x00R\x02id\x88\x01\x01B\x05\n" +
+	"\x03_id2\xfa\x01\n" +
 	"\x0eErasureService\x12y\n" +
 	"\x0eEraseWorkspace\x12#.postrider.v1.EraseWorkspaceRequest\x1a\x15.postrider.v1.Erasure\"+\x8a\xb2\x19\x02\b\x01\x98\xb2\x19\x01\x82\xd3\xe4\x93\x02\x1b*\x19/v1/admin/workspaces/{id}\x12m\n" +
 	"\n" +
-	"GetErasure\x12\x1f.postrider.v1.GetErasureRequest\x1a\x15.postrider.v1.Erasure\"'\x8a\xb2\x19\x04\b\x01\x18\x01\x82\xd3\xe4\x93\x02\x19\x12\x17/v1/admin/erasures/{id}2\xf0\x01\n" +
+	"GetErasure\x12\x1f.postrider.v1.GetErasureRequest\x1a\x15.postrider.v1.Erasure\"'\x8a\xb2\x19\x04\b\x01\x18\x01\x82\xd3\xe4\x93\x02\x19\x12\x17/v1/admin/erasures/{id}2\xf5\x02\n" +
 	"\x13EventErasureService\x12l\n" +
 	"\n" +
 	"EraseEvent\x12\x1f.postrider.v1.EraseEventRequest\x1a\x1a.postrider.v1.EventErasure\"!\x8a\xb2\x19\x02\b\x01\x98\xb2\x19\x01\x82\xd3\xe4\x93\x02\x11*\x0f/v1/events/{id}\x12k\n" +
 	"\fEraseSubject\x12!.postrider.v1.EraseSubjectRequest\x1a\x1a.postrider.v1.EventErasure\"\x1c\x8a\xb2\x19\x02\b\x01\x98\xb2\x19\x01\x82\xd3\xe4\x93\x02\f*\n" +
-	"/v1/eventsBCZAgithub.com/postrider-dev/postrider/proto/postrider/v1;postriderv1b\x06proto3"
+	"/v1/events\x12\x82\x01\n" +
+	"\x0fGetEventErasure\x12$.postrider.v1.GetEventErasureRequest\x1a\x1a.postrider.v1.EventErasure\"-\x8a\xb2\x19\x04\b\x01\x18\x01\x82\xd3\xe4\x93\x02\x1f\x12\x1d/v1/admin/event-erasures/{id}BCZAgithub.com/postrider-dev/postrider/proto/postrider/v1;postriderv1b\x06proto3"
 
 var (
 	file_postrider_v1_erasures_proto_rawDescOnce sync.Once
@@ -487,31 +547,34 @@ func file_postrider_v1_erasures_proto_rawDescGZIP() []byte {
 	return file_postrider_v1_erasures_proto_rawDescData
 }
 
-var file_postrider_v1_erasures_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_postrider_v1_erasures_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_postrider_v1_erasures_proto_goTypes = []any{
-	(*EraseWorkspaceRequest)(nil), // 0: postrider.v1.EraseWorkspaceRequest
-	(*GetErasureRequest)(nil),     // 1: postrider.v1.GetErasureRequest
-	(*Erasure)(nil),               // 2: postrider.v1.Erasure
-	(*ErasureProgress)(nil),       // 3: postrider.v1.ErasureProgress
-	(*EraseEventRequest)(nil),     // 4: postrider.v1.EraseEventRequest
-	(*EraseSubjectRequest)(nil),   // 5: postrider.v1.EraseSubjectRequest
-	(*EventErasure)(nil),          // 6: postrider.v1.EventErasure
-	(*timestamppb.Timestamp)(nil), // 7: google.protobuf.Timestamp
+	(*EraseWorkspaceRequest)(nil),  // 0: postrider.v1.EraseWorkspaceRequest
+	(*GetErasureRequest)(nil),      // 1: postrider.v1.GetErasureRequest
+	(*Erasure)(nil),                // 2: postrider.v1.Erasure
+	(*ErasureProgress)(nil),        // 3: postrider.v1.ErasureProgress
+	(*EraseEventRequest)(nil),      // 4: postrider.v1.EraseEventRequest
+	(*EraseSubjectRequest)(nil),    // 5: postrider.v1.EraseSubjectRequest
+	(*GetEventErasureRequest)(nil), // 6: postrider.v1.GetEventErasureRequest
+	(*EventErasure)(nil),           // 7: postrider.v1.EventErasure
+	(*timestamppb.Timestamp)(nil),  // 8: google.protobuf.Timestamp
 }
 var file_postrider_v1_erasures_proto_depIdxs = []int32{
-	7, // 0: postrider.v1.Erasure.requested_at:type_name -> google.protobuf.Timestamp
-	7, // 1: postrider.v1.Erasure.finished_at:type_name -> google.protobuf.Timestamp
+	8, // 0: postrider.v1.Erasure.requested_at:type_name -> google.protobuf.Timestamp
+	8, // 1: postrider.v1.Erasure.finished_at:type_name -> google.protobuf.Timestamp
 	3, // 2: postrider.v1.Erasure.services:type_name -> postrider.v1.ErasureProgress
 	0, // 3: postrider.v1.ErasureService.EraseWorkspace:input_type -> postrider.v1.EraseWorkspaceRequest
 	1, // 4: postrider.v1.ErasureService.GetErasure:input_type -> postrider.v1.GetErasureRequest
 	4, // 5: postrider.v1.EventErasureService.EraseEvent:input_type -> postrider.v1.EraseEventRequest
 	5, // 6: postrider.v1.EventErasureService.EraseSubject:input_type -> postrider.v1.EraseSubjectRequest
-	2, // 7: postrider.v1.ErasureService.EraseWorkspace:output_type -> postrider.v1.Erasure
-	2, // 8: postrider.v1.ErasureService.GetErasure:output_type -> postrider.v1.Erasure
-	6, // 9: postrider.v1.EventErasureService.EraseEvent:output_type -> postrider.v1.EventErasure
-	6, // 10: postrider.v1.EventErasureService.EraseSubject:output_type -> postrider.v1.EventErasure
-	7, // [7:11] is the sub-list for method output_type
-	3, // [3:7] is the sub-list for method input_type
+	6, // 7: postrider.v1.EventErasureService.GetEventErasure:input_type -> postrider.v1.GetEventErasureRequest
+	2, // 8: postrider.v1.ErasureService.EraseWorkspace:output_type -> postrider.v1.Erasure
+	2, // 9: postrider.v1.ErasureService.GetErasure:output_type -> postrider.v1.Erasure
+	7, // 10: postrider.v1.EventErasureService.EraseEvent:output_type -> postrider.v1.EventErasure
+	7, // 11: postrider.v1.EventErasureService.EraseSubject:output_type -> postrider.v1.EventErasure
+	7, // 12: postrider.v1.EventErasureService.GetEventErasure:output_type -> postrider.v1.EventErasure
+	8, // [8:13] is the sub-list for method output_type
+	3, // [3:8] is the sub-list for method input_type
 	3, // [3:3] is the sub-list for extension type_name
 	3, // [3:3] is the sub-list for extension extendee
 	0, // [0:3] is the sub-list for field type_name
@@ -523,13 +586,14 @@ func file_postrider_v1_erasures_proto_init() {
 		return
 	}
 	file_postrider_v1_options_proto_init()
+	file_postrider_v1_erasures_proto_msgTypes[7].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_postrider_v1_erasures_proto_rawDesc), len(file_postrider_v1_erasures_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   7,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   2,
 		},

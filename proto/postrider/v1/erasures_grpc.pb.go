@@ -169,8 +169,9 @@ var ErasureService_ServiceDesc = grpc.ServiceDesc{
 }
 
 const (
-	EventErasureService_EraseEvent_FullMethodName   = "/postrider.v1.EventErasureService/EraseEvent"
-	EventErasureService_EraseSubject_FullMethodName = "/postrider.v1.EventErasureService/EraseSubject"
+	EventErasureService_EraseEvent_FullMethodName      = "/postrider.v1.EventErasureService/EraseEvent"
+	EventErasureService_EraseSubject_FullMethodName    = "/postrider.v1.EventErasureService/EraseSubject"
+	EventErasureService_GetEventErasure_FullMethodName = "/postrider.v1.EventErasureService/GetEventErasure"
 )
 
 // EventErasureServiceClient is the client API for EventErasureService service.
@@ -185,6 +186,8 @@ type EventErasureServiceClient interface {
 	// Erase the events that have a subject. Each is erased as if by its id. Events that are published later are not.
 	// Name their audience with the header `Postrider-Workspace` or with `broadcast`, not both.
 	EraseSubject(ctx context.Context, in *EraseSubjectRequest, opts ...grpc.CallOption) (*EventErasure, error)
+	// Get the progress of erasing an event or a subject. It is kept for a day after it is done.
+	GetEventErasure(ctx context.Context, in *GetEventErasureRequest, opts ...grpc.CallOption) (*EventErasure, error)
 }
 
 type eventErasureServiceClient struct {
@@ -215,6 +218,16 @@ func (c *eventErasureServiceClient) EraseSubject(ctx context.Context, in *EraseS
 	return out, nil
 }
 
+func (c *eventErasureServiceClient) GetEventErasure(ctx context.Context, in *GetEventErasureRequest, opts ...grpc.CallOption) (*EventErasure, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(EventErasure)
+	err := c.cc.Invoke(ctx, EventErasureService_GetEventErasure_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // EventErasureServiceServer is the server API for EventErasureService service.
 // All implementations must embed UnimplementedEventErasureServiceServer
 // for forward compatibility.
@@ -227,6 +240,8 @@ type EventErasureServiceServer interface {
 	// Erase the events that have a subject. Each is erased as if by its id. Events that are published later are not.
 	// Name their audience with the header `Postrider-Workspace` or with `broadcast`, not both.
 	EraseSubject(context.Context, *EraseSubjectRequest) (*EventErasure, error)
+	// Get the progress of erasing an event or a subject. It is kept for a day after it is done.
+	GetEventErasure(context.Context, *GetEventErasureRequest) (*EventErasure, error)
 	mustEmbedUnimplementedEventErasureServiceServer()
 }
 
@@ -242,6 +257,9 @@ func (UnimplementedEventErasureServiceServer) EraseEvent(context.Context, *Erase
 }
 func (UnimplementedEventErasureServiceServer) EraseSubject(context.Context, *EraseSubjectRequest) (*EventErasure, error) {
 	return nil, status.Error(codes.Unimplemented, "method EraseSubject not implemented")
+}
+func (UnimplementedEventErasureServiceServer) GetEventErasure(context.Context, *GetEventErasureRequest) (*EventErasure, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetEventErasure not implemented")
 }
 func (UnimplementedEventErasureServiceServer) mustEmbedUnimplementedEventErasureServiceServer() {}
 func (UnimplementedEventErasureServiceServer) testEmbeddedByValue()                             {}
@@ -300,6 +318,24 @@ func _EventErasureService_EraseSubject_Handler(srv interface{}, ctx context.Cont
 	return interceptor(ctx, in, info, handler)
 }
 
+func _EventErasureService_GetEventErasure_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetEventErasureRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(EventErasureServiceServer).GetEventErasure(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: EventErasureService_GetEventErasure_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(EventErasureServiceServer).GetEventErasure(ctx, req.(*GetEventErasureRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // EventErasureService_ServiceDesc is the grpc.ServiceDesc for EventErasureService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -314,6 +350,10 @@ var EventErasureService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "EraseSubject",
 			Handler:    _EventErasureService_EraseSubject_Handler,
+		},
+		{
+			MethodName: "GetEventErasure",
+			Handler:    _EventErasureService_GetEventErasure_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},

@@ -400,7 +400,7 @@ type ImportedSubscription struct {
 	MaxConcurrency *int32 `protobuf:"varint,15,opt,name=max_concurrency,json=maxConcurrency,proto3,oneof" json:"max_concurrency,omitempty"`
 	// The kind of its key, as in `POST /v1/webhooks`.
 	Signature *string `protobuf:"bytes,16,opt,name=signature,proto3,oneof" json:"signature,omitempty"`
-	// Where deliveries go, in place of a `url`. A subscription that exists keeps its `auth`, `tls`, `ordering`, `body` and `keep_responses` if they are left out.
+	// Where deliveries go, in place of a `url`. A subscription that exists keeps its `auth`, `tls`, `ordering`, `body` and `keep_responses` if they are left out, unless its workspace is imported too.
 	Destination *Destination `protobuf:"bytes,24,opt,name=destination,proto3" json:"destination,omitempty"`
 	// How to sign in to the receiver.
 	Auth *Auth `protobuf:"bytes,25,opt,name=auth,proto3" json:"auth,omitempty"`
@@ -728,7 +728,7 @@ type ExportRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Include secrets, private keys, header values and credentials. This is the only way to read them back.
 	Secrets bool `protobuf:"varint,1,opt,name=secrets,proto3" json:"secrets,omitempty"`
-	// Only this workspace.
+	// Only this workspace. The header `Postrider-Workspace` does the same.
 	WorkspaceId string `protobuf:"bytes,2,opt,name=workspace_id,json=workspaceId,proto3" json:"workspace_id,omitempty"`
 	// The most workspaces and subscriptions together: at most 1,000, which is the default. A page also ends at 100 workspaces, or about 2 MiB.
 	Limit *int32 `protobuf:"varint,3,opt,name=limit,proto3,oneof" json:"limit,omitempty"`

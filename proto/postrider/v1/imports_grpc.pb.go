@@ -31,7 +31,7 @@ const (
 type ImportServiceClient interface {
 	// Import up to 1,000 subscriptions, all or none. A refusal names every bad item. Nothing is back-filled, and no host
 	// name is resolved until something is sent to it. A workspace's plan need not have the `webhooks:manage` entitlement,
-	// but its endpoint quota holds, unless the workspace is imported too.
+	// but its quota and its allowed destinations hold, unless the workspace is imported too.
 	ImportSubscriptions(ctx context.Context, in *ImportSubscriptionsRequest, opts ...grpc.CallOption) (*ImportSubscriptionsResponse, error)
 	// Export a page of workspaces and their live subscriptions, oldest first, in the form that import takes. Each call is audited.
 	Export(ctx context.Context, in *ExportRequest, opts ...grpc.CallOption) (*ExportResponse, error)
@@ -73,7 +73,7 @@ func (c *importServiceClient) Export(ctx context.Context, in *ExportRequest, opt
 type ImportServiceServer interface {
 	// Import up to 1,000 subscriptions, all or none. A refusal names every bad item. Nothing is back-filled, and no host
 	// name is resolved until something is sent to it. A workspace's plan need not have the `webhooks:manage` entitlement,
-	// but its endpoint quota holds, unless the workspace is imported too.
+	// but its quota and its allowed destinations hold, unless the workspace is imported too.
 	ImportSubscriptions(context.Context, *ImportSubscriptionsRequest) (*ImportSubscriptionsResponse, error)
 	// Export a page of workspaces and their live subscriptions, oldest first, in the form that import takes. Each call is audited.
 	Export(context.Context, *ExportRequest) (*ExportResponse, error)

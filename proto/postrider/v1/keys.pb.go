@@ -48,7 +48,9 @@ type Key struct {
 	// When it stops working. It is null for never.
 	ExpiresAt *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitempty"`
 	// When it was last used, to within a minute. It is null if it has not been.
-	LastUsedAt    *timestamppb.Timestamp `protobuf:"bytes,11,opt,name=last_used_at,json=lastUsedAt,proto3" json:"last_used_at,omitempty"`
+	LastUsedAt *timestamppb.Timestamp `protobuf:"bytes,11,opt,name=last_used_at,json=lastUsedAt,proto3" json:"last_used_at,omitempty"`
+	// What the audit trail calls it, as the `actor` or `via` of an entry.
+	Actor         string `protobuf:"bytes,12,opt,name=actor,proto3" json:"actor,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -158,6 +160,13 @@ func (x *Key) GetLastUsedAt() *timestamppb.Timestamp {
 		return x.LastUsedAt
 	}
 	return nil
+}
+
+func (x *Key) GetActor() string {
+	if x != nil {
+		return x.Actor
+	}
+	return ""
 }
 
 // A key to create for a workspace.
@@ -541,7 +550,7 @@ var File_postrider_v1_keys_proto protoreflect.FileDescriptor
 
 const file_postrider_v1_keys_proto_rawDesc = "" +
 	"\n" +
-	"\x17postrider/v1/keys.proto\x12\fpostrider.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1apostrider/v1/options.proto\"\xb1\x03\n" +
+	"\x17postrider/v1/keys.proto\x12\fpostrider.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1apostrider/v1/options.proto\"\xc7\x03\n" +
 	"\x03Key\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1b\n" +
 	"\x03key\x18\x02 \x01(\tB\x04\x90\xb2\x19\x01H\x00R\x03key\x88\x01\x01\x12\x12\n" +
@@ -557,7 +566,8 @@ const file_postrider_v1_keys_proto_rawDesc = "" +
 	"expires_at\x18\n" +
 	" \x01(\v2\x1a.google.protobuf.TimestampR\texpiresAt\x12<\n" +
 	"\flast_used_at\x18\v \x01(\v2\x1a.google.protobuf.TimestampR\n" +
-	"lastUsedAtB\x06\n" +
+	"lastUsedAt\x12\x14\n" +
+	"\x05actor\x18\f \x01(\tR\x05actorB\x06\n" +
 	"\x04_keyB\a\n" +
 	"\x05_nameB\x0f\n" +
 	"\r_workspace_idB\a\n" +

@@ -51,7 +51,7 @@ func WithWorkspace(id string) Option { return func(c *Client) { c.workspace = id
 // WithIdempotencyKey replaces the random key of a POST, so that it can also be repeated after a crash. Give it to one call.
 func WithIdempotencyKey(key string) Option { return func(c *Client) { c.idempotencyKey = key } }
 
-// WithTimeout limits each attempt: 30 seconds by default, and 30 more for a pull. The context limits the whole call.
+// WithTimeout limits each attempt: 30 seconds by default, and 30 more for a pull. Zero is no limit. The context limits the whole call.
 func WithTimeout(timeout time.Duration) Option { return func(c *Client) { c.timeout = timeout } }
 
 // WithRetries sets how often a call is repeated: 8 times by default.
@@ -93,8 +93,6 @@ type call struct {
 	params       []string
 	query, body  any
 	longPoll     bool
-	// echoesID is true of a DELETE that answers only {"deleted": id}.
-	echoesID bool
 }
 
 // request is a call as every attempt sends it.
@@ -110,33 +108,27 @@ func do[Answer any](ctx context.Context, c *Client, call call) (*Answer, error) 
 	if err != nil {
 		return nil, fmt.Errorf("postrider: %s %s: %w", call.method, call.path, err)
 	}
-	mayHaveRun := false
 	for retry := 0; ; retry++ {
 		answer := new(Answer)
 		failure := c.attempt(ctx, req, answer)
-		switch {
-		case failure == nil:
+		if failure == nil {
 			return answer, nil
-		case call.echoesID && mayHaveRun && failure.Code == "not_found":
-			// An earlier attempt removed it, and its answer was lost.
-			echo, _ := json.Marshal(map[string]string{"deleted": call.params[0]})
-			return answer, json.Unmarshal(echo, answer)
+		}
+		if retry < c.retries && failure.retryable() {
+			err := sleep(ctx, failure.RetryAfter+jitter(c.backoff<<min(retry, 5)))
+			if err == nil {
+				continue
+			}
+			failure = unanswered(fmt.Errorf("%w, while waiting to retry after: %w", err, failure))
 		}
 		failure.IdempotencyKey = req.header.Get("Idempotency-Key")
-		if retry >= c.retries || !failure.retryable() {
-			return nil, failure
-		}
-		mayHaveRun = mayHaveRun || failure.Status != http.StatusTooManyRequests
-		if err := sleep(ctx, failure.RetryAfter+jitter(c.backoff<<min(retry, 5))); err != nil {
-			failure.cause = errors.Join(failure.cause, err)
-			return nil, failure
-		}
+		return nil, failure
 	}
 }
 
 func (c *Client) prepare(call call) (req request, err error) {
 	req = request{method: call.method, header: http.Header{}, timeout: c.timeout}
-	if call.longPoll {
+	if call.longPoll && req.timeout > 0 {
 		req.timeout += longestPoll
 	}
 	path, err := expandPath(call.path, call.params)
@@ -176,8 +168,11 @@ func (c *Client) prepare(call call) (req request, err error) {
 }
 
 func (c *Client) attempt(ctx context.Context, req request, answer any) *Error {
-	ctx, cancel := context.WithTimeout(ctx, req.timeout)
-	defer cancel()
+	if req.timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, req.timeout)
+		defer cancel()
+	}
 	sent, err := http.NewRequestWithContext(ctx, req.method, req.url, bytes.NewReader(req.body))
 	if err != nil {
 		return unanswered(err)

@@ -185,6 +185,18 @@ func TestRawDataKeepsItsBytesBothWays(t *testing.T) {
 	equal(t, data, string(stored.Data))
 }
 
+func TestAnExportIsImportedAsItCame(t *testing.T) {
+	item := `{"workspace_id":"a","enabled":false,"filter":{"id":7615917337495251231},"body":{"z":"<","a":1.0},"keep_responses":false}`
+	api, seen := serve(t, ok(`{"subscriptions":[`+item+`],"next_offset":"2"}`), ok("{}"))
+	page, err := api.Export(background, client.ExportRequest{}, client.WithTimeout(0))
+	equal(t, nil, err)
+	request, err := page.ImportRequest()
+	equal(t, nil, err)
+	_, err = api.ImportSubscriptions(background, request)
+	equal(t, nil, err)
+	equal(t, `{"subscriptions":[`+item+`]}`, seen()[1].body)
+}
+
 func TestAMistakeIsRefusedBeforeAnythingIsSent(t *testing.T) {
 	api, seen := serve(t)
 	for _, text := range append(read[cases](t, casesFile).NotJSON, "\"\xff\"") {

@@ -76,6 +76,10 @@ func (e *encoder) value(value any) error {
 		return e.value(value.content())
 	case json.RawMessage:
 		return e.raw(value)
+	case *json.RawMessage:
+		if value != nil {
+			return e.raw(*value)
+		}
 	case []byte:
 		return e.raw(value)
 	case time.Duration:

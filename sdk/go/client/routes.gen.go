@@ -72,6 +72,14 @@ func (c *Client) CountIncidents(ctx context.Context, options ...Option) (*CountI
 	return do[CountIncidentsResponse](ctx, c.With(options...), call{method: "GET", path: "/v1/admin/incident-counts"})
 }
 
+// CountMatches calls GET /v1/admin/match-counts.
+//
+// Count the matches that wait to become deliveries. They grow while the dispatcher is down or behind, until
+// publishes are refused.
+func (c *Client) CountMatches(ctx context.Context, options ...Option) (*CountMatchesResponse, error) {
+	return do[CountMatchesResponse](ctx, c.With(options...), call{method: "GET", path: "/v1/admin/match-counts"})
+}
+
 // CreateEndpoint calls POST /api/v1/webhooks.
 //
 // Register an endpoint. Keep the secret in the answer: it is shown once. A workspace key needs the scope
@@ -137,14 +145,14 @@ func (c *Client) CreateWorkspaceKey(ctx context.Context, workspaceID string, req
 // Disable an endpoint for good, and cancel what is queued for it. It stays in the list, with its history. A
 // workspace key needs the scope `webhooks:write`.
 func (c *Client) DeleteEndpoint(ctx context.Context, id string, options ...Option) (*DeleteEndpointResponse, error) {
-	return do[DeleteEndpointResponse](ctx, c.With(options...), call{method: "DELETE", path: "/api/v1/webhooks/{id}", params: []string{id}, echoesID: true})
+	return do[DeleteEndpointResponse](ctx, c.With(options...), call{method: "DELETE", path: "/api/v1/webhooks/{id}", params: []string{id}})
 }
 
 // DeleteSavedSearch calls DELETE /v1/saved-searches/{saved}.
 //
 // Remove a saved search and cancel what is queued for it. A workspace key needs the scope `webhooks:write`.
 func (c *Client) DeleteSavedSearch(ctx context.Context, saved string, options ...Option) (*DeleteSavedSearchResponse, error) {
-	return do[DeleteSavedSearchResponse](ctx, c.With(options...), call{method: "DELETE", path: "/v1/saved-searches/{saved}", params: []string{saved}, echoesID: true})
+	return do[DeleteSavedSearchResponse](ctx, c.With(options...), call{method: "DELETE", path: "/v1/saved-searches/{saved}", params: []string{saved}})
 }
 
 // DeleteSigningKey calls DELETE /v1/admin/signing-keys/{kid}.
@@ -152,14 +160,14 @@ func (c *Client) DeleteSavedSearch(ctx context.Context, saved string, options ..
 // Delete a signing key. At once, it neither signs nor is published. Deleting the current or the pending key undoes
 // its rotation.
 func (c *Client) DeleteSigningKey(ctx context.Context, kid string, options ...Option) (*DeleteSigningKeyResponse, error) {
-	return do[DeleteSigningKeyResponse](ctx, c.With(options...), call{method: "DELETE", path: "/v1/admin/signing-keys/{kid}", params: []string{kid}, echoesID: true})
+	return do[DeleteSigningKeyResponse](ctx, c.With(options...), call{method: "DELETE", path: "/v1/admin/signing-keys/{kid}", params: []string{kid}})
 }
 
 // DeleteWatchlist calls DELETE /v1/watchlists/{id}.
 //
 // Remove a watch. A workspace key needs the scope `watchlists:write`.
 func (c *Client) DeleteWatchlist(ctx context.Context, id string, options ...Option) (*DeleteWatchlistResponse, error) {
-	return do[DeleteWatchlistResponse](ctx, c.With(options...), call{method: "DELETE", path: "/v1/watchlists/{id}", params: []string{id}, echoesID: true})
+	return do[DeleteWatchlistResponse](ctx, c.With(options...), call{method: "DELETE", path: "/v1/watchlists/{id}", params: []string{id}})
 }
 
 // DeleteWebhook calls DELETE /v1/webhooks/{id}.
@@ -167,7 +175,7 @@ func (c *Client) DeleteWatchlist(ctx context.Context, id string, options ...Opti
 // Remove a subscription and cancel what is queued for it. Its deliveries stay readable. A workspace key needs the
 // scope `webhooks:write`.
 func (c *Client) DeleteWebhook(ctx context.Context, id string, options ...Option) (*DeleteWebhookResponse, error) {
-	return do[DeleteWebhookResponse](ctx, c.With(options...), call{method: "DELETE", path: "/v1/webhooks/{id}", params: []string{id}, echoesID: true})
+	return do[DeleteWebhookResponse](ctx, c.With(options...), call{method: "DELETE", path: "/v1/webhooks/{id}", params: []string{id}})
 }
 
 // EraseEvent calls DELETE /v1/events/{id}.
@@ -253,6 +261,13 @@ func (c *Client) GetEvent(ctx context.Context, id string, options ...Option) (*E
 	return do[Event](ctx, c.With(options...), call{method: "GET", path: "/v1/events/{id}", params: []string{id}})
 }
 
+// GetEventErasure calls GET /v1/admin/event-erasures/{id}.
+//
+// Get the progress of erasing an event or a subject. It is kept for a day after it is done.
+func (c *Client) GetEventErasure(ctx context.Context, id string, options ...Option) (*EventErasure, error) {
+	return do[EventErasure](ctx, c.With(options...), call{method: "GET", path: "/v1/admin/event-erasures/{id}", params: []string{id}})
+}
+
 // GetFeedEvent calls GET /v1/feed/{subject}.
 //
 // Get the newest event with a subject that matched for the workspace. A workspace key needs the scope
@@ -329,7 +344,7 @@ func (c *Client) GetWorkspace(ctx context.Context, id string, options ...Option)
 //
 // Import up to 1,000 subscriptions, all or none. A refusal names every bad item. Nothing is back-filled, and no
 // host name is resolved until something is sent to it. A workspace's plan need not have the `webhooks:manage`
-// entitlement, but its endpoint quota holds, unless the workspace is imported too.
+// entitlement, but its quota and its allowed destinations hold, unless the workspace is imported too.
 func (c *Client) ImportSubscriptions(ctx context.Context, req ImportSubscriptionsRequest, options ...Option) (*ImportSubscriptionsResponse, error) {
 	return do[ImportSubscriptionsResponse](ctx, c.With(options...), call{method: "POST", path: "/v1/admin/subscriptions/import", body: req})
 }
@@ -700,7 +715,7 @@ func (c *Client) RetryEndpointDelivery(ctx context.Context, id string, deliveryI
 //
 // Revoke a key. It stops working within five seconds.
 func (c *Client) RevokeKey(ctx context.Context, id string, options ...Option) (*RevokeKeyResponse, error) {
-	return do[RevokeKeyResponse](ctx, c.With(options...), call{method: "DELETE", path: "/v1/admin/keys/{id}", params: []string{id}, echoesID: true})
+	return do[RevokeKeyResponse](ctx, c.With(options...), call{method: "DELETE", path: "/v1/admin/keys/{id}", params: []string{id}})
 }
 
 // SaveSearch calls POST /v1/saved-searches.

@@ -285,6 +285,15 @@ type CountIncidentsResponse struct {
 	Truncated bool `json:"truncated"`
 }
 
+// CountMatchesResponse: The matches that wait, as measured in the last few seconds. An event whose filters are yet
+// to be tried counts for their likely cost.
+type CountMatchesResponse struct {
+	// In all. Small numbers of several workspaces are stored together, and count only here.
+	Total int64 `json:"total"`
+	// By workspace id, for the 100 workspaces that have the most.
+	Waiting map[string]int64 `json:"waiting"`
+}
+
 // CreateEndpointRequest: A parcel endpoint to register.
 type CreateEndpointRequest struct {
 	// A public HTTPS address to send to.
@@ -698,14 +707,16 @@ type Event struct {
 	Broadcast bool `json:"broadcast"`
 }
 
-// EventErasure: What has been erased of some events.
+// EventErasure: The erasure of an event or a subject.
 type EventErasure struct {
-	// `done`, or `erasing` if a job is finishing the work. Repeat the call to learn when it has.
+	// `done`, or `erasing` while a job finishes the work.
 	Status string `json:"status"`
-	// How many events this call erased. One that had been erased before is not counted.
+	// How many events it has erased so far. One that had been erased before is not counted.
 	Events int64 `json:"events"`
-	// How many unsent deliveries this call cancelled.
+	// How many unsent deliveries it has cancelled so far.
 	Cancelled int64 `json:"cancelled"`
+	// For `GET /v1/admin/event-erasures/{id}`. It is null if nothing was left to do.
+	ID *string `json:"id"`
 }
 
 // EventType: One entry of the catalogue.
@@ -726,7 +737,7 @@ type EventType struct {
 type ExportRequest struct {
 	// Include secrets, private keys, header values and credentials. This is the only way to read them back.
 	Secrets bool `json:"secrets,omitzero"`
-	// Only this workspace.
+	// Only this workspace. The header `Postrider-Workspace` does the same.
 	WorkspaceID string `json:"workspace_id,omitzero"`
 	// The most workspaces and subscriptions together: at most 1,000, which is the default. A page also ends at 100
 	// workspaces, or about 2 MiB.
@@ -912,7 +923,7 @@ type ImportedSubscription struct {
 	// The kind of its key, as in `POST /v1/webhooks`.
 	Signature string `json:"signature,omitzero"`
 	// Where deliveries go, in place of a `url`. A subscription that exists keeps its `auth`, `tls`, `ordering`, `body`
-	// and `keep_responses` if they are left out.
+	// and `keep_responses` if they are left out, unless its workspace is imported too.
 	Destination *Destination `json:"destination,omitzero"`
 	// How to sign in to the receiver.
 	Auth *Auth `json:"auth,omitzero"`
@@ -980,7 +991,7 @@ type ImportedSubscriptionInput struct {
 	// The kind of its key, as in `POST /v1/webhooks`.
 	Signature string `json:"signature,omitzero"`
 	// Where deliveries go, in place of a `url`. A subscription that exists keeps its `auth`, `tls`, `ordering`, `body`
-	// and `keep_responses` if they are left out.
+	// and `keep_responses` if they are left out, unless its workspace is imported too.
 	Destination *DestinationInput `json:"destination,omitzero"`
 	// How to sign in to the receiver.
 	Auth *AuthInput `json:"auth,omitzero"`
@@ -1105,6 +1116,8 @@ type Key struct {
 	ExpiresAt *time.Time `json:"expires_at"`
 	// When it was last used, to within a minute. It is null if it has not been.
 	LastUsedAt *time.Time `json:"last_used_at"`
+	// What the audit trail calls it, as the `actor` or `via` of an entry.
+	Actor string `json:"actor"`
 }
 
 // KeySet: A JWK Set, as RFC 7517 defines it.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/lib/pq"
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -43,7 +44,8 @@ func (s *Server) CreatePublisherKey(ctx context.Context, req *postriderv1.Create
 
 func (s *Server) issue(ctx context.Context, k key, text string, expires *timestamppb.Timestamp) (*postriderv1.Key, error) {
 	if expires != nil {
-		if k.ExpiresAt = new(expires.AsTime()); !k.ExpiresAt.After(s.now()) {
+		// Postgres would round the last moment of 9999 into a year that no client reads.
+		if k.ExpiresAt = new(expires.AsTime().Truncate(time.Microsecond)); !k.ExpiresAt.After(s.now()) {
 			return nil, fault.Invalid("expires_at: it has passed; give a later time, or leave it out for a key that never expires")
 		}
 	}
@@ -67,6 +69,8 @@ func (s *Server) issue(ctx context.Context, k key, text string, expires *timesta
 		changes := audittrail.Changed("role", nil, k.role())
 		if k.WorkspaceID != nil {
 			changes.Add("scopes", nil, k.Scopes)
+		} else {
+			changes.Add("actor", nil, actor("key", stored.ID)) // a revoked key is not listed
 		}
 		changes.Add("expires_at", nil, k.ExpiresAt)
 		return s.audit(ctx, stored.CreatedAt, "key.created", stored, changes)

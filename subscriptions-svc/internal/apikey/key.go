@@ -86,6 +86,7 @@ func (k key) message() *postriderv1.Key {
 		CreatedAt:   timestamppb.New(k.CreatedAt),
 		ExpiresAt:   timestampOf(k.ExpiresAt),
 		LastUsedAt:  timestampOf(k.LastUsedAt),
+		Actor:       actor("key", k.ID),
 	}
 }
 

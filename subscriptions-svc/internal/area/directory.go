@@ -4,9 +4,12 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/lib/pq"
 
+	"github.com/postrider-dev/postrider/internal/audittrail"
+	"github.com/postrider-dev/postrider/internal/auth"
 	"github.com/postrider-dev/postrider/internal/fault"
 	"github.com/postrider-dev/postrider/internal/parcel"
 	"github.com/postrider-dev/postrider/internal/postgres"
@@ -17,11 +20,14 @@ import (
 type Directory struct {
 	postriderv1.UnimplementedParcelServiceServer
 
-	db *postgres.DB
+	db  *postgres.DB
+	now func() time.Time
 }
 
 // NewDirectory returns the directory in db.
-func NewDirectory(db *postgres.DB) *Directory { return &Directory{db: db} }
+func NewDirectory(db *postgres.DB, now func() time.Time) *Directory {
+	return &Directory{db: db, now: now}
+}
 
 // AddParcels implements postriderv1.ParcelServiceServer.
 func (d *Directory) AddParcels(ctx context.Context, req *postriderv1.AddParcelsRequest) (*postriderv1.AddParcelsResponse, error) {
@@ -37,14 +43,21 @@ func (d *Directory) AddParcels(ctx context.Context, req *postriderv1.AddParcelsR
 		numbers, states, counties = append(numbers, id.Number), append(states, id.State), append(counties, id.County)
 	}
 	var reply postriderv1.AddParcelsResponse
-	// Inserting in order keeps overlapping calls from deadlocking.
-	err := d.db.Get(ctx, &reply.Added, `
-		WITH added AS (
-			INSERT INTO parcels (number, state, county) SELECT * FROM unnest($1::text[], $2::text[], $3::text[]) ORDER BY 1, 2, 3
-			ON CONFLICT DO NOTHING RETURNING 1
-		)
-		SELECT count(*) FROM added`,
-		pq.Array(numbers), pq.Array(states), pq.Array(counties))
+	err := d.db.InTx(ctx, func(ctx context.Context) error {
+		// Inserting in order keeps overlapping calls from deadlocking.
+		err := d.db.Get(ctx, &reply.Added, `
+			WITH added AS (
+				INSERT INTO parcels (number, state, county) SELECT * FROM unnest($1::text[], $2::text[], $3::text[]) ORDER BY 1, 2, 3
+				ON CONFLICT DO NOTHING RETURNING 1
+			)
+			SELECT count(*) FROM added`,
+			pq.Array(numbers), pq.Array(states), pq.Array(counties))
+		if err != nil || reply.GetAdded() == 0 {
+			return err
+		}
+		entry := audittrail.Entry{Action: "parcels.added", Target: "parcels", Changes: audittrail.Changed("added", nil, reply.GetAdded())}
+		return audittrail.WriteOperator(ctx, d.db, auth.CallerOf(ctx), d.now(), "", entry)
+	})
 	if err != nil {
 		return nil, fmt.Errorf("add parcels: %w", err)
 	}

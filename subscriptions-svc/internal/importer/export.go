@@ -47,6 +47,11 @@ func (s *Server) Export(ctx context.Context, req *postriderv1.ExportRequest) (*p
 	if err != nil {
 		return nil, err
 	}
+	if acting := auth.CallerOf(ctx).WorkspaceID; acting != "" {
+		if req.WorkspaceId = cmp.Or(req.GetWorkspaceId(), acting); req.GetWorkspaceId() != acting {
+			return nil, fault.Invalid("workspace_id: the header Postrider-Workspace names another; send only one of the two")
+		}
+	}
 	if id := req.GetWorkspaceId(); id != "" {
 		if _, err := s.Workspaces.Terms(ctx, id); err != nil {
 			return nil, err

@@ -137,7 +137,7 @@ func (s *Server) importSubscriptions(ctx context.Context, req *postriderv1.Impor
 			PrivateKey:     in.PrivateKey,
 			Unsigned:       in.GetUnsigned(),
 			Previous:       in.GetPreviousKey(),
-			OverQuota:      slices.ContainsFunc(req.GetWorkspaces(), func(w *postriderv1.ImportedWorkspace) bool { return w.GetId() == in.GetWorkspaceId() }),
+			Restored:       slices.ContainsFunc(req.GetWorkspaces(), func(w *postriderv1.ImportedWorkspace) bool { return w.GetId() == in.GetWorkspaceId() }),
 			Enabled:        in.Enabled,
 			DisabledReason: in.GetDisabledReason(),
 		}

@@ -80,7 +80,7 @@ func (d *Draft) validateDestination(terms workspace.Terms) ([]address, error) {
 	case d.Destination == nil && d.URL == "":
 		return nil, errNoDestination
 	case d.Destination == nil:
-		if err := checkAllowed(d.urlField(), profile.DestinationHTTP, terms); err != nil {
+		if err := checkAllowed(d.urlField(), profile.DestinationHTTP, terms); err != nil && !d.anyDestination {
 			return nil, err
 		}
 		return parseAddress(d.urlField(), d.URL)
@@ -90,7 +90,7 @@ func (d *Draft) validateDestination(terms workspace.Terms) ([]address, error) {
 		return nil, fault.Invalid("destination.type: must be one of %s; for HTTP, give a url and no destination",
 			strings.Join(slices.Sorted(maps.Keys(destinationTypes)), ", "))
 	}
-	if err := checkAllowed("destination.type", name, terms); err != nil {
+	if err := checkAllowed("destination.type", name, terms); err != nil && !d.anyDestination {
 		return nil, err
 	}
 	d.Destination = proto.CloneOf(d.Destination) // the checks tidy it

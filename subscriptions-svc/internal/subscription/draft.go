@@ -53,6 +53,8 @@ type Draft struct {
 
 	// certificates is TLS, once the draft has been validated.
 	certificates certificates
+	// anyDestination admits a type that the profile or the plan does not allow.
+	anyDestination bool
 }
 
 // urlField, eventsField and filterField are what the draft's route calls those parts.

@@ -32,8 +32,9 @@ type Item struct {
 	Unsigned           bool
 	// Previous is a key that also signs for a while.
 	Previous *postriderv1.PreviousKey
-	// OverQuota admits it whatever the endpoint quota, which may have been lowered since it was made.
-	OverQuota bool
+	// Restored is set if its workspace is imported too. It then keeps no setting that it leaves out,
+	// and is admitted whatever the quota and the allowed destinations, which may have been narrowed since it was made.
+	Restored bool
 	// Without Enabled and DisabledReason, a subscription that exists stays as it is.
 	Enabled        *bool
 	DisabledReason string
@@ -64,6 +65,7 @@ func (it *Item) validateItem(terms workspace.Terms, guard *egress.Guard) (signin
 	if err := it.moveCredentials(); err != nil {
 		return key, err
 	}
+	it.anyDestination = it.Restored
 	addresses, err := it.validate(terms)
 	if err != nil {
 		return key, err

@@ -43,7 +43,7 @@ func (r *Registry) plan(ctx context.Context, b batch, first int64) error {
 		}
 		a.Err = r.buildImported(a, id, terms[a.WorkspaceID].Profile, first+int64(i))
 	}
-	limited := slices.DeleteFunc(slices.Clone(b), func(a *batchItem) bool { return a.OverQuota })
+	limited := slices.DeleteFunc(slices.Clone(b), func(a *batchItem) bool { return a.Restored })
 	if err := r.checkBatchQuota(ctx, limited, terms); err != nil {
 		return err
 	}
@@ -138,6 +138,9 @@ func (r *Registry) buildImported(a *batchItem, id string, contract *profile.Prof
 		s = newRecord(id, auth.Caller{WorkspaceID: a.WorkspaceID}, position, now)
 	}
 	s.Position = position
+	if a.Restored {
+		s.Auth, s.TLS, s.Body = "", "", nil
+	}
 	s.applyDraft(&a.Draft)
 	if err := s.checkCombination(contract); err != nil { // what it keeps may not go with what it gets
 		return err
@@ -162,7 +165,9 @@ func (r *Registry) buildImported(a *batchItem, id string, contract *profile.Prof
 		} else if keepsKey {
 			credentials.Current = had.GetCurrent()
 		}
-		credentials.Auth, credentials.Tls = cmp.Or(credentials.GetAuth(), had.GetAuth()), cmp.Or(credentials.GetTls(), had.GetTls())
+		if !a.Restored {
+			credentials.Auth, credentials.Tls = cmp.Or(credentials.GetAuth(), had.GetAuth()), cmp.Or(credentials.GetTls(), had.GetTls())
+		}
 		if err := checkKept(s, credentials); err != nil {
 			return err
 		}

@@ -75,7 +75,7 @@ type Registry struct {
 
 // NewRegistry returns the subscriptions in db.
 func NewRegistry(db *postgres.DB, workspaces *workspace.Directory, guard *egress.Guard, keys keyring.Ring, now func() time.Time) *Registry {
-	return &Registry{db: db, workspaces: workspaces, parcels: area.NewDirectory(db), guard: guard, keys: keys, now: now}
+	return &Registry{db: db, workspaces: workspaces, parcels: area.NewDirectory(db, now), guard: guard, keys: keys, now: now}
 }
 
 // Get returns one subscription.

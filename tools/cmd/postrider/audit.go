@@ -62,9 +62,17 @@ func auditRow(e *postriderv1.AuditEntry) []string {
 			changes[i] = c.GetField() + " changed"
 		}
 	}
-	by := cmp.Or(e.GetActorName(), e.GetActor())
+	by := author(e.GetActorName(), e.GetActor())
 	if e.GetVia() != "" {
-		by += " via " + cmp.Or(e.GetViaName(), e.GetVia())
+		by += " via " + author(e.GetViaName(), e.GetVia())
 	}
 	return []string{when(e.GetCreatedAt()), e.GetAction(), by, e.GetTarget(), e.GetTargetName(), strings.Join(changes, "; ")}
+}
+
+// author keeps the reference, since a name need not be unique, and may be "operator".
+func author(name, reference string) string {
+	if name == "" {
+		return reference
+	}
+	return name + " (" + reference + ")"
 }

@@ -23,9 +23,9 @@ func manageNamedKeys(s shell) {
 	support := s.with("POSTRIDER_KEY=" + key.Get("key").Str)
 	support.ok("workspaces", "link", "named")
 	support.exits(exitDenied, []string{"keys", "create", "--role", "admin"}, "role admin")
-	assert.Regexp(s.t, key.Get("id").Str+` +operator .* Help desk +support +\S+Z +\S+Z\n`, support.ok("keys", "--operator"))
+	assert.Regexp(s.t, key.Get("id").Str+` +operator .* Help desk +support +\S+Z +\S+Z +`+key.Get("actor").Str, support.ok("keys", "--operator"))
 	s.await("entries.0.action", "portal_link.created", "audit", "--operator", "-w", "named")
-	assert.Regexp(s.t, `portal_link.created +named +Help desk`, support.ok("audit", "--operator", "-w", "named"))
+	assert.Regexp(s.t, `portal_link.created +named +Help desk \(`+key.Get("actor").Str, support.ok("audit", "--operator", "-w", "named"))
 
 	assert.Equal(s.t, "2999-03-01T00:00:00Z", s.json("keys", "create", "-w", "named", "--expires", "2999-03-01").Get("expires_at").Time().UTC().Format(time.RFC3339))
 	s.exits(exitFailure, []string{"keys", "create", "--role", "viewer", "--expires", "2020-01-01"}, "has passed")

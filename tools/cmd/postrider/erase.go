@@ -147,7 +147,7 @@ func (r *remote) eraseEvents() *cobra.Command {
 		Example: `  postrider events erase evt_01jd8 --workspace cus_1042
   postrider events erase --subject parcel_4310 --broadcast`,
 		Args: argsBetween(0, 1),
-		RunE: r.run(func(ctx context.Context, args []string) error {
+		RunE: r.run(func(ctx context.Context, args []string) (err error) {
 			// The default workspace of a dev does not count: what is erased is named.
 			if broadcast == (r.workspace != "") {
 				return usageErrorf("give either --workspace ID or --broadcast")
@@ -155,25 +155,22 @@ func (r *remote) eraseEvents() *cobra.Command {
 			if (len(args) == 0) == (subject == "") {
 				return usageErrorf("give either an event's id or --subject SUBJECT")
 			}
-			audience, total := r.Client, &postriderv1.EventErasure{}
+			audience := r.Client
 			if !broadcast {
 				audience = r.With(auth.WorkspaceHeader, r.workspace)
 			}
-			erase := func() (_ string, err error) {
-				var erased *postriderv1.EventErasure
-				if subject == "" {
-					erased, err = audience.EraseEvent(ctx, &postriderv1.EraseEventRequest{Id: args[0], Broadcast: broadcast})
-				} else {
-					erased, err = audience.EraseSubject(ctx, &postriderv1.EraseSubjectRequest{Subject: subject, Broadcast: broadcast})
-				}
-				total.Status = erased.GetStatus()
-				total.Events += erased.GetEvents()
-				total.Cancelled += erased.GetCancelled()
-				return total.GetStatus(), err
+			var total *postriderv1.EventErasure
+			if subject == "" {
+				total, err = audience.EraseEvent(ctx, &postriderv1.EraseEventRequest{Id: args[0], Broadcast: broadcast})
+			} else {
+				total, err = audience.EraseSubject(ctx, &postriderv1.EraseSubjectRequest{Subject: subject, Broadcast: broadcast})
 			}
-			status, err := erase()
-			if err == nil && status != erasureDone {
-				err = r.awaitErasure(ctx, erase)
+			if err == nil && total.GetStatus() != erasureDone {
+				progress := &postriderv1.GetEventErasureRequest{Id: total.GetId()}
+				err = r.awaitErasure(ctx, func() (_ string, err error) {
+					total, err = r.GetEventErasure(ctx, progress)
+					return total.GetStatus(), err
+				})
 			}
 			if err != nil {
 				return err

@@ -48,6 +48,9 @@ key, and is recorded in the operator's audit trail.`,
 			secrets = "with their secrets"
 		}
 		r.notef("Exported %s, %s.", describeCount(e.workspaces, e.subscriptions), secrets)
+		if e.signingKeys > 0 {
+			r.notef("The file also has your own private signing keys, which sign for other workspaces too. Give it to no customer.")
+		}
 		return nil
 	})
 	return cmd
@@ -58,7 +61,7 @@ type export struct {
 	secrets bool
 	retry   upload.Retry
 
-	workspaces, subscriptions int
+	workspaces, subscriptions, signingKeys int
 }
 
 func (e *export) write(ctx context.Context, out io.Writer) error {
@@ -68,6 +71,7 @@ func (e *export) write(ctx context.Context, out io.Writer) error {
 			return err
 		})
 		e.workspaces, e.subscriptions = e.workspaces+len(page.GetWorkspaces()), e.subscriptions+len(page.GetSubscriptions())
+		e.signingKeys += len(page.GetSigningKeys())
 		return page, err
 	})
 }

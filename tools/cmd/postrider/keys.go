@@ -28,14 +28,14 @@ func keysCommand() *cobra.Command {
 				return r.ListKeys(ctx, &postriderv1.ListKeysRequest{Limit: limit, Offset: offset, WorkspaceId: r.workspace, Operator: operator})
 			},
 			records: (*postriderv1.ListKeysResponse).GetKeys,
-			heading: []string{"ID", "KIND", "WORKSPACE", "MODE", "SCOPES", "NAME", "ROLE", "EXPIRES", "LAST USED"},
+			heading: []string{"ID", "KIND", "WORKSPACE", "MODE", "SCOPES", "NAME", "ROLE", "EXPIRES", "LAST USED", "ACTOR"},
 			row: func(k *postriderv1.Key) []string {
 				scopes := strings.Join(k.GetScopes(), ",")
 				if slices.Equal(k.GetScopes(), auth.AllScopes()) {
 					scopes = "all"
 				}
 				return []string{
-					k.GetId(), k.GetKind(), k.GetWorkspaceId(), k.GetMode(), scopes, k.GetName(), k.GetRole(), when(k.GetExpiresAt()), when(k.GetLastUsedAt()),
+					k.GetId(), k.GetKind(), k.GetWorkspaceId(), k.GetMode(), scopes, k.GetName(), k.GetRole(), when(k.GetExpiresAt()), when(k.GetLastUsedAt()), k.GetActor(),
 				}
 			},
 			empty: "No keys. Add one with 'postrider keys create'.",

@@ -33,8 +33,9 @@ func statusCommand() *cobra.Command {
 	var limit uint
 	cmd := &cobra.Command{
 		Use: "status", Short: "Show the services, the backlog and the workspaces in trouble",
-		Long: `Show whether each service is ready, how many deliveries wait, and the workspaces
-that have an incident or a backlog, or that a limit holds back. A viewer key is enough.
+		Long: `Show whether each service is ready, how many matches and deliveries wait, and the
+workspaces that have an incident or a backlog, or that a limit holds back.
+A viewer key is enough.
 
 It shows what it can learn while a service is down, and then exits with 3.
 Workspaces in trouble leave the exit code at 0, since their receivers are not yours.`,
@@ -55,9 +56,11 @@ Workspaces in trouble leave the exit code at 0, since their receivers are not yo
 // status is also the form of --json. A part that could not be read is null.
 type status struct {
 	// Ready is whether every service and Redis is.
-	Ready      bool                `json:"ready"`
-	Services   []client.Service    `json:"services"`
-	Backlog    *backlog            `json:"backlog"`
+	Ready    bool             `json:"ready"`
+	Services []client.Service `json:"services"`
+	Backlog  *backlog         `json:"backlog"`
+	// Matches counts what has been published and is not a delivery yet.
+	Matches    *int64              `json:"matches"`
 	Workspaces []troubledWorkspace `json:"workspaces"`
 	// MoreWorkspaces is set if others are in trouble than those listed.
 	MoreWorkspaces bool `json:"more_workspaces"`
@@ -82,6 +85,7 @@ type troubledWorkspace struct {
 	Open       int64    `json:"open_incidents"`
 	Unresolved int64    `json:"unresolved_incidents"`
 	Waiting    int64    `json:"waiting"`
+	Matches    int64    `json:"matches"`
 	HeldBackBy []string `json:"held_back_by"`
 }
 
@@ -92,15 +96,17 @@ func readStatus(ctx context.Context, c *client.Client, limit int) status {
 		backlogs  *postriderv1.CountBacklogsResponse
 		incidents *postriderv1.CountIncidentsResponse
 		holds     *postriderv1.ListHoldsResponse
-		errs      [4]error
+		matches   *postriderv1.CountMatchesResponse
+		errs      [5]error
 		reads     sync.WaitGroup
 	)
 	reads.Go(func() { s.Services, errs[0] = c.Services(ctx) })
 	reads.Go(func() { backlogs, errs[1] = c.CountBacklogs(ctx, &postriderv1.CountBacklogsRequest{}) })
 	reads.Go(func() { incidents, errs[2] = c.CountIncidents(ctx, &postriderv1.CountIncidentsRequest{}) })
 	reads.Go(func() { holds, errs[3] = c.ListHolds(ctx, &postriderv1.ListHoldsRequest{}) })
+	reads.Go(func() { matches, errs[4] = c.CountMatches(ctx, &postriderv1.CountMatchesRequest{}) })
 	reads.Wait()
-	for i, part := range []string{"services", "backlog", "incidents", "limits"} {
+	for i, part := range []string{"services", "backlog", "incidents", "limits", "matches"} {
 		if errs[i] != nil {
 			s.failures[part], s.Unavailable[part] = errs[i], errs[i].Error()
 		}
@@ -113,8 +119,11 @@ func readStatus(ctx context.Context, c *client.Client, limit int) status {
 			s.Backlog.Waiting += waiting
 		}
 	}
-	if backlogs != nil || incidents != nil || holds != nil {
-		all := worstFirst(incidents, backlogs, holds)
+	if matches != nil {
+		s.Matches = &matches.Total
+	}
+	if backlogs != nil || incidents != nil || holds != nil || matches != nil {
+		all := worstFirst(incidents, backlogs.GetWaiting(), matches.GetWaiting(), holds)
 		shown := min(cmp.Or(limit, len(all)), len(all))
 		s.Workspaces, s.MoreWorkspaces = withNames(ctx, c, all[:shown]), shown < len(all) || incidents.GetTruncated()
 	}
@@ -122,22 +131,25 @@ func readStatus(ctx context.Context, c *client.Client, limit int) status {
 }
 
 // worstFirst has the dashboard's order: incidents that nobody has acknowledged, then others, then the backlog.
-func worstFirst(incidents *postriderv1.CountIncidentsResponse, backlogs *postriderv1.CountBacklogsResponse, holds *postriderv1.ListHoldsResponse) []troubledWorkspace {
+func worstFirst(incidents *postriderv1.CountIncidentsResponse, waiting, matches map[string]int64, holds *postriderv1.ListHoldsResponse) []troubledWorkspace {
 	limits := map[string][]string{}
 	for _, hold := range holds.GetHolds() {
 		limits[hold.GetWorkspaceId()] = append(limits[hold.GetWorkspaceId()], hold.GetLimit())
 	}
-	ids := slices.Concat(slices.Collect(maps.Keys(incidents.GetUnresolved())), slices.Collect(maps.Keys(backlogs.GetWaiting())), slices.Collect(maps.Keys(limits)))
+	ids := slices.Collect(maps.Keys(limits))
+	for _, counts := range []map[string]int64{incidents.GetUnresolved(), waiting, matches} {
+		ids = slices.AppendSeq(ids, maps.Keys(counts))
+	}
 	slices.Sort(ids)
 	troubled := []troubledWorkspace{}
 	for _, id := range slices.Compact(ids) {
 		troubled = append(troubled, troubledWorkspace{
 			ID: id, Open: incidents.GetOpen()[id], Unresolved: incidents.GetUnresolved()[id],
-			Waiting: backlogs.GetWaiting()[id], HeldBackBy: append([]string{}, limits[id]...),
+			Waiting: waiting[id], Matches: matches[id], HeldBackBy: append([]string{}, limits[id]...),
 		})
 	}
 	slices.SortStableFunc(troubled, func(a, b troubledWorkspace) int {
-		return cmp.Or(cmp.Compare(b.Open, a.Open), cmp.Compare(b.Unresolved, a.Unresolved), cmp.Compare(b.Waiting, a.Waiting))
+		return cmp.Or(cmp.Compare(b.Open, a.Open), cmp.Compare(b.Unresolved, a.Unresolved), cmp.Compare(b.Waiting+b.Matches, a.Waiting+a.Matches))
 	})
 	return troubled
 }
@@ -181,7 +193,7 @@ func (s status) err() error {
 	if names := s.notReady(); len(names) > 0 {
 		return fmt.Errorf("%w: %s", errNotReady, strings.Join(names, ", "))
 	}
-	return cmp.Or(s.failures["backlog"], s.failures["incidents"], s.failures["limits"], s.failures["services"])
+	return cmp.Or(s.failures["backlog"], s.failures["incidents"], s.failures["limits"], s.failures["matches"], s.failures["services"])
 }
 
 func (r *remote) showStatus(s status) error {
@@ -221,8 +233,12 @@ func (r *remote) showStatus(s status) error {
 // summary has a line for each row.
 func (s status) summary() (lines [][]string) {
 	say := func(format string, args ...any) { lines = append(lines, []string{fmt.Sprintf(format, args...)}) }
+	behind := s.Matches != nil && *s.Matches > 0
+	if behind {
+		say("Backlog: %s waiting for the dispatcher.", english.Plural(int(*s.Matches), "match", "matches"))
+	}
 	switch b := s.Backlog; {
-	case b == nil:
+	case b == nil, b.Waiting == 0 && behind:
 	case b.Waiting == 0:
 		say("Backlog: no deliveries are waiting.")
 	case b.Truncated:
@@ -246,11 +262,11 @@ func (s status) workspaceRows() [][]string {
 		}
 		return strconv.FormatInt(n, 10)
 	}
-	rows := [][]string{{"WORKSPACE", "INCIDENTS", "UNACKNOWLEDGED", "WAITING", "HELD BACK BY", "NAME"}}
+	rows := [][]string{{"WORKSPACE", "INCIDENTS", "UNACKNOWLEDGED", "WAITING", "MATCHES", "HELD BACK BY", "NAME"}}
 	for _, w := range s.Workspaces {
 		rows = append(rows, []string{
 			cmp.Or(w.ID, "(broadcasts)"), count("incidents", w.Unresolved), count("incidents", w.Open), count("backlog", w.Waiting),
-			strings.Join(w.HeldBackBy, ","), w.Name,
+			count("matches", w.Matches), strings.Join(w.HeldBackBy, ","), w.Name,
 		})
 	}
 	return rows

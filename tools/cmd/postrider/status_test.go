@@ -35,6 +35,8 @@ func TestStatusSaysWhatItCanWhileAServiceIsDown(t *testing.T) {
 			_, _ = io.WriteString(w, `{"services": [{"name": "matcher", "ready": true}, {"name": "audit", "ready": false, "cause": "postgres: refused"}]}`)
 		case "/v1/admin/limits":
 			_, _ = io.WriteString(w, `{"holds": [{"workspace_id": "busy", "limit": "request_rate"}, {"workspace_id": "erased", "limit": "backlog"}]}`)
+		case "/v1/admin/match-counts":
+			_, _ = io.WriteString(w, `{"total": 310, "waiting": {"busy": 300}}`)
 		case "/v1/admin/workspaces/busy":
 			_, _ = io.WriteString(w, `{"name": "Busy\u001b[2J"}`)
 		case "/v1/admin/workspaces/erased":
@@ -48,10 +50,10 @@ func TestStatusSaysWhatItCanWhileAServiceIsDown(t *testing.T) {
 	defer gateway.Close()
 	s := shell{t: t, variables: []string{"POSTRIDER_URL=" + gateway.URL, "POSTRIDER_KEY=any"}}
 
-	table := s.exits(exitUnavailable, []string{"status"}, "not ready: postgres: refused", "The backlog could not be read", "not ready: audit").stdout
-	assert.Regexp(t, `busy +\? +\? +\? +request_rate +Busy\\u001b\[2J\n$`, table)
+	table := s.exits(exitUnavailable, []string{"status"}, "not ready: postgres: refused", "310 matches waiting", "The backlog could not be read", "not ready: audit").stdout
+	assert.Regexp(t, `busy +\? +\? +\? +300 +request_rate +Busy\\u001b\[2J\n$`, table)
 	rig.Has(t, gjson.Parse(s.exits(exitUnavailable, []string{"status", "--json"}).stdout), rig.JSON{
-		"ready": false, "backlog": nil, "workspaces.#.id": []string{"busy"}, "unavailable.@keys": []string{"backlog", "incidents"},
+		"ready": false, "backlog": nil, "matches": 310, "workspaces.#.id": []string{"busy"}, "unavailable.@keys": []string{"backlog", "incidents"},
 	})
 	gateway.Close()
 	assert.Empty(t, s.exits(exitUnavailable, []string{"status"}, "POSTRIDER_URL").stdout)

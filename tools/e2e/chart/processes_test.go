@@ -92,7 +92,7 @@ func TestTheRenderedPodsRunAsProcesses(t *testing.T) {
 
 	t.Run("without Postgres they are alive and not ready", func(t *testing.T) {
 		t.Parallel()
-		n := newNode(t, bin, render(t))
+		n := newNode(t, bin, render(t, "--set=gateway.readinessPath=/readyz"))
 		n.secrets["postrider"] = newSecret(t)
 		n.secrets["postrider"]["postgres-url"] = "postgres:///db?sslmode=disable&host=" + t.TempDir() // a folder without a socket
 		for name := range n.pods {
@@ -126,5 +126,7 @@ func (n *node) startServices(scheme string, secret map[string]string) *rig.Rig {
 		n.await(name, "readinessProbe")
 	}
 	gateway, port := n.behind("postrider-gateway", n.objects.named("Service", "postrider-gateway").Get("spec.ports.0.port").Raw)
-	return rig.Attach(n.t, scheme+gateway.addresses[port], secret["operator-key"])
+	pr := rig.Attach(n.t, scheme+gateway.addresses[port], secret["operator-key"])
+	pr.Operator.Await("/readyz", rig.JSON{"status": "ok"})
+	return pr
 }

@@ -28,6 +28,7 @@ func TestAnAdminErasesEventsWithinOneAudience(t *testing.T) {
 	admin.post("/erase", url.Values{"event_id": {single}, "subject": {"user 81"}}).shows(http.StatusBadRequest, "not both")
 	admin.post("/erase", url.Values{"event_id": {broadcast}}).shows(http.StatusNotFound, "erased for all workspaces at once")
 	admin.post("/erase", url.Values{"event_id": {single}}).shows(http.StatusOK, "Erased 1 event")
+	admin.get("/erase?erasure=1").shows(http.StatusOK, "Erased 1 event")
 	erased := enter(t, pr.Rig, ws).awaitText(delivery, "The operator erased the event").shows(http.StatusOK, "Cancelled", "the operator has erased it")
 	assert.NotContains(t, erased.HTML, "private text")
 

@@ -1,7 +1,6 @@
 package erasure_test
 
 import (
-	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -24,14 +23,15 @@ func within(pr *rig.PrivateRig, ws *rig.Workspace) rig.Client {
 // eraseFully repeats a call until it is done, and returns its first answer.
 func eraseFully(t *testing.T, operator rig.Client, path string) gjson.Result {
 	t.Helper()
-	first := operator.Delete(path).Expect(http.StatusOK)
-	rig.Await(t, func() error {
-		if answer := operator.Delete(path); answer.Expect(http.StatusOK).Get("status").Str != "done" {
-			return errors.New(answer.String())
-		}
-		return nil
-	})
-	return first
+	erasure := operator.Delete(path).Expect(http.StatusOK)
+	if erasure.Get("status").Str == "done" {
+		return erasure
+	}
+	return awaitEventsErased(operator, erasure)
+}
+
+func awaitEventsErased(operator rig.Client, erasure gjson.Result) gjson.Result {
+	return operator.Await("/v1/admin/event-erasures/"+erasure.Get("id").Str, rig.JSON{"status": "done"})
 }
 
 func TestErasingAnEvent(t *testing.T) {
@@ -230,7 +230,8 @@ func TestASubjectWithManyEventsIsErasedAcrossARestart(t *testing.T) {
 
 	// The matcher refuses to change its events, so the call leaves the job with its first page.
 	pr.Exec(stack.Matcher, `ALTER TABLE matcher.events ADD CONSTRAINT kept CHECK (data <> '') NOT VALID`)
-	rig.Has(t, within(pr, ws).Delete("/v1/events?subject="+subject).Expect(http.StatusOK), rig.JSON{"status": "erasing"})
+	erasure := within(pr, ws).Delete("/v1/events?subject=" + subject).Expect(http.StatusOK)
+	rig.Has(t, erasure, rig.JSON{"status": "erasing"})
 	pr.Restart(stack.Dispatcher, func() {
 		pr.Exec(stack.Matcher, `ALTER TABLE matcher.events DROP CONSTRAINT kept`)
 	})
@@ -245,5 +246,10 @@ func TestASubjectWithManyEventsIsErasedAcrossARestart(t *testing.T) {
 	ws.Get("/v1/events/" + other).Expect(http.StatusOK)
 	later := ws.Publish(`{}`, rig.JSON{"subject": subject, "revision": "1"})
 	ws.Await("/v1/webhook-deliveries?event_id="+later, rig.JSON{"deliveries.#.status": []string{"pending", "pending"}})
+	rig.Has(t, awaitEventsErased(pr.Operator, erasure), rig.JSON{"events": events + 1})
+	ws.Get("/v1/events/" + later).Expect(http.StatusOK)
+
 	rig.Has(t, eraseFully(t, within(pr, ws), "/v1/events?subject="+subject), rig.JSON{"events": 1, "cancelled": 2})
+	pr.Operator.Await("/v1/admin/audit?workspace_id="+ws.ID, rig.JSON{`entries.#(action=="subject.erased")#|#`: 2})
+	pr.Operator.Get("/v1/admin/event-erasures/none").Problem(http.StatusNotFound, "not_found")
 }

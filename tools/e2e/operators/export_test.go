@@ -26,6 +26,8 @@ profiles:
     extends: standard
     signature: {header: X-Signature, algorithm: ed25519, key: operator, signed: "{body}", value: "{base64}"}
     body: raw
+plans:
+  http-only: {extends: unlimited, destinations: [http]}
 `
 
 func clientOf(t *testing.T, pr *rig.Rig) *client.Client {
@@ -120,6 +122,25 @@ func TestARoundTripKeepsEverySettingAndEveryReceiverVerifying(t *testing.T) {
 	old.Operator.Post("/v1/admin/signing-keys", "").Expect(http.StatusCreated)
 	_, err = importFile(t, empty.Rig, export(t, old.Rig, &postriderv1.ExportRequest{Secrets: true}), false)
 	require.ErrorContains(t, err, "their receivers would stop verifying")
+}
+
+func TestImportingAnExportRestoresItsStateExactly(t *testing.T) {
+	t.Parallel()
+	pr := rig.Private(t, rig.Settings{Config: operatorSigned})
+	ws, other := pr.Workspace(), pr.Workspace()
+	hook := ws.Subscribe(pr.Receiver().URL)
+	ws.Post("/v1/webhooks", rig.JSON{"events": []string{"*"}, "destination": rig.JSON{"type": "pull"}}).Expect(http.StatusCreated)
+	pr.Operator.Patch("/v1/admin/workspaces/"+ws.ID, rig.JSON{"plan": "http-only"}).Expect(http.StatusOK)
+	file := export(t, pr.Rig, &postriderv1.ExportRequest{Secrets: true})
+
+	ws.Patch(hook.Path, rig.JSON{"auth": rig.JSON{"type": "basic", "username": "u", "password": "p"}, "body": "raw"}).Expect(http.StatusOK)
+	_, err := importFile(t, pr.Rig, file, false)
+	require.NoError(t, err)
+	assert.Equal(t, file, export(t, pr.Rig, &postriderv1.ExportRequest{Secrets: true}))
+
+	acting := pr.Operator.With("Postrider-Workspace", other.ID)
+	rig.Has(t, acting.Post("/v1/admin/export", "").Expect(http.StatusOK), rig.JSON{"workspaces.#.id": []string{other.ID}})
+	acting.Post("/v1/admin/export", rig.JSON{"workspace_id": ws.ID}).Problem(http.StatusBadRequest, "invalid_request", "Postrider-Workspace")
 }
 
 func TestALargeFileGoesInWholeOrNamesItsBadLine(t *testing.T) {

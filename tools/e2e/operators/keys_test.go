@@ -40,7 +40,7 @@ func TestSupportRetriesUnderItsNameAndChangesNothingEvenByALink(t *testing.T) {
 	support.Post("/v1/admin/keys", rig.JSON{"role": "admin"}).Problem(http.StatusForbidden, "scope_missing", "role admin", "has support")
 }
 
-func TestSupportCannotReplayTheAnswerThatHoldsAnAdminsLink(t *testing.T) {
+func TestAnOperatorIsNeverAnsweredWithAnothersLink(t *testing.T) {
 	t.Parallel()
 	pr := rig.Shared(t)
 	ws, key := pr.Workspace(), rig.Unique("once")
@@ -49,6 +49,20 @@ func TestSupportCannotReplayTheAnswerThatHoldsAnAdminsLink(t *testing.T) {
 	supports := makeLink(support, ws, rig.JSON{})
 	assert.NotEqual(t, admins.GetToken(), supports.GetToken())
 	assert.Equal(t, supports.GetToken(), makeLink(support, ws, rig.JSON{}).GetToken())
+	colleague := newStaff(pr, rig.JSON{"role": "support"}).With("Idempotency-Key", key)
+	assert.NotEqual(t, supports.GetToken(), makeLink(colleague, ws, rig.JSON{}).GetToken())
+}
+
+func TestTheTrailsActorLeadsToAKeyThatHasNoName(t *testing.T) {
+	t.Parallel()
+	pr := rig.Shared(t)
+	key := pr.Operator.Post("/v1/admin/keys", rig.JSON{"role": "admin", "expires_at": "9999-12-31T23:59:59.9999999Z"}).Expect(http.StatusCreated)
+	assert.Equal(t, 9999, key.Get("expires_at").Time().Year())
+	actor, parcel := key.Get("actor").Str, "06:037:"+rig.Unique("p")
+	pr.Operator.WithKey(key.Get("key").Str).Post("/v1/admin/parcels", rig.JSON{"canonical_ids": []string{parcel}}).Expect(http.StatusOK)
+
+	pr.Operator.Await("/v1/admin/audit?target=parcels", rig.JSON{"entries.0.action": "parcels.added", "entries.0.actor": actor})
+	pr.Operator.Await("/v1/admin/audit?target="+key.Get("id").Str, rig.JSON{`entries.0.changes.#(field=="actor").to`: actor})
 }
 
 func TestAKeyTakesItsSessionsAndLinksWithIt(t *testing.T) {

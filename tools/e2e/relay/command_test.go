@@ -130,6 +130,7 @@ func TestAWrongDatabaseEndsTheStartAndSaysWhy(t *testing.T) {
 		c.URL:                          "postrider relay --print-schema",
 		wrongPassword.String():         "password authentication failed",
 		"postgres://u:hidden@[::1/db?": "URL is not valid",
+		strings.Replace(c.URL, "sslmode=disable", "sslmode=require", 1): "add sslmode=disable",
 	} {
 		relay := c.Relay("POSTRIDER_RELAY_POSTGRES_URL=" + address)
 		assert.Positive(t, relay.Wait(), want)

@@ -170,6 +170,31 @@ func TestBytesThatAreNotUTF8BlockNothing(t *testing.T) {
 	assert.Equal(t, "2", c.text(`SELECT count(*) FROM postrider_outbox WHERE error LIKE '%must be valid UTF-8%'`))
 }
 
+func TestAByteThatIsNoCharacterBlocksNothing(t *testing.T) {
+	t.Parallel()
+	other := newCompany(t)
+	name := other.text(`SELECT current_database()`)
+	other.Exec(`CREATE DATABASE ` + name + `_windows ENCODING 'WIN1252' LOCALE 'C' TEMPLATE template0`)
+	c := newCompanyOn(t, other.pr, strings.Replace(other.URL, name, name+"_windows", 1))
+	c.Exec(`INSERT INTO postrider_outbox (workspace_id, type, data) SELECT $1, 'order.paid', '{"a":"' || chr(code) || '"}' FROM unnest('{129,233}'::int[]) AS code`, c.ws.ID)
+	c.Relay()
+	c.AwaitRows(0, 1)
+	assert.Equal(t, []string{`{"a":"é"}`}, c.published())
+	assert.Contains(t, c.text(`SELECT error FROM postrider_outbox`), "0x81")
+}
+
+func TestRowsThatAreRefusedOneByOneLetOtherWorkspacesGoFirst(t *testing.T) {
+	t.Parallel()
+	c := newCompany(t)
+	c.Exec(`INSERT INTO postrider_outbox (workspace_id, type, subject, data, id) SELECT $1, 'order.paid', 's', '{}', 'bad ' || generate_series(1, 250)`, c.ws.ID)
+	c.Exec(`INSERT INTO postrider_outbox (workspace_id, type, subject, data) SELECT $1, 'order.paid', 's', json_build_object('n', generate_series(1, 1800))`, c.ws.ID)
+	c.Exec(insertOne, c.pr.Workspace().ID, `{"calm":1}`)
+	c.Relay()
+	c.AwaitRows(0, 250)
+	assert.Equal(t, `{"calm":1}`, c.published()[0])
+	c.checkEachOnceAndInOrder(1800)
+}
+
 func TestThousandsOfInvalidRowsBlockNothing(t *testing.T) {
 	t.Parallel()
 	c := newCompany(t)

@@ -150,8 +150,3 @@ func (r route) Pages() *pages {
 
 // LongPoll reports whether the server may hold the request back on purpose.
 func (r route) LongPoll() bool { return r.Input.has("wait") }
-
-// EchoesID reports whether the route is a DELETE that answers only the id, so that a client can stand in for a lost answer.
-func (r route) EchoesID() bool {
-	return r.Method == http.MethodDelete && len(r.PathParams) == 1 && len(r.Output.Fields) == 1 && r.Output.has("deleted")
-}

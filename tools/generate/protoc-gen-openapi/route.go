@@ -97,7 +97,7 @@ func (r route) operation(tag string, known schemas) (*object, error) {
 			operation.add("parameters", parameter(field, "query", known))
 		}
 	}
-	if r.role == "ROLE_WORKSPACE" || r.method.Parent.GoName == "EventErasureService" {
+	if r.role == "ROLE_WORKSPACE" || slices.Contains([]string{"EraseEvent", "EraseSubject", "Export"}, r.method.GoName) {
 		operation.add("parameters", ref("parameters", "Workspace"))
 	}
 	switch {

@@ -27,6 +27,7 @@ const (
 type Client struct {
 	postriderv1.AccountServiceClient
 	postriderv1.AuditServiceClient
+	postriderv1.BacklogServiceClient
 	postriderv1.DeliveryServiceClient
 	postriderv1.ErasureServiceClient
 	postriderv1.EventErasureServiceClient
@@ -73,6 +74,7 @@ func (c *Client) With(name, value string) *Client {
 	conn := routes{next}
 	next.AccountServiceClient = postriderv1.NewAccountServiceClient(conn)
 	next.AuditServiceClient = postriderv1.NewAuditServiceClient(conn)
+	next.BacklogServiceClient = postriderv1.NewBacklogServiceClient(conn)
 	next.DeliveryServiceClient = postriderv1.NewDeliveryServiceClient(conn)
 	next.ErasureServiceClient = postriderv1.NewErasureServiceClient(conn)
 	next.EventErasureServiceClient = postriderv1.NewEventErasureServiceClient(conn)

@@ -24,6 +24,10 @@ const (
 	laneRows = 500
 	// smallBody is a size that no proxy in working order refuses as too large.
 	smallBody = 64 << 10
+	// An audience that has cost a lane this many refused requests lets the other audiences' rows go first.
+	refusalsPerTurn = 100
+	// oneTurn is the wait of such an audience: it is left out of the next read.
+	oneTurn time.Duration = -1
 )
 
 var errNotPostrider = errors.New("the answer lacks a result for each event; check that POSTRIDER_URL is Postrider's address")
@@ -31,7 +35,7 @@ var errNotPostrider = errors.New("the answer lacks a result for each event; chec
 // result is what became of some rows. Those without an outcome stay in the table.
 type result struct {
 	outcomes []outcome
-	// held has the wait that each audience's 429 asked for.
+	// held has the wait that each audience's 429 asked for, or oneTurn.
 	held map[string]time.Duration
 	// err is a failure that is no row's fault.
 	err error
@@ -82,6 +86,7 @@ func splitBySubject(rows []*row) []*lane {
 // send returns once every row has an outcome or is held. One event refuses its whole batch, so batches
 // shrink after a refusal and grow after a success: many bad rows then cost one small request each.
 func (l *lane) send(ctx context.Context, api *client.Client) error {
+	refusals := map[string]int{}
 	for size := batchRows; len(l.rows) > 0; {
 		body, batch := encodeBatch(l.rows[:min(size, len(l.rows))])
 		err := post(ctx, api, body, len(batch))
@@ -105,7 +110,11 @@ func (l *lane) send(ctx context.Context, api *client.Client) error {
 		case slowDown:
 			l.hold(batch[index].audience(), problem.RetryAfter)
 		case tooLarge, named && blamesEvent(problem.Code):
+			audience := batch[index].audience()
 			l.setAside(batch[index], problem)
+			if refusals[audience]++; refusals[audience] == refusalsPerTurn {
+				l.hold(audience, oneTurn)
+			}
 		default:
 			return err
 		}

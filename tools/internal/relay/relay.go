@@ -54,6 +54,8 @@ type relay struct {
 	unrecorded []outcome
 	// heldUntil has the audiences that got a 429.
 	heldUntil map[string]time.Time
+	// yielding has those that the next read leaves out.
+	yielding []string
 
 	published atomic.Int64
 	ready     atomic.Bool
@@ -92,6 +94,8 @@ func (r *relay) checkTable(ctx context.Context) error {
 		_, err = r.table.record(ctx, nil)
 	}
 	switch refusal := pq.As(err); {
+	case errors.Is(err, pq.ErrSSLNotSupported):
+		return fmt.Errorf("%w; if it is meant to have none, add sslmode=disable to the URL", err)
 	case refusal == nil:
 		return err
 	case refusal.Code == "42P01", refusal.Code == "42703":
@@ -133,6 +137,7 @@ func (r *relay) poll(ctx context.Context, stopping <-chan struct{}) (pause time.
 	// Looking is slow behind many held or dead rows, and must not take a whole core of the company's database.
 	pause = max(r.Poll, min(2*time.Since(started), time.Second))
 	if !found {
+		r.yielding = nil
 		return pause, err
 	}
 	lock, err := r.table.tryLock(ctx)
@@ -145,7 +150,7 @@ func (r *relay) poll(ctx context.Context, stopping <-chan struct{}) (pause time.
 
 // drain publishes page after page. While one is on its way, the last is removed and the next is read.
 func (r *relay) drain(ctx context.Context, stopping <-chan struct{}, lock *lock) error {
-	page, err := r.table.read(ctx, r.skip(nil))
+	page, err := r.read(ctx, nil)
 	for err == nil && len(page) > 0 {
 		var (
 			sent    result
@@ -154,7 +159,7 @@ func (r *relay) drain(ctx context.Context, stopping <-chan struct{}, lock *lock)
 		)
 		sending.Go(func() { sent = publish(ctx, r.Client, page) })
 		if err = r.record(ctx); err == nil {
-			next, err = r.table.read(ctx, r.skip(page))
+			next, err = r.read(ctx, page)
 		}
 		sending.Wait()
 		r.note(sent)
@@ -174,6 +179,12 @@ func (r *relay) drain(ctx context.Context, stopping <-chan struct{}, lock *lock)
 	return err
 }
 
+func (r *relay) read(ctx context.Context, sending []*row) ([]*row, error) {
+	s := r.skip(sending)
+	r.yielding = nil
+	return r.table.read(ctx, s)
+}
+
 func isClosed(done <-chan struct{}) bool {
 	select {
 	case <-done:
@@ -187,7 +198,7 @@ func isClosed(done <-chan struct{}) bool {
 func (r *relay) skip(sending []*row) skip {
 	now := time.Now()
 	maps.DeleteFunc(r.heldUntil, func(_ string, until time.Time) bool { return until.Before(now) })
-	s := skip{audiences: slices.Collect(maps.Keys(r.heldUntil))}
+	s := skip{audiences: slices.AppendSeq(slices.Clone(r.yielding), maps.Keys(r.heldUntil))}
 	for _, o := range r.unrecorded {
 		s.seqs = append(s.seqs, o.seq)
 	}
@@ -207,6 +218,10 @@ func (r *relay) note(sent result) {
 		}
 	}
 	for audience, asked := range sent.held {
+		if asked == oneTurn {
+			r.yielding = append(r.yielding, audience)
+			continue
+		}
 		wait := min(max(asked, shortestWait), longestWait)
 		r.heldUntil[audience] = time.Now().Add(wait)
 		r.log.Info("rows are held after a 429", zap.String("workspace_id", cmp.Or(audience, "(broadcasts)")), zap.Duration("wait_seconds", wait))

@@ -81,8 +81,28 @@ const readPage = `
 	) AS page
 	WHERE coalesce(bytes_so_far, 0) <= %[4]d ORDER BY seq`
 
+// setAsideUnreadable is for an encoding such as WIN1252, in which a few bytes are no character. One of them fails a whole read.
+const setAsideUnreadable = `
+	DECLARE r record;
+	BEGIN FOR r IN SELECT * %s ORDER BY seq LIMIT %d LOOP
+		BEGIN PERFORM convert_to(r::text, 'UTF8');
+		EXCEPTION WHEN untranslatable_character THEN UPDATE postrider_outbox SET error = SQLERRM WHERE seq = r.seq;
+		END;
+	END LOOP; END`
+
 // read returns the oldest rows. It locks none, so it neither waits for a row nor passes over one.
-func (t table) read(ctx context.Context, s skip) (page []*row, err error) {
+func (t table) read(ctx context.Context, s skip) ([]*row, error) {
+	page, err := t.readOnce(ctx, s)
+	if refusal := pq.As(err); refusal == nil || refusal.Code != "22P05" {
+		return page, err
+	}
+	if _, err := t.db.ExecContext(ctx, settings+`DO `+pq.QuoteLiteral(fmt.Sprintf(setAsideUnreadable, s.waiting(), pageRows))); err != nil {
+		return nil, fmt.Errorf("set aside rows that are not text: %w", err)
+	}
+	return t.readOnce(ctx, s)
+}
+
+func (t table) readOnce(ctx context.Context, s skip) (page []*row, err error) {
 	rows, err := t.db.QueryContext(ctx, settings+fmt.Sprintf(readPage, maxDataBytes, s.waiting(), pageRows, pageBytes))
 	if err != nil {
 		return nil, fmt.Errorf("read rows: %w", err)

@@ -64,6 +64,9 @@ spec:
             - name: {{ $name }}
               value: {{ quote $value }}
             {{- end }}
+            {{- with $.Values.extraEnv }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
           ports:
             - name: {{ $c.portName }}
               containerPort: {{ $c.port }}

@@ -20,6 +20,8 @@ CREATE TABLE event_erasures (
     before_key  bigint NOT NULL,
     -- What is left to do. It holds the subject, and is NULL once the job has finished.
     progress    jsonb,
+    erased      bigint NOT NULL DEFAULT 0,
+    cancelled   bigint NOT NULL DEFAULT 0,
     -- The next step, or during a step the end of its lease. For a finished job, about when it finished.
     due_at      timestamptz NOT NULL
 );

@@ -13,7 +13,7 @@ var actionWords = strings.NewReplacer(
 	"subscriptions.imported", "Subscriptions imported", "export.created", "Export made", "subject.erased", "Events of a subject erased",
 	"portal_link.", "Portal link ", "signing_key.", "Signing key ", "event_type.", "Event type ", "event.", "Event ",
 	"webhook.", "Endpoint ", "watchlist.", "Watch ", "search.", "Saved search ", "delivery.", "Delivery ",
-	"incident.", "Incident ", "workspace.", "Workspace ", "key.", "Key ", ".", " ", "_", " ")
+	"incident.", "Incident ", "parcels.", "Parcels ", "workspace.", "Workspace ", "key.", "Key ", ".", " ", "_", " ")
 
 // Action says what an audit entry records.
 func Action(action string) string { return actionWords.Replace(action) }

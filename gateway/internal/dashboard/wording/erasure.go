@@ -12,7 +12,7 @@ func ErasedEvents(e *postriderv1.EventErasure) string {
 		", and cancelled " + english.Plural(int(e.GetCancelled()), "unsent delivery", "unsent deliveries") + "."
 	switch {
 	case e.GetStatus() != "done":
-		return counts + " The rest is being erased in the background. Send the form again to learn whether that has finished."
+		return counts + " The rest is being erased in the background."
 	case e.GetEvents() == 0 && e.GetCancelled() == 0:
 		return "There is nothing left to erase: it has been erased already, or no event here has exactly that subject."
 	default:

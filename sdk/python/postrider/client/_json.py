@@ -7,7 +7,7 @@ import json
 import re
 from collections.abc import Mapping
 from datetime import datetime, timedelta
-from decimal import Decimal
+from decimal import Decimal, InvalidOperation
 from typing import Any, Final, NoReturn
 
 
@@ -77,7 +77,11 @@ def _raw(value: bytes) -> str:
 
 
 def _fraction(text: str) -> float | Decimal:
-    number, exact = float(text), Decimal(text)
+    number = float(text)
+    try:
+        exact = Decimal(text)
+    except InvalidOperation:  # its exponent is out of range
+        return number
     return number if Decimal(repr(number)) == exact else exact
 
 

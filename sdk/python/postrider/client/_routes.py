@@ -22,6 +22,7 @@ from .types import (
     Contract,
     CountBacklogsResponse,
     CountIncidentsResponse,
+    CountMatchesResponse,
     DeleteEndpointResponse,
     DeleteSavedSearchResponse,
     DeleteSigningKeyResponse,
@@ -314,6 +315,20 @@ class Routes(Transport):
             CountIncidentsResponse,
             "GET",
             "/v1/admin/incident-counts",
+        )
+
+    def count_matches(
+        self,
+    ) -> CountMatchesResponse:
+        """GET /v1/admin/match-counts
+
+        Count the matches that wait to become deliveries. They grow while the dispatcher is down or behind, until
+        publishes are refused.
+        """
+        return self._call(
+            CountMatchesResponse,
+            "GET",
+            "/v1/admin/match-counts",
         )
 
     def create_endpoint(
@@ -650,7 +665,6 @@ class Routes(Transport):
             "DELETE",
             "/api/v1/webhooks/{id}",
             id,
-            echoes_id=True,
         )
 
     def delete_saved_search(
@@ -666,7 +680,6 @@ class Routes(Transport):
             "DELETE",
             "/v1/saved-searches/{saved}",
             saved,
-            echoes_id=True,
         )
 
     def delete_signing_key(
@@ -683,7 +696,6 @@ class Routes(Transport):
             "DELETE",
             "/v1/admin/signing-keys/{kid}",
             kid,
-            echoes_id=True,
         )
 
     def delete_watchlist(
@@ -699,7 +711,6 @@ class Routes(Transport):
             "DELETE",
             "/v1/watchlists/{id}",
             id,
-            echoes_id=True,
         )
 
     def delete_webhook(
@@ -716,7 +727,6 @@ class Routes(Transport):
             "DELETE",
             "/v1/webhooks/{id}",
             id,
-            echoes_id=True,
         )
 
     def erase_event(
@@ -800,7 +810,7 @@ class Routes(Transport):
 
         :param secrets: Include secrets, private keys, header values and credentials. This is the only way to read
         them back.
-        :param workspace_id: Only this workspace.
+        :param workspace_id: Only this workspace. The header `Postrider-Workspace` does the same.
         :param limit: The most workspaces and subscriptions together: at most 1,000, which is the default. A page
         also ends at 100 workspaces, or about 2 MiB.
         :param offset: The `next_offset` of the previous page.
@@ -909,6 +919,21 @@ class Routes(Transport):
             Event,
             "GET",
             "/v1/events/{id}",
+            id,
+        )
+
+    def get_event_erasure(
+        self,
+        id: str,
+    ) -> EventErasure:
+        """GET /v1/admin/event-erasures/{id}
+
+        Get the progress of erasing an event or a subject. It is kept for a day after it is done.
+        """
+        return self._call(
+            EventErasure,
+            "GET",
+            "/v1/admin/event-erasures/{id}",
             id,
         )
 
@@ -1083,7 +1108,8 @@ class Routes(Transport):
 
         Import up to 1,000 subscriptions, all or none. A refusal names every bad item. Nothing is back-filled, and
         no host name is resolved until something is sent to it. A workspace's plan need not have the
-        `webhooks:manage` entitlement, but its endpoint quota holds, unless the workspace is imported too.
+        `webhooks:manage` entitlement, but its quota and its allowed destinations hold, unless the workspace is
+        imported too.
 
         :param subscriptions: At most 1,000, for any workspaces.
         :param dry_run: Check everything, and change nothing.
@@ -2095,7 +2121,6 @@ class Routes(Transport):
             "DELETE",
             "/v1/admin/keys/{id}",
             id,
-            echoes_id=True,
         )
 
     def save_search(

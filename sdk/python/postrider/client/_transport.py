@@ -88,29 +88,24 @@ class Transport:
         body: Mapping[str, object] | None = None,
         idempotency_key: str | None = None,
         long_poll: bool = False,
-        echoes_id: bool = False,
     ) -> _Answer:
-        """`path` has a {name} for each of `params`. `echoes_id` is true of a DELETE that answers only the id."""
+        """`path` has a {name} for each of `params`."""
         target = _expand_path(path, params) + _encode_query(query or {})
-        content = None if body is None else encode(body).encode()
+        # A lone surrogate, which UTF-8 cannot hold, becomes its JSON escape.
+        content = None if body is None else encode(body).encode(errors="backslashreplace")
         key = (idempotency_key or str(uuid.uuid4())) if method == "POST" else None
         headers = self._headers(key, content)
         timeout = self._timeout + (_LONGEST_POLL if long_poll else 0)
         cancel = self._cancel or threading.Event()
-        may_have_run = False
         for retry in itertools.count():
             if cancel.is_set():
                 break
             try:
                 return cast(_Answer, _read(*self._connections.send(method, target, headers, content, timeout, cancel)))
             except ApiError as error:
-                if echoes_id and may_have_run and error.code == "not_found":
-                    # An earlier attempt removed it, and its answer was lost.
-                    return cast(_Answer, {"deleted": params[0]})
                 error.idempotency_key = key
                 if retry >= self._retries or not retryable(error):
                     raise
-                may_have_run = may_have_run or error.status != 429
                 cancel.wait(error.retry_after + jitter(self._backoff * 2 ** min(retry, 5)))
         cancelled = ApiError(0, "cancelled", "the call was cancelled")
         cancelled.idempotency_key = key

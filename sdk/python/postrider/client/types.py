@@ -287,6 +287,18 @@ class CountIncidentsResponse(TypedDict):
     truncated: bool
 
 
+class CountMatchesResponse(TypedDict):
+    """
+    The matches that wait, as measured in the last few seconds. An event whose filters are yet to be tried counts
+    for their likely cost.
+    """
+
+    # In all. Small numbers of several workspaces are stored together, and count only here.
+    total: int
+    # By workspace id, for the 100 workspaces that have the most.
+    waiting: dict[str, int]
+
+
 class DeleteEndpointResponse(TypedDict):
     """
     Confirms that an endpoint is disabled.
@@ -601,15 +613,17 @@ class Event(TypedDict):
 
 class EventErasure(TypedDict):
     """
-    What has been erased of some events.
+    The erasure of an event or a subject.
     """
 
-    # `done`, or `erasing` if a job is finishing the work. Repeat the call to learn when it has.
+    # `done`, or `erasing` while a job finishes the work.
     status: str
-    # How many events this call erased. One that had been erased before is not counted.
+    # How many events it has erased so far. One that had been erased before is not counted.
     events: int
-    # How many unsent deliveries this call cancelled.
+    # How many unsent deliveries it has cancelled so far.
     cancelled: int
+    # For `GET /v1/admin/event-erasures/{id}`. It is null if nothing was left to do.
+    id: str | None
 
 
 class EventType(TypedDict):
@@ -821,7 +835,7 @@ class ImportedSubscription(_ImportedSubscription, total=False):
     # The kind of its key, as in `POST /v1/webhooks`.
     signature: str
     # Where deliveries go, in place of a `url`. A subscription that exists keeps its `auth`, `tls`, `ordering`,
-    # `body` and `keep_responses` if they are left out.
+    # `body` and `keep_responses` if they are left out, unless its workspace is imported too.
     destination: Destination
     # How to sign in to the receiver.
     auth: Auth
@@ -896,7 +910,7 @@ class ImportedSubscriptionInput(_ImportedSubscriptionInput, total=False):
     # The kind of its key, as in `POST /v1/webhooks`.
     signature: str | None
     # Where deliveries go, in place of a `url`. A subscription that exists keeps its `auth`, `tls`, `ordering`,
-    # `body` and `keep_responses` if they are left out.
+    # `body` and `keep_responses` if they are left out, unless its workspace is imported too.
     destination: DestinationInput | None
     # How to sign in to the receiver.
     auth: AuthInput | None
@@ -1034,6 +1048,8 @@ class _Key(TypedDict):
     expires_at: str | None
     # When it was last used, to within a minute. It is null if it has not been.
     last_used_at: str | None
+    # What the audit trail calls it, as the `actor` or `via` of an entry.
+    actor: str
 
 
 class Key(_Key, total=False):

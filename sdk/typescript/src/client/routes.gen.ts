@@ -92,6 +92,16 @@ export class Routes extends Transport {
   }
 
   /**
+   * Count the matches that wait to become deliveries. They grow while the dispatcher is down or behind, until
+   * publishes are refused.
+   *
+   * `GET /v1/admin/match-counts`
+   */
+  countMatches(options?: CallOptions): Promise<types.CountMatchesResponse> {
+    return this.call({ method: "GET", path: "/v1/admin/match-counts" }, options);
+  }
+
+  /**
    * Register an endpoint. Keep the secret in the answer: it is shown once. A workspace key needs the scope
    * `webhooks:write`.
    *
@@ -174,7 +184,7 @@ export class Routes extends Transport {
    * `DELETE /api/v1/webhooks/{id}`
    */
   deleteEndpoint(id: string, options?: CallOptions): Promise<types.DeleteEndpointResponse> {
-    return this.call({ method: "DELETE", path: "/api/v1/webhooks/{id}", params: [id], echoesId: true }, options);
+    return this.call({ method: "DELETE", path: "/api/v1/webhooks/{id}", params: [id] }, options);
   }
 
   /**
@@ -183,7 +193,7 @@ export class Routes extends Transport {
    * `DELETE /v1/saved-searches/{saved}`
    */
   deleteSavedSearch(saved: string, options?: CallOptions): Promise<types.DeleteSavedSearchResponse> {
-    return this.call({ method: "DELETE", path: "/v1/saved-searches/{saved}", params: [saved], echoesId: true }, options);
+    return this.call({ method: "DELETE", path: "/v1/saved-searches/{saved}", params: [saved] }, options);
   }
 
   /**
@@ -193,7 +203,7 @@ export class Routes extends Transport {
    * `DELETE /v1/admin/signing-keys/{kid}`
    */
   deleteSigningKey(kid: string, options?: CallOptions): Promise<types.DeleteSigningKeyResponse> {
-    return this.call({ method: "DELETE", path: "/v1/admin/signing-keys/{kid}", params: [kid], echoesId: true }, options);
+    return this.call({ method: "DELETE", path: "/v1/admin/signing-keys/{kid}", params: [kid] }, options);
   }
 
   /**
@@ -202,7 +212,7 @@ export class Routes extends Transport {
    * `DELETE /v1/watchlists/{id}`
    */
   deleteWatchlist(id: string, options?: CallOptions): Promise<types.DeleteWatchlistResponse> {
-    return this.call({ method: "DELETE", path: "/v1/watchlists/{id}", params: [id], echoesId: true }, options);
+    return this.call({ method: "DELETE", path: "/v1/watchlists/{id}", params: [id] }, options);
   }
 
   /**
@@ -212,7 +222,7 @@ export class Routes extends Transport {
    * `DELETE /v1/webhooks/{id}`
    */
   deleteWebhook(id: string, options?: CallOptions): Promise<types.DeleteWebhookResponse> {
-    return this.call({ method: "DELETE", path: "/v1/webhooks/{id}", params: [id], echoesId: true }, options);
+    return this.call({ method: "DELETE", path: "/v1/webhooks/{id}", params: [id] }, options);
   }
 
   /**
@@ -306,6 +316,15 @@ export class Routes extends Transport {
    */
   getEvent(id: string, options?: CallOptions): Promise<types.Event> {
     return this.call({ method: "GET", path: "/v1/events/{id}", params: [id] }, options);
+  }
+
+  /**
+   * Get the progress of erasing an event or a subject. It is kept for a day after it is done.
+   *
+   * `GET /v1/admin/event-erasures/{id}`
+   */
+  getEventErasure(id: string, options?: CallOptions): Promise<types.EventErasure> {
+    return this.call({ method: "GET", path: "/v1/admin/event-erasures/{id}", params: [id] }, options);
   }
 
   /**
@@ -403,7 +422,7 @@ export class Routes extends Transport {
   /**
    * Import up to 1,000 subscriptions, all or none. A refusal names every bad item. Nothing is back-filled, and no
    * host name is resolved until something is sent to it. A workspace's plan need not have the `webhooks:manage`
-   * entitlement, but its endpoint quota holds, unless the workspace is imported too.
+   * entitlement, but its quota and its allowed destinations hold, unless the workspace is imported too.
    *
    * `POST /v1/admin/subscriptions/import`
    */
@@ -740,7 +759,7 @@ export class Routes extends Transport {
    * `DELETE /v1/admin/keys/{id}`
    */
   revokeKey(id: string, options?: CallOptions): Promise<types.RevokeKeyResponse> {
-    return this.call({ method: "DELETE", path: "/v1/admin/keys/{id}", params: [id], echoesId: true }, options);
+    return this.call({ method: "DELETE", path: "/v1/admin/keys/{id}", params: [id] }, options);
   }
 
   /**

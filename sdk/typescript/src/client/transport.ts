@@ -43,8 +43,6 @@ export interface Call {
   query?: object;
   body?: object;
   longPoll?: boolean;
-  /** True of a DELETE that answers only the id. */
-  echoesId?: boolean;
 }
 
 /** Turns a generated method's call into a request, and repeats it. */
@@ -81,15 +79,11 @@ export class Transport {
       "Content-Type": body && "application/json",
     });
 
-    let mayHaveRun = false;
     for (let retry = 0; ; retry++) {
       const outcome = await this.#attempt(url, { method, headers, body }, timeoutMs + (call.longPoll ? longestPollMs : 0), signal);
       if (!(outcome instanceof ApiError)) return outcome as Answer;
-      // An earlier attempt removed it, and its answer was lost.
-      if (call.echoesId && mayHaveRun && outcome.code === "not_found") return { deleted: params[0] } as Answer;
       outcome.idempotencyKey = idempotencyKey;
       if (retry >= retries || outcome.code === "cancelled" || !retryable(outcome)) throw outcome;
-      mayHaveRun ||= outcome.status !== 429;
       await sleep(outcome.retryAfterMs + jitter(backoffMs * 2 ** Math.min(retry, 5)), signal);
     }
   }
@@ -98,7 +92,7 @@ export class Transport {
   async #attempt(url: string, request: RequestInit, timeoutMs: number, signal?: AbortSignal): Promise<unknown> {
     const attempt = new AbortController();
     const abort = (): void => attempt.abort();
-    const timer = setTimeout(abort, timeoutMs);
+    const timer = setTimeout(abort, Math.min(timeoutMs, 2 ** 31 - 1)); // a longer one would fire at once
     signal?.addEventListener("abort", abort);
     try {
       signal?.throwIfAborted();

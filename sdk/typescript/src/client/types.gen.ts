@@ -309,6 +309,18 @@ export interface components {
             /** @description True if there are more than 1,000, so that some were not counted. */
             truncated: boolean;
         };
+        /** @description The matches that wait, as measured in the last few seconds. An event whose filters are yet to be tried counts for their likely cost. */
+        CountMatchesResponse: {
+            /**
+             * Format: int64
+             * @description In all. Small numbers of several workspaces are stored together, and count only here.
+             */
+            total: number;
+            /** @description By workspace id, for the 100 workspaces that have the most. */
+            waiting: {
+                [key: string]: number;
+            };
+        };
         /** @description A parcel endpoint to register. */
         CreateEndpointRequest: {
             /** @description A public HTTPS address to send to. */
@@ -793,20 +805,22 @@ export interface components {
             /** @description True if it was offered to every workspace. */
             broadcast: boolean;
         };
-        /** @description What has been erased of some events. */
+        /** @description The erasure of an event or a subject. */
         EventErasure: {
-            /** @description `done`, or `erasing` if a job is finishing the work. Repeat the call to learn when it has. */
+            /** @description `done`, or `erasing` while a job finishes the work. */
             status: string;
             /**
              * Format: int64
-             * @description How many events this call erased. One that had been erased before is not counted.
+             * @description How many events it has erased so far. One that had been erased before is not counted.
              */
             events: number;
             /**
              * Format: int64
-             * @description How many unsent deliveries this call cancelled.
+             * @description How many unsent deliveries it has cancelled so far.
              */
             cancelled: number;
+            /** @description For `GET /v1/admin/event-erasures/{id}`. It is null if nothing was left to do. */
+            id: string | null;
         };
         /** @description One entry of the catalogue. */
         EventType: {
@@ -828,7 +842,7 @@ export interface components {
         ExportRequest: {
             /** @description Include secrets, private keys, header values and credentials. This is the only way to read them back. */
             secrets?: boolean;
-            /** @description Only this workspace. */
+            /** @description Only this workspace. The header `Postrider-Workspace` does the same. */
             workspace_id?: string;
             /**
              * Format: int32
@@ -1058,7 +1072,7 @@ export interface components {
             max_concurrency?: number;
             /** @description The kind of its key, as in `POST /v1/webhooks`. */
             signature?: string;
-            /** @description Where deliveries go, in place of a `url`. A subscription that exists keeps its `auth`, `tls`, `ordering`, `body` and `keep_responses` if they are left out. */
+            /** @description Where deliveries go, in place of a `url`. A subscription that exists keeps its `auth`, `tls`, `ordering`, `body` and `keep_responses` if they are left out, unless its workspace is imported too. */
             destination?: components["schemas"]["Destination"];
             /** @description How to sign in to the receiver. */
             auth?: components["schemas"]["Auth"];
@@ -1132,7 +1146,7 @@ export interface components {
             max_concurrency?: number | null;
             /** @description The kind of its key, as in `POST /v1/webhooks`. */
             signature?: string | null;
-            /** @description Where deliveries go, in place of a `url`. A subscription that exists keeps its `auth`, `tls`, `ordering`, `body` and `keep_responses` if they are left out. */
+            /** @description Where deliveries go, in place of a `url`. A subscription that exists keeps its `auth`, `tls`, `ordering`, `body` and `keep_responses` if they are left out, unless its workspace is imported too. */
             destination?: components["schemas"]["DestinationInput"] | null;
             /** @description How to sign in to the receiver. */
             auth?: components["schemas"]["AuthInput"] | null;
@@ -1281,6 +1295,8 @@ export interface components {
              * @description When it was last used, to within a minute. It is null if it has not been.
              */
             last_used_at: string | null;
+            /** @description What the audit trail calls it, as the `actor` or `via` of an entry. */
+            actor: string;
         };
         /** @description A JWK Set, as RFC 7517 defines it. */
         KeySet: {
@@ -2344,6 +2360,7 @@ export type CheckFilterResponse = components['schemas']['CheckFilterResponse'];
 export type Contract = components['schemas']['Contract'];
 export type CountBacklogsResponse = components['schemas']['CountBacklogsResponse'];
 export type CountIncidentsResponse = components['schemas']['CountIncidentsResponse'];
+export type CountMatchesResponse = components['schemas']['CountMatchesResponse'];
 export type CreateEndpointRequest = components['schemas']['CreateEndpointRequest'];
 export type CreatePortalLinkRequest = components['schemas']['CreatePortalLinkRequest'];
 export type CreatePublisherKeyRequest = components['schemas']['CreatePublisherKeyRequest'];

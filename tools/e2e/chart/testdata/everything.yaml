@@ -24,7 +24,7 @@ audit:
   postgresUrl: {key: audit-postgres-url}
   settings: {MAIL_FROM: "$(Finch) <hooks@finch.example>"}
 gateway:
-  readinessPath: /healthz
+  readinessPath: /readyz
   service: {type: LoadBalancer, port: 443, annotations: {finch.example/internal: "true"}}
 relay: {enabled: true}
 ingress:
@@ -38,6 +38,7 @@ networkPolicy:
   grpcFrom: [{podSelector: {matchLabels: {app: billing}}}]
   metricsFrom: [{podSelector: {matchLabels: {app: prometheus}}}]
 disruptionBudget: {maxUnavailable: 25%}
+extraEnv: [{name: GOMEMLIMIT, value: 200MiB}]
 podLabels: {team: platform, app.kubernetes.io/component: ignored}
 podAnnotations: {finch.example/owner: platform}
 serviceAccountName: postrider
