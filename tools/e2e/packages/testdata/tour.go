@@ -84,7 +84,8 @@ func main() {
 	_, err := customer.GetEvent(ctx, unmatched.ID)
 	equal(client.ErrorCode(err), "not_found")
 
-	equal(must(customer.DeleteWebhook(ctx, queue.ID)).Deleted, queue.ID)
+	_, err = customer.DeleteWebhook(ctx, queue.ID)
+	equal(client.ErrorCode(err), "not_found") // the attempt whose answer was lost has deleted it
 	_, err = customer.GetWebhook(ctx, queue.ID)
 	equal(client.ErrorCode(err), "not_found")
 	_, err = customer.CreateWebhook(ctx, client.CreateWebhookRequest{URL: os.Getenv("RECEIVER")})

@@ -66,7 +66,8 @@ unmatched = operator.publish(workspace_id=id, type="user.left", data={})["id"]
 acting.erase_event(unmatched)
 assert refusal(lambda: customer.get_event(unmatched)).code == "not_found"
 
-assert customer.delete_webhook(queue["id"])["deleted"] == queue["id"]
+# The attempt whose answer is lost deletes it.
+assert refusal(lambda: customer.delete_webhook(queue["id"])).code == "not_found"
 assert refusal(lambda: customer.get_webhook(queue["id"])).code == "not_found"
 invalid = refusal(lambda: customer.create_webhook(url=receiver, events=[]))
 assert (invalid.status, invalid.code, invalid.errors[0]["field"]) == (400, "invalid_request", "events")

@@ -47,7 +47,8 @@ const unmatched = await operator.publish({ workspace_id: id, type: "user.left", 
 await acting.eraseEvent(unmatched.id);
 await assert.rejects(customer.getEvent(unmatched.id), { code: "not_found" });
 
-assert.equal((await customer.deleteWebhook(queue.id)).deleted, queue.id);
+// The attempt whose answer is lost deletes it.
+await assert.rejects(customer.deleteWebhook(queue.id), { code: "not_found" });
 await assert.rejects(customer.getWebhook(queue.id), { code: "not_found" });
 // @ts-expect-error The types require `events` too.
 const invalid: unknown = await customer.createWebhook({ url: receiver }).catch((error: unknown) => error);
