@@ -42,7 +42,9 @@ func killInEachPartOfAnErasure(t *testing.T) {
 		s.start(replica)
 	}
 
-	c.operator.Await("/v1/admin/erasures/"+c.ID, rig.JSON{"status": "done", "services.0.removed": 3001})
+	done := c.operator.Await("/v1/admin/erasures/"+c.ID, rig.JSON{"status": "done"})
+	// Besides the events, a few rows of the outbox may not have been acknowledged. A step that was lost or counted twice has 500.
+	assert.InDelta(t, 3050, done.Get("services.0.removed").Int(), 49)
 	assert.Empty(t, rig.TablesHolding(t, s.db, mark, c.hook.ID))
 	keys, err := rig.KeysHolding(t.Context(), s.redisClient, c.ID, c.hook.ID)
 	require.NoError(t, err)
