@@ -60,13 +60,13 @@ test-destinations: ## Deliver to SeaweedFS and moto from conda-forge, and kill e
 test-faults: ## Inject every fault singly, then FAULTS (250) of them in random sequences from each SEED (1 2)
 	@scripts/check-go.sh
 	@scripts/install-missing.sh postgres redis
-	go test -v -count=1 -timeout=20m ./tools/e2e/faults -run Gaps -singly
+	go test -v -count=1 -timeout=20m ./tools/e2e/faults -run Gaps -slow
 	$(MAKE) --jobs --output-sync $(addprefix faults-from-seed-,$(or $(SEED),1 2))
 	go test -v -count=1 -timeout=20m -tags long ./tools/e2e/faults -run TheRelay
 	go test -count=1 -timeout=1h ./tools/e2e/operations -run NothingIsLeft -drained=100000
 
 faults-from-seed-%:
-	go test -v -count=1 -timeout=2h ./tools/e2e/faults -skip Gaps -singly -faults=$(or $(FAULTS),250) -seed=$*
+	go test -v -count=1 -timeout=2h -tags long ./tools/e2e/faults -skip 'Gaps|TheRelay' -faults=$(or $(FAULTS),250) -seed=$*
 
 test-packages: typescript ## Build every package in a clone, install it, and follow the quickstart with it
 	@scripts/check-go.sh

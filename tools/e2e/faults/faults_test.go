@@ -1,11 +1,11 @@
-//go:build linux
+//go:build linux && long
 
 package faults
 
 import (
 	"fmt"
 	"math/rand/v2"
-	"slices"
+	"net/http"
 	"sync"
 	"testing"
 	"time"
@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/postrider-dev/postrider/tools/e2e/fleet"
+	"github.com/postrider-dev/postrider/tools/e2e/rig"
 	"github.com/postrider-dev/postrider/tools/internal/stack"
 )
 
@@ -26,13 +27,12 @@ const (
 func TestNothingIsLostInRandomSequencesOfFaults(t *testing.T) {
 	t.Parallel()
 	f, luck := startSystem(t), rand.New(rand.NewPCG(*seed, 0))
-	choices := slices.DeleteFunc(kinds(), func(k kind) bool { return !*singly && (k.lasts == forLong || k.part == everyService) })
 	for done := 0; done < *count && !t.Failed(); done += sequenceLength {
 		t.Run(fmt.Sprintf("seed %d from %d", *seed, done), func(t *testing.T) {
 			l := startLoad(t, f)
 			l.addBursts(f)
 			l.awaitFlow()
-			l.settle(f, injectSequence(t, f, l, choices, luck, min(sequenceLength, *count-done)))
+			l.settle(f, injectSequence(t, f, l, kinds(), luck, min(sequenceLength, *count-done)))
 		})
 	}
 }
@@ -87,12 +87,8 @@ func injectSequence(t *testing.T, f *system, l *load, choices []kind, luck *rand
 
 func TestNothingIsLostInEachFaultByItself(t *testing.T) {
 	t.Parallel()
-	chosen := kinds()
-	if !*singly {
-		chosen = slices.DeleteFunc(chosen, func(k kind) bool { return k.name != "Redis down" && k.name != "Postgres restarted" })
-	}
 	f, luck := startSystem(t), rand.New(rand.NewPCG(*seed, 1))
-	for _, k := range chosen {
+	for _, k := range kinds() {
 		t.Run(k.name, func(t *testing.T) {
 			l := startLoad(t, f)
 			l.awaitFlow()
@@ -111,4 +107,47 @@ func TestNothingIsLostInEachFaultByItself(t *testing.T) {
 			l.settle(f, windows)
 		})
 	}
+}
+
+func TestMatchingOffThePathGivesTheDeliveriesOfMatchingOnIt(t *testing.T) {
+	t.Parallel()
+	random := rand.New(rand.NewPCG(*seed, 0))
+	s := startGapSystem(t, 2)
+	w := s.enrolTwins()
+	pick := func(choices ...string) string { return choices[random.IntN(len(choices))] }
+	rules := func() rig.JSON {
+		condition := rig.JSON{pick("$eq", "$ne", "$gt", "$lte"): random.IntN(4)}
+		return rig.JSON{"events": []string{pick("*", "a.*", "a.b", "c")}, "filter": rig.JSON{"n": condition}}
+	}
+	for range 4 {
+		w.subscribe(rules())
+	}
+
+	// The jobs are held for most of the time, so that subscriptions change many times before their turn.
+	for step := range 200 {
+		if statement := map[int]string{0: rig.HoldJobs, 40: rig.ReleaseJobs}[step%50]; statement != "" {
+			_, err := s.db.ExecContext(t.Context(), statement)
+			require.NoError(t, err)
+		}
+		switch at, roll := random.IntN(len(w.hooks)), random.IntN(100); {
+		case step%25 == 20:
+			matcher := s.Of(stack.Matcher)[random.IntN(2)]
+			require.NoError(t, matcher.Kill())
+			s.start(matcher)
+		case roll < 10:
+			w.subscribe(rules())
+		case roll < 25:
+			w.change(at, http.MethodPatch, rules())
+		case roll < 40:
+			w.change(at, http.MethodPatch, rig.JSON{"enabled": random.IntN(3) > 0})
+		case roll < 45 && len(w.hooks) > 1:
+			w.change(at, http.MethodDelete, "")
+			w.hooks = append(w.hooks[:at], w.hooks[at+1:]...)
+		case roll < 48 || w.lapsed && roll < 70:
+			w.setLapsed(!w.lapsed)
+		default:
+			w.publish(pick("a.b", "a.c", "c"), random.IntN(4), random.IntN(2) == 0)
+		}
+	}
+	assert.Positive(t, w.compare())
 }

@@ -4,7 +4,6 @@ package faults
 
 import (
 	"fmt"
-	"math/rand/v2"
 	"net/http"
 	"testing"
 
@@ -12,7 +11,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/postrider-dev/postrider/tools/e2e/rig"
-	"github.com/postrider-dev/postrider/tools/internal/stack"
 )
 
 // twins are two workspaces that get the same changes and events. A costly filter keeps the second off the publish path.
@@ -86,49 +84,6 @@ func (w *twins) compare() int {
 	}
 	assert.ElementsMatch(w.s.t, deliveries[0], deliveries[1])
 	return len(deliveries[0])
-}
-
-func TestMatchingOffThePathGivesTheDeliveriesOfMatchingOnIt(t *testing.T) {
-	t.Parallel()
-	random := rand.New(rand.NewPCG(*seed, 0))
-	s := startGapSystem(t, 2)
-	w := s.enrolTwins()
-	pick := func(choices ...string) string { return choices[random.IntN(len(choices))] }
-	rules := func() rig.JSON {
-		condition := rig.JSON{pick("$eq", "$ne", "$gt", "$lte"): random.IntN(4)}
-		return rig.JSON{"events": []string{pick("*", "a.*", "a.b", "c")}, "filter": rig.JSON{"n": condition}}
-	}
-	for range 4 {
-		w.subscribe(rules())
-	}
-
-	// The jobs are held for most of the time, so that subscriptions change many times before their turn.
-	for step := range 200 {
-		if statement := map[int]string{0: rig.HoldJobs, 40: rig.ReleaseJobs}[step%50]; statement != "" {
-			_, err := s.db.ExecContext(t.Context(), statement)
-			require.NoError(t, err)
-		}
-		switch at, roll := random.IntN(len(w.hooks)), random.IntN(100); {
-		case step%25 == 20:
-			matcher := s.Of(stack.Matcher)[random.IntN(2)]
-			require.NoError(t, matcher.Kill())
-			s.start(matcher)
-		case roll < 10:
-			w.subscribe(rules())
-		case roll < 25:
-			w.change(at, http.MethodPatch, rules())
-		case roll < 40:
-			w.change(at, http.MethodPatch, rig.JSON{"enabled": random.IntN(3) > 0})
-		case roll < 45 && len(w.hooks) > 1:
-			w.change(at, http.MethodDelete, "")
-			w.hooks = append(w.hooks[:at], w.hooks[at+1:]...)
-		case roll < 48 || w.lapsed && roll < 70:
-			w.setLapsed(!w.lapsed)
-		default:
-			w.publish(pick("a.b", "a.c", "c"), random.IntN(4), random.IntN(2) == 0)
-		}
-	}
-	assert.Positive(t, w.compare())
 }
 
 // killInDeferredTurn strikes when a turn has replaced its job, and is about to write the matches.

@@ -9,7 +9,7 @@ func TestNothingIsLostInTheGapsBetweenWrites(t *testing.T) {
 	t.Parallel()
 	for _, gap := range []struct {
 		name string
-		// quick ones wait out no lease and need no speed of the machine, and run without -singly too.
+		// quick ones wait out no lease and need no speed of the machine, and run without -slow too.
 		quick bool
 		test  func(*testing.T)
 	}{
@@ -35,7 +35,7 @@ func TestNothingIsLostInTheGapsBetweenWrites(t *testing.T) {
 		{"each service dies in its part of an erasure", false, killInEachPartOfAnErasure},
 		{"the dispatcher and the matcher die in an event's erasure", false, killInAnEventsErasure},
 	} {
-		if gap.quick || *singly {
+		if gap.quick || *slow {
 			t.Run(gap.name, func(t *testing.T) {
 				t.Parallel()
 				gap.test(t)

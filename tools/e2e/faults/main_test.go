@@ -10,9 +10,9 @@ import (
 )
 
 var (
-	seed   = flag.Uint64("seed", 1, "chooses the faults of the random sequences")
-	count  = flag.Int("faults", 5, "how many faults to inject in random sequences")
-	singly = flag.Bool("singly", false, "also inject every kind of fault by itself, and the long ones")
+	seed  = flag.Uint64("seed", 1, "chooses the faults of the random sequences")
+	count = flag.Int("faults", 5, "how many faults to inject in random sequences")
+	slow  = flag.Bool("slow", false, "also strike the gaps that wait out a lease")
 )
 
 func TestMain(m *testing.M) { fleet.Main(m) }
