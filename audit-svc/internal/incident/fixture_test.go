@@ -111,9 +111,11 @@ func newFixture(t *testing.T) *fixture {
 }
 
 // startTelling runs two replicas of each loop.
-func (f *fixture) startTelling() {
+func (f *fixture) startTelling() { f.startReplicas(2) }
+
+func (f *fixture) startReplicas(count int) {
 	var group errgroup.Group
-	for _, run := range slices.Repeat([]func(context.Context) error{f.RunEvents, f.RunMail, f.Mail.Run}, 2) {
+	for _, run := range slices.Repeat([]func(context.Context) error{f.RunEvents, f.RunMail, f.Mail.Run}, count) {
 		group.Go(func() error { return run(f.t.Context()) })
 	}
 	f.t.Cleanup(func() { assert.NoError(f.t, group.Wait()) })

@@ -63,7 +63,7 @@ func TestWorkspacesTakeTurnsAtNotices(t *testing.T) {
 	other.WorkspaceId, other.SubscriptionId = "globex", "wh_3"
 	f.apply(f.opening("wi_1"), f.resolution("wi_1"))
 	f.apply(other)
-	f.startTelling()
+	f.startReplicas(1) // a second, which reads later, would begin a round of its own
 	f.awaitAllTold()
 	assert.Equal(t, []string{"evt_wi_1_opened", "evt_wi_3_opened", "evt_wi_1_resolved"}, f.eventIDs())
 }
