@@ -11,6 +11,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/postrider-dev/postrider/internal/fault"
 	"github.com/postrider-dev/postrider/internal/ident"
@@ -173,10 +174,15 @@ func (a *authorizer) accessOf(fullMethod string) *postriderv1.Access {
 	if access, ok := a.access.Load(fullMethod); ok {
 		return access.(*postriderv1.Access)
 	}
-	var access *postriderv1.Access
-	if method := Method(fullMethod); method != nil {
-		access = proto.GetExtension(method.Options(), postriderv1.E_Access).(*postriderv1.Access)
-	}
+	access := AccessOf(Method(fullMethod))
 	a.access.Store(fullMethod, access)
 	return access
+}
+
+// AccessOf returns a method's access option, or nil if there is no method or it has none.
+func AccessOf(method protoreflect.MethodDescriptor) *postriderv1.Access {
+	if method == nil {
+		return nil
+	}
+	return proto.GetExtension(method.Options(), postriderv1.E_Access).(*postriderv1.Access)
 }

@@ -65,7 +65,7 @@ func (r *Replies) Intercept(ctx context.Context, req any, info *grpc.UnaryServer
 	if err != nil {
 		return nil, fmt.Errorf("encode the request: %w", err)
 	}
-	if accessOf(method).GetRole() == postriderv1.Role_ROLE_OPERATOR && caller.Actor != auth.ActorOperator {
+	if auth.AccessOf(method).GetRole() == postriderv1.Role_ROLE_OPERATOR && caller.Actor != auth.ActorOperator {
 		key = caller.Actor + "\n" + key // or one operator could be answered with another's link or key
 	}
 	scope, request := sha256.Sum256(fmt.Appendf(nil, "%s %t %s %s", caller.WorkspaceID, caller.TestMode, info.FullMethod, key)), sha256.Sum256(encoded)
@@ -97,11 +97,7 @@ func covers(method protoreflect.MethodDescriptor, caller auth.Caller) bool {
 		return false
 	}
 	route := proto.GetExtension(method.Options(), annotations.E_Http).(*annotations.HttpRule)
-	return (route.GetPost() != "" || caller.Session && route.GetDelete() != "") && accessOf(method).GetRole() != postriderv1.Role_ROLE_PUBLISHER
-}
-
-func accessOf(method protoreflect.MethodDescriptor) *postriderv1.Access {
-	return proto.GetExtension(method.Options(), postriderv1.E_Access).(*postriderv1.Access)
+	return (route.GetPost() != "" || caller.Session && route.GetDelete() != "") && auth.AccessOf(method).GetRole() != postriderv1.Role_ROLE_PUBLISHER
 }
 
 // reserve locks the key's row, and returns what an earlier request stored there, or nil.

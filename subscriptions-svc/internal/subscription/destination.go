@@ -80,7 +80,7 @@ func (d *Draft) validateDestination(terms workspace.Terms) ([]address, error) {
 	case d.Destination == nil && d.URL == "":
 		return nil, errNoDestination
 	case d.Destination == nil:
-		if err := checkAllowed(d.urlField(), profile.DestinationHTTP, terms); err != nil && !d.anyDestination {
+		if err := d.checkAllowed(d.urlField(), profile.DestinationHTTP, terms); err != nil {
 			return nil, err
 		}
 		return parseAddress(d.urlField(), d.URL)
@@ -90,7 +90,7 @@ func (d *Draft) validateDestination(terms workspace.Terms) ([]address, error) {
 		return nil, fault.Invalid("destination.type: must be one of %s; for HTTP, give a url and no destination",
 			strings.Join(slices.Sorted(maps.Keys(destinationTypes)), ", "))
 	}
-	if err := checkAllowed("destination.type", name, terms); err != nil && !d.anyDestination {
+	if err := d.checkAllowed("destination.type", name, terms); err != nil {
 		return nil, err
 	}
 	d.Destination = proto.CloneOf(d.Destination) // the checks tidy it
@@ -136,10 +136,11 @@ func checkCarried(c *peerv1.Credentials, contract *profile.Profile) error {
 
 var errNoDestination = fault.Invalid("url: is required, unless there is a destination")
 
-func checkAllowed(field, name string, terms workspace.Terms) error {
+func (d *Draft) checkAllowed(field, name string, terms workspace.Terms) error {
 	const refusal = "%s: the %s %s does not allow %s destinations; this workspace may use %s"
 	allowed := cmp.Or(strings.Join(terms.Destinations(), ", "), "none")
 	switch {
+	case d.anyDestination:
 	case !terms.Profile.Destinations.Allows(name):
 		return fault.Invalid(refusal, field, "profile", terms.Profile.Name, name, allowed)
 	case !terms.Plan.Destinations.Allows(name):
