@@ -213,10 +213,13 @@ func TestACommitWakesAWaitingReader(t *testing.T) {
 	t.Parallel()
 	f := setUp(t)
 	f.server.longPoll = time.Hour
+	listening := f.server.queues[Matches].changed.Next()
 	f.run(f.server.Run)
-	f.waitFor(`count(*) = 2 FROM pg_stat_activity WHERE datname = current_database() AND state = 'idle' AND query LIKE 'LISTEN%'`)
-	f.fill(Matches, 1)
-	earlier := f.take(Matches).GetRows()[0].GetId()
+	<-listening
+	// The row is never free, since a poll that saw it would end the wait below with nothing.
+	var earlier int64
+	require.NoError(t, f.db.Get(t.Context(), &earlier,
+		`INSERT INTO outbox (topic, payload, leased_until) VALUES ($1, '', 'infinity') RETURNING id`, Matches))
 
 	answer := make(chan *peerv1.TakeResponse, 1)
 	f.run(func(ctx context.Context) error {

@@ -2,8 +2,10 @@ package postgres_test
 
 import (
 	"context"
+	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/lib/pq"
 	"github.com/stretchr/testify/assert"
@@ -119,17 +121,32 @@ func TestPgBouncerPassesOnNotificationsAndCancelRequests(t *testing.T) {
 	awaitNotified, _ := listen(t, db)
 	awaitNotified()
 
-	const sleeping = `EXISTS (SELECT FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'PgSleep')`
-	for i, pool := range []*postgres.DB{db, openHot(t, db)} {
+	statements := 0
+	cancelSleep := func(pool *postgres.DB) (time.Duration, error) {
+		statements++
+		name := fmt.Sprint("sleep_", statements)
 		ctx, cancel := context.WithCancel(t.Context())
 		result := make(chan error)
 		go func() {
-			_, err := pool.Exec(ctx, `SELECT pg_sleep($1)`, 600)
+			_, err := pool.Exec(ctx, `SELECT pg_sleep($1) AS `+name, 600)
 			result <- err
 		}()
-		awaitTrue(t, admin, `SELECT `+sleeping)
+		awaitTrue(t, admin, `SELECT EXISTS (
+			SELECT FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'PgSleep' AND query LIKE '%`+name+`')`)
+		began := time.Now()
 		cancel()
-		require.ErrorContains(t, <-result, "canceling statement due to user request")
+		err := <-result
+		require.Error(t, err)
+		return time.Since(began), err
+	}
+	// A session hangs up if its cancel request has had no effect after hangUpAfter, which says nothing of the pooler.
+	const cancelled, hangUpAfter = "canceling statement due to user request", 250 * time.Millisecond
+	for i, pool := range []*postgres.DB{db, openHot(t, db)} {
+		took, err := cancelSleep(pool)
+		for statements < 10 && took >= hangUpAfter && !strings.Contains(err.Error(), cancelled) {
+			took, err = cancelSleep(pool)
+		}
+		require.ErrorContains(t, err, cancelled)
 		require.NoError(t, addNote(t.Context(), pool, i))
 	}
 }

@@ -60,9 +60,16 @@ func withUser(t *testing.T, address, user, password string) string {
 	return parsed.String()
 }
 
-func checkRedis(t *testing.T, cfg service.Config) error {
+const noAnswer = "no answer from Redis"
+
+// checkRedis returns the verdict of a new client. It passes over noAnswer, since a slow server gets a second at most.
+func checkRedis(t *testing.T, cfg service.Config) (verdict error) {
 	t.Helper()
-	return service.CheckRedis(t.Context(), openRedis(t, cfg))
+	require.Eventually(t, func() bool {
+		verdict = service.CheckRedis(t.Context(), openRedis(t, cfg))
+		return verdict == nil || verdict.Error() != noAnswer
+	}, time.Minute, 10*time.Millisecond, cfg.RedisURL)
+	return verdict
 }
 
 func TestTheCheckNamesEachRightThatTheUserLacks(t *testing.T) {
@@ -153,7 +160,7 @@ func TestEveryKindOfDeploymentCanHaveAPrivateAuthority(t *testing.T) {
 	}
 	assert.EqualError(t, checkRedis(t, service.Config{RedisURL: "rediss://localhost:" + single, RedisCAFile: roots}),
 		"the certificate of Redis is not trusted")
-	assert.EqualError(t, checkRedis(t, service.Config{RedisURL: "redis://127.0.0.1:" + single}), "no answer from Redis")
+	assert.EqualError(t, service.CheckRedis(t.Context(), openRedis(t, service.Config{RedisURL: "redis://127.0.0.1:" + single})), noAnswer)
 }
 
 func TestTheMasterAndTheSentinelsEachGetTheirPassword(t *testing.T) {

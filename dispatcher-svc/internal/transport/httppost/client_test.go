@@ -139,6 +139,23 @@ func (r *rig) post(t testing.TB) delivery.Outcome {
 	return r.Post(t.Context(), request(t, "http://example.com/hook"))
 }
 
+// maxReusePosts bounds the requests of requireReuse.
+const maxReusePosts = 20
+
+// requireReuse posts until n requests in a row have shared a connection.
+// net/http gives a connection up if its writer is 50 ms late, so the first n may not.
+func (r *rig) requireReuse(t *testing.T, req postRequest, n int) {
+	t.Helper()
+	for posts, shared := 0, 0; shared < n; posts++ {
+		require.Less(t, posts, maxReusePosts, "no connection served %d requests", n)
+		dials := r.dials.Load()
+		require.Equal(t, accepted(200), r.Post(t.Context(), req))
+		if shared++; r.dials.Load() != dials {
+			shared = 1
+		}
+	}
+}
+
 func ok(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "thanks") }
 
 // raw reads the request, writes answer as it is, and passes the connection to then before closing it.
@@ -161,7 +178,7 @@ func reset(conn net.Conn) { _ = conn.(*net.TCPConn).SetLinger(0) }
 
 func TestPostSendsTheBytesOverTLS(t *testing.T) {
 	t.Parallel()
-	headers := make(chan http.Header, 2)
+	headers := make(chan http.Header, 1+maxReusePosts)
 	r := newRig(t, (*httptest.Server).StartTLS, func(_ http.ResponseWriter, req *http.Request) {
 		body, _ := io.ReadAll(req.Body)
 		assert.Equal(t, `POST example.com /a?b=c {"z":1, "a":1.0}`, strings.Join([]string{req.Method, req.Host, req.RequestURI, string(body)}, " "))
@@ -175,9 +192,8 @@ func TestPostSendsTheBytesOverTLS(t *testing.T) {
 	}, <-headers)
 
 	req.Header = http.Header{"User-Agent": {"Shop"}}
-	require.Equal(t, accepted(200), r.Post(t.Context(), req))
+	r.requireReuse(t, req, 2)
 	assert.Equal(t, "Shop", (<-headers).Get("User-Agent"))
-	assert.EqualValues(t, 1, r.dials.Load())
 }
 
 func TestRedirectsAreFailuresAndAreNotFollowed(t *testing.T) {
@@ -330,7 +346,16 @@ func TestAPooledConnectionDoesNotServeAStricterPolicy(t *testing.T) {
 func TestConnectionsAreReused(t *testing.T) {
 	t.Parallel()
 	const senders, each = 32, 313
-	r := plainRig(t, ok)
+	// No answer comes until each sender has a connection. Otherwise every request would dial while dials are slow.
+	var arrived atomic.Int64
+	connected := make(chan struct{})
+	r := plainRig(t, func(w http.ResponseWriter, req *http.Request) {
+		if arrived.Add(1) == senders {
+			close(connected)
+		}
+		<-connected
+		ok(w, req)
+	})
 	var wg sync.WaitGroup
 	for range senders {
 		wg.Go(func() {
@@ -365,8 +390,5 @@ func TestAnEmptyBodyHasALengthAndIsNotChunked(t *testing.T) {
 	})
 	req := request(t, "http://example.com/hook")
 	req.Body = nil
-	for range 2 {
-		assert.Equal(t, accepted(http.StatusOK), r.Post(t.Context(), req))
-	}
-	assert.EqualValues(t, 1, r.dials.Load())
+	r.requireReuse(t, req, 2)
 }

@@ -34,13 +34,13 @@ func TestHTTP2IsSpokenOnlyWhereBothSidesAllowIt(t *testing.T) {
 		start        func(*httptest.Server)
 		scheme, want string
 		profile      profile.Profile
-		dials        int
+		reused       bool
 	}{
-		"both":          {both, "https", "HTTP/2.0", profile.Profile{HTTP2: true}, 1},
-		"without reuse": {both, "https", "HTTP/2.0", profile.Profile{HTTP2: true, Retry: holding().Retry}, 3},
-		"by default":    {both, "https", "HTTP/1.1", profile.Profile{}, 1},
-		"an old server": {(*httptest.Server).StartTLS, "https", "HTTP/1.1", profile.Profile{HTTP2: true}, 1},
-		"without TLS":   {(*httptest.Server).Start, "http", "HTTP/1.1", profile.Profile{HTTP2: true, AllowHTTP: true}, 1},
+		"both":          {both, "https", "HTTP/2.0", profile.Profile{HTTP2: true}, true},
+		"without reuse": {both, "https", "HTTP/2.0", profile.Profile{HTTP2: true, Retry: holding().Retry}, false},
+		"by default":    {both, "https", "HTTP/1.1", profile.Profile{}, true},
+		"an old server": {(*httptest.Server).StartTLS, "https", "HTTP/1.1", profile.Profile{HTTP2: true}, true},
+		"without TLS":   {(*httptest.Server).Start, "http", "HTTP/1.1", profile.Profile{HTTP2: true, AllowHTTP: true}, true},
 	} {
 		r := newRig(t, c.start, func(_ http.ResponseWriter, req *http.Request) {
 			body, _ := io.ReadAll(req.Body)
@@ -49,10 +49,16 @@ func TestHTTP2IsSpokenOnlyWhereBothSidesAllowIt(t *testing.T) {
 		})
 		req := request(t, c.scheme+"://example.com:8443/a?b")
 		req.Profile, req.Header = &c.profile, http.Header{"user-agent": {"Shop"}}
-		for range 3 {
-			assert.Equal(t, accepted(200), r.Post(t.Context(), req), name)
-		}
-		assert.EqualValues(t, c.dials, r.dials.Load(), name)
+		t.Run(name, func(t *testing.T) {
+			if c.reused {
+				r.requireReuse(t, req, 3)
+				return
+			}
+			for range 3 {
+				assert.Equal(t, accepted(200), r.Post(t.Context(), req))
+			}
+			assert.EqualValues(t, 3, r.dials.Load())
+		})
 	}
 }
 
