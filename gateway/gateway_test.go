@@ -2,10 +2,12 @@ package gateway_test
 
 import (
 	"context"
+	"errors"
 	"io"
 	"net"
 	"net/http"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -52,8 +54,10 @@ func TestASlowRequestIsCutOff(t *testing.T) {
 		require.NoError(t, conn.SetDeadline(time.Now().Add(30*time.Second)))
 		_, err = io.WriteString(conn, sent)
 		require.NoError(t, err)
-		_, err = io.ReadAll(conn)
-		require.NoError(t, err, "the gateway hangs up after %q", sent)
+		// Hanging up with bytes still unread is a reset.
+		if _, err = io.ReadAll(conn); !errors.Is(err, syscall.ECONNRESET) {
+			require.NoError(t, err, "the gateway hangs up after %q", sent)
+		}
 		require.NoError(t, conn.Close())
 	}
 	assert.Empty(t, r.calls)

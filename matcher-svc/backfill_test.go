@@ -75,7 +75,9 @@ func (f *fixture) publishMany(count int) (ids []string) {
 func (f *fixture) blockingWrites(table string, during func()) {
 	f.t.Helper()
 	require.NoError(f.t, f.db.InTx(f.t.Context(), func(ctx context.Context) error {
-		_, err := f.db.Exec(ctx, "LOCK TABLE "+table+" IN SHARE MODE")
+		_, err := f.db.Exec(ctx, "SET LOCAL idle_in_transaction_session_timeout = 0") // however long during takes
+		require.NoError(f.t, err)
+		_, err = f.db.Exec(ctx, "LOCK TABLE "+table+" IN SHARE MODE")
 		require.NoError(f.t, err)
 		during()
 		return nil
@@ -86,6 +88,13 @@ func (f *fixture) awaitBlocked(lockType string) {
 	f.t.Helper()
 	f.awaitSQL(`SELECT EXISTS (SELECT FROM pg_stat_activity
 		WHERE datname = current_database() AND wait_event_type = 'Lock' AND wait_event = $1)`, lockType)
+}
+
+// awaitBlockedInsert names the statement, since a pruner may be waiting for the table too.
+func (f *fixture) awaitBlockedInsert(table string) {
+	f.t.Helper()
+	f.awaitSQL(`SELECT EXISTS (SELECT FROM pg_stat_activity
+		WHERE datname = current_database() AND wait_event = 'relation' AND query LIKE $1)`, "%INSERT INTO "+table+"%")
 }
 
 // awaitFence waits until the back-fills have read the whole feed, and are waiting for a batch.
@@ -256,7 +265,7 @@ func TestBackfillWaitsForAnEventThatWasMatchedButNotYetCommitted(t *testing.T) {
 			_, err := f.publishBatch(revised(order("acme", "in-flight"), "p1", "A")) // a revision takes a transaction
 			return err
 		})
-		f.awaitBlocked("relation")
+		f.awaitBlockedInsert("events")
 		f.feed.put(f.savedSearch("search", `{}`))
 		f.awaitFence()
 	})
@@ -311,7 +320,7 @@ func TestAnEventThatABackfillOvertakesIsMatchedAgain(t *testing.T) {
 			}
 			return err
 		})
-		f.awaitBlocked("relation")
+		f.awaitBlockedInsert("events")
 		f.feed.put(f.savedSearch("search", `{}`))
 		f.awaitBackfills()
 	})
@@ -366,8 +375,7 @@ func TestBackfillInterruptedByARestartSendsEachEventOnce(t *testing.T) {
 		// The newest events match, so the first step saves some however soon its time is up.
 		f.feed.put(f.savedSearch("search", `{"$or":[{"n":{"$lt":100}},{"n":{"$gte":1400}}]}`))
 		f.awaitSQL(`SELECT cardinality(found) > 0 FROM backfills`)
-		f.awaitSQL(`SELECT EXISTS (SELECT FROM pg_stat_activity
-			WHERE datname = current_database() AND wait_event_type = 'Lock' AND query LIKE 'INSERT INTO outbox%')`)
+		f.awaitBlockedInsert("outbox")
 		f.stop()
 	})
 	require.Empty(t, f.sentTo("search"))

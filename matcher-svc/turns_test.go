@@ -113,6 +113,10 @@ func TestABackfillGivesWayInTheMiddleOfOneCostlyEvent(t *testing.T) {
 	f.publish(carrying(order("acme", "large"), data))
 	f.publish(order("globex", "small"))
 	f.feed.put(f.savedSearch("costly", filter), f.globexSearch())
+	// A busy machine needs more turns, and longer ones. So each tenth of the alternatives has a wait of its own.
+	for tried := 100; tried < 1000; tried += 100 {
+		f.awaitSQL(`SELECT turn IS NULL OR $1 <= ANY (place_path) FROM backfills WHERE subscription_id = 'costly'`, tried)
+	}
 	f.awaitBackfills()
 
 	assert.Equal(t, []string{"bystander", "costly"}, f.matchedInOrder())
@@ -144,7 +148,7 @@ func TestMissedTakesSeveralStepsOverOneCostlyEvent(t *testing.T) {
 
 	events, steps := f.missed("paused", 0, math.MaxInt64)
 	require.Len(t, events, 1)
-	assert.Greater(t, steps, 2)
+	assert.Greater(t, len(steps), 2)
 }
 
 func TestCheckEndsInTheMiddleOfOneCostlyEvent(t *testing.T) {

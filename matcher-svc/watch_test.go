@@ -36,10 +36,14 @@ func (f *fixture) snapshot(productID string, price int, revision string) int {
 // addWatches gives a workspace webhook watches with a target of 250. Their ids are product/workspace/n, from 1.
 func (f *fixture) addWatches(productID, workspaceID string, count int) {
 	f.t.Helper()
-	_, err := f.db.Exec(f.t.Context(), `
-		INSERT INTO watches (id, workspace_id, test_mode, product_id, target_price, every_revision, created_at)
-		SELECT concat_ws('/', $1::text, $2::text, n), $2, false, $1, 250, false, now() FROM generate_series(1, $3) AS n`, productID, workspaceID, count)
-	require.NoError(f.t, err)
+	const step = 20_000 // well within the statement timeout
+	for added := 0; added < count; added += step {
+		_, err := f.db.Exec(f.t.Context(), `
+			INSERT INTO watches (id, workspace_id, test_mode, product_id, target_price, every_revision, created_at)
+			SELECT concat_ws('/', $1::text, $2::text, n), $2, false, $1, 250, false, now() FROM generate_series($3::int, $4) AS n`,
+			productID, workspaceID, added+1, min(added+step, count))
+		require.NoError(f.t, err)
+	}
 }
 
 func (f *fixture) exec(statement string) {

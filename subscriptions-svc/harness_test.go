@@ -20,6 +20,7 @@ import (
 	"github.com/postrider-dev/postrider/internal/keyring"
 	"github.com/postrider-dev/postrider/internal/postgres"
 	"github.com/postrider-dev/postrider/internal/service"
+	"github.com/postrider-dev/postrider/internal/share"
 	"github.com/postrider-dev/postrider/internal/storetest"
 	peerv1 "github.com/postrider-dev/postrider/proto/postrider/peer/v1"
 	postriderv1 "github.com/postrider-dev/postrider/proto/postrider/v1"
@@ -157,6 +158,16 @@ func (r *replica) key(workspaceID, fields string) *postriderv1.Key {
 
 func (r *replica) subscribe(ctx context.Context) (*postriderv1.Webhook, error) {
 	return r.CreateWebhook(ctx, &postriderv1.CreateWebhookRequest{Url: publicURL, Events: []string{"*"}})
+}
+
+// subscribeInTurn asks again while the gate refuses the call unrun, as it may part of a burst on a slow machine.
+func (r *replica) subscribeInTurn(ctx context.Context) (*postriderv1.Webhook, error) {
+	for {
+		webhook, err := r.subscribe(ctx)
+		if refusal, ok := fault.From(err); !ok || refusal.Reason != fault.Reason(share.RequestWork) {
+			return webhook, err
+		}
+	}
 }
 
 func (r *replica) webhook(ctx context.Context, fields string) *postriderv1.Webhook {

@@ -25,7 +25,7 @@ func TestCreationAndPreparationReplayTheirSecretOnAnyReplica(t *testing.T) {
 	// More duplicates than a replica has connections.
 	created := make([]*postriderv1.Webhook, 40)
 	require.NoError(t, errors.Join(concurrently(len(created), func(i int) (err error) {
-		created[i], err = replicas[i%2].subscribe(acme)
+		created[i], err = replicas[i%2].subscribeInTurn(acme)
 		return err
 	})...))
 	require.NotEmpty(t, created[0].GetSecret())

@@ -72,7 +72,7 @@ func TestAnImportKeepsIDsKeysAndStateAndCanBeRunAgain(t *testing.T) {
 	_, err = r.tryImport(true, items...)
 	require.NoError(t, err)
 	require.Empty(t, r.changes(0, 10).GetSubscriptions())
-	r.trail()
+	r.exec(`DELETE FROM outbox`) // rows that were only taken would return after their lease
 
 	ids := r.importAll(items...)
 	got, err := r.GetWebhook(acme, &postriderv1.GetWebhookRequest{Id: "old:1"})

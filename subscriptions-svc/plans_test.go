@@ -18,7 +18,7 @@ func TestTheEndpointQuotaIsExactAcrossReplicas(t *testing.T) {
 
 	accepted := 0
 	for _, err := range concurrently(80, func(i int) error {
-		_, err := replicas[i%2].subscribe(acme)
+		_, err := replicas[i%2].subscribeInTurn(acme)
 		return err
 	}) {
 		if err == nil {

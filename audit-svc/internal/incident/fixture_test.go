@@ -40,7 +40,9 @@ type peers struct {
 	mu      sync.Mutex
 	removed bool
 	refusal error
-	events  []*peerv1.AnnounceRequest
+	// refusedID limits the refusal to one event, if it is set.
+	refusedID string
+	events    []*peerv1.AnnounceRequest
 }
 
 func (p *peers) locked(work func()) {
@@ -66,10 +68,13 @@ func (p *peers) Contacts(_ context.Context, req *peerv1.ContactsRequest, _ ...gr
 func (p *peers) Announce(_ context.Context, req *peerv1.AnnounceRequest, _ ...grpc.CallOption) (*peerv1.AnnounceResponse, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.refusal == nil && !slices.ContainsFunc(p.events, func(e *peerv1.AnnounceRequest) bool { return e.GetId() == req.GetId() }) {
+	if p.refusal != nil && (p.refusedID == "" || p.refusedID == req.GetId()) {
+		return nil, p.refusal
+	}
+	if !slices.ContainsFunc(p.events, func(e *peerv1.AnnounceRequest) bool { return e.GetId() == req.GetId() }) {
 		p.events = append(p.events, req)
 	}
-	return &peerv1.AnnounceResponse{}, p.refusal
+	return &peerv1.AnnounceResponse{}, nil
 }
 
 func (p *peers) eventIDs() (ids []string) {

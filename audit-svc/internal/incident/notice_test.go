@@ -113,11 +113,11 @@ func TestAMatcherThatIsDownDelaysNoMailAndLosesNoEvent(t *testing.T) {
 func TestAnEventThatTheMatcherRefusesForGoodHoldsBackNoOther(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t)
-	f.refusal = fault.Missing("workspace", "acme")
+	// The refusal stays, since a replica may still announce a notice that the other has settled.
+	f.refusal, f.refusedID = fault.Missing("workspace", "acme"), "evt_wi_1_opened"
 	f.startTelling()
 	f.apply(f.opening("wi_1"))
 	f.awaitAllTold()
-	f.locked(func() { f.refusal = nil })
 	f.apply(f.opening("wi_2"))
 	f.awaitAllTold()
 	assert.Equal(t, []string{"evt_wi_2_opened"}, f.eventIDs())
