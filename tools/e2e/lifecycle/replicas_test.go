@@ -2,6 +2,7 @@ package lifecycle_test
 
 import (
 	"context"
+	"fmt"
 	"net/http"
 	"slices"
 	"sync"
@@ -41,9 +42,18 @@ func (c customer) unclaimed() []string {
 	return append(rig.Column(c.Deliveries("status=pending"), "event_id"), c.Publish(`{}`))
 }
 
-func (c customer) awaitDrained() {
+// awaitDrained goes by the final status, since a delivery that was claimed ahead can become pending again.
+func (c customer) awaitDrained(t *testing.T) {
+	t.Helper()
 	c.Await("/v1/webhook-deliveries?status=pending", rig.JSON{"deliveries.#": 0})
-	c.Await("/v1/webhook-deliveries?status=sending", rig.JSON{"deliveries.#": 0})
+	rig.Await(t, func() error {
+		for _, delivery := range c.Deliveries("") {
+			if status := delivery.Get("status").Str; status != "delivered" {
+				return fmt.Errorf("%s is %s", delivery.Get("id"), status)
+			}
+		}
+		return nil
+	})
 }
 
 func TestWithTwoDispatchers(t *testing.T) {
@@ -59,7 +69,7 @@ func TestWithTwoDispatchers(t *testing.T) {
 		unclaimed := c.unclaimed()
 		c.AwaitDelivery(unclaimed[len(unclaimed)-1], "delivered")
 		stop()
-		c.awaitDrained()
+		c.awaitDrained(t)
 
 		stragglers := 0
 		for _, request := range c.rx.Requests()[arrived:] {
@@ -80,7 +90,7 @@ func TestWithTwoDispatchers(t *testing.T) {
 		unclaimed := c.unclaimed()
 		c.AwaitDelivery(unclaimed[len(unclaimed)-1], "delivered")
 		stop()
-		c.awaitDrained()
+		c.awaitDrained(t)
 
 		assert.LessOrEqual(t, len(c.rx.Requests())-arrived, streamSlots)
 		assert.Subset(t, rig.EventIDs(moved.Requests()), unclaimed)
@@ -92,18 +102,23 @@ func TestWithTwoDispatchers(t *testing.T) {
 	pr.Run("no attempt is claimed between a pause and the resumption", func(t *testing.T, pr *rig.PrivateRig) {
 		c := newCustomer(pr.Rig, "patient")
 		stop := c.stream(t)
+		// However late the pause comes, the gate keeps some of the batch unsent.
+		gate, open := rig.Gate()
+		c.rx.Script(append(slices.Repeat([]rig.Reply{rig.Status(200)}, 100), gate)...)
 		c.PublishMany(150)
 		c.change(rig.JSON{"enabled": false})
 		arrived := len(c.rx.Requests())
+		open()
 		newCustomer(pr.Rig, "quick").deliver() // The dispatchers have got to later work.
 		stop()
 		assert.LessOrEqual(t, len(c.rx.Requests())-arrived, streamSlots)
 
+		c.Await("/v1/webhook-deliveries?status=pending", rig.JSON{"deliveries.0.status": "pending"})
 		waiting := rig.Column(c.Deliveries("status=pending"), "id")
 		require.NotEmpty(t, waiting)
 		resumedAt := pr.Clock.Now()
 		c.change(rig.JSON{"enabled": true})
-		c.awaitDrained()
+		c.awaitDrained(t)
 		for _, delivery := range c.Deliveries("") {
 			rig.Has(t, delivery, rig.JSON{"status": "delivered", "attempts": 1})
 			if slices.Contains(waiting, delivery.Get("id").String()) {

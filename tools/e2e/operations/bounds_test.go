@@ -18,6 +18,12 @@ import (
 
 var drained = flag.Int("drained", 1200, "how many deliveries to send before checking that nothing is left")
 
+// awaitOnlyRateLimited waits until the operator's list has ws, and no other workspace, under request_rate.
+// One slow call may also put ws there under request_work.
+func awaitOnlyRateLimited(pr *rig.Rig, ws *rig.Workspace) {
+	pr.Operator.Await("/v1/admin/limits", rig.JSON{`holds.#(limit=="request_rate")#.workspace_id`: []string{ws.ID}})
+}
+
 func TestAWorkspacesRequestsShareOneLimitAcrossServicesAndKeys(t *testing.T) {
 	t.Parallel()
 	pr := rig.Private(t, rig.Settings{Variables: map[string]string{"POSTRIDER_REQUEST_RATE": "1", "POSTRIDER_REQUEST_BURST": "3"}})
@@ -35,7 +41,7 @@ func TestAWorkspacesRequestsShareOneLimitAcrossServicesAndKeys(t *testing.T) {
 	assert.Equal(t, "1", refusal.Header.Get("Retry-After"))
 
 	assert.Contains(t, refusal.Body, `"reason":"request_rate"`)
-	pr.Operator.Await("/v1/admin/limits", rig.JSON{"holds.#": 1, "holds.0.workspace_id": ws.ID, "holds.0.limit": "request_rate"})
+	awaitOnlyRateLimited(pr.Rig, ws)
 	other.Get("/v1/admin/limits").Problem(http.StatusForbidden, "scope_missing")
 
 	other.Get("/v1/webhooks").Expect(http.StatusOK)

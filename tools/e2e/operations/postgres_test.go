@@ -65,7 +65,7 @@ func TestTheDocumentedRoleWorksThroughPgBouncerWhateverItsDefaults(t *testing.T)
 
 	pr := rig.Private(t, rig.Settings{PostgresURL: pooler.URL, Variables: map[string]string{"POSTRIDER_METRICS_LISTEN": stack.AnyPort}})
 	ws, rx := pr.Workspace(), pr.Receiver()
-	for _, answer := range rig.Together(40, func(i int) rig.Answer { return ws.TrySubscribe(fmt.Sprint(rx.URL, "/", i)) }) {
+	for _, answer := range rig.Together(40, func(i int) rig.Answer { return subscribeInTurn(ws, fmt.Sprint(rx.URL, "/", i)) }) {
 		answer.Expect(http.StatusCreated)
 	}
 	ws.Publish(`{}`)

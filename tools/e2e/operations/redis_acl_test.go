@@ -108,7 +108,7 @@ func runUnderACL(t *testing.T, address string, nodes, moreRules []string) {
 		}
 		return nil
 	})
-	pr.Operator.Await("/v1/admin/limits", rig.JSON{"holds.0.workspace_id": ws.ID, "holds.0.limit": "request_rate"})
+	awaitOnlyRateLimited(pr, ws)
 	for _, admin := range admins {
 		refusals, err := admin.Do(t.Context(), "acl", "log").Slice()
 		require.NoError(t, err)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -15,6 +16,19 @@ import (
 	"github.com/postrider-dev/postrider/tools/e2e/rig"
 	"github.com/postrider-dev/postrider/tools/internal/stack"
 )
+
+// subscribeInTurn subscribes, and asks again only if it was refused after the gate's longest wait.
+// A slow call makes its workspace rest, so the last of many calls may wait that long.
+func subscribeInTurn(ws *rig.Workspace, url string) rig.Answer {
+	const maxWait = 9 * time.Second
+	for {
+		asked := time.Now()
+		answer := ws.TrySubscribe(url)
+		if gjson.Get(answer.Body, "reason").Str != "request_work" || time.Since(asked) < maxWait {
+			return answer
+		}
+	}
+}
 
 func TestAFullBurstOfOrdinaryChangesSucceeds(t *testing.T) { //nolint:paralleltest // it needs the machine
 	pr := rig.Private(t, rig.Settings{})
@@ -51,7 +65,7 @@ func TestWritersThatQueueInPostgresLeaveConnectionsForOthers(t *testing.T) {
 	}
 
 	answers := make(chan []rig.Answer)
-	go func() { answers <- rig.Together(40, func(int) rig.Answer { return busy.TrySubscribe(rx.URL) }) }()
+	go func() { answers <- rig.Together(40, func(int) rig.Answer { return subscribeInTurn(busy, rx.URL) }) }()
 	rig.Await(t, func() error {
 		if blocked() == 0 {
 			return assert.AnError
