@@ -21,14 +21,15 @@ func (f *fixture) anHourLater() int64 {
 	return f.clock.Now().UnixMicro()
 }
 
-// missed follows MatchMissed to its end, as the dispatcher does.
-func (f *fixture) missed(subscriptionID string, since, until int64) (events []*peerv1.MatchedEvent, pages int) {
+// missed follows MatchMissed to its end, as the dispatcher does. A page also ends when its time is up, so a slow machine has more of them.
+func (f *fixture) missed(subscriptionID string, since, until int64) (events []*peerv1.MatchedEvent, pages []*peerv1.MatchMissedResponse) {
 	f.t.Helper()
 	req := &peerv1.MatchMissedRequest{SubscriptionId: subscriptionID, Since: since, Until: until}
-	for more := true; more; pages++ {
+	for more := true; more; {
 		page, err := f.events.MatchMissed(f.t.Context(), req)
 		require.NoError(f.t, err)
-		events, req.After, more = append(events, page.GetBatch().GetEvents()...), page.GetAfter(), page.GetMore()
+		events, pages = append(events, page.GetBatch().GetEvents()...), append(pages, page)
+		req.After, more = page.GetAfter(), page.GetMore()
 	}
 	return events, pages
 }
@@ -144,7 +145,12 @@ func TestMissedEventsComeInPagesThatSkipTheTimeBetweenPauses(t *testing.T) {
 
 	events, pages := f.missed("wh", 0, math.MaxInt64)
 	require.Equal(t, want, eventIDs(events))
-	require.Equal(t, 3, pages)
+	var cursors []int64
+	for _, page := range pages {
+		require.LessOrEqual(t, len(page.GetBatch().GetEvents()), 1000)
+		cursors = append(cursors, page.GetAfter())
+	}
+	require.Contains(t, cursors, second.GetStart()-1, "no page leads straight to the second pause")
 }
 
 func TestAPageOfMissedEventsIsBoundedInBytes(t *testing.T) {
@@ -160,5 +166,7 @@ func TestAPageOfMissedEventsIsBoundedInBytes(t *testing.T) {
 
 	events, pages := f.missed("wh", 0, math.MaxInt64)
 	require.Len(t, events, 9)
-	require.Equal(t, 3, pages)
+	for _, page := range pages {
+		require.LessOrEqual(t, len(page.GetBatch().GetEvents()), 4)
+	}
 }
