@@ -139,7 +139,7 @@ func (r *Registry) buildImported(a *batchItem, id string, contract *profile.Prof
 	}
 	s.Position = position
 	if a.Restored {
-		s.Auth, s.TLS, s.Body = "", "", nil
+		s.Auth, s.TLS, s.Body, s.Ordering, s.KeepResponses = "", "", nil, "", false
 	}
 	s.applyDraft(&a.Draft)
 	if err := s.checkCombination(contract); err != nil { // what it keeps may not go with what it gets

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -137,6 +138,13 @@ func TestImportingAnExportRestoresItsStateExactly(t *testing.T) {
 	_, err := importFile(t, pr.Rig, file, false)
 	require.NoError(t, err)
 	assert.Equal(t, file, export(t, pr.Rig, &postriderv1.ExportRequest{Secrets: true}))
+
+	ws.Patch(hook.Path, rig.JSON{"ordering": "subject", "keep_responses": true}).Expect(http.StatusOK)
+	edited := regexp.MustCompile(`,"(ordering":"none"|keep_responses":false)`).ReplaceAllString(file, "")
+	require.NotRegexp(t, "ordering|keep_responses", edited)
+	_, err = importFile(t, pr.Rig, edited, false)
+	require.NoError(t, err)
+	assert.Equal(t, file, export(t, pr.Rig, &postriderv1.ExportRequest{Secrets: true}), "a setting that the file leaves out is lost")
 
 	acting := pr.Operator.With("Postrider-Workspace", other.ID)
 	rig.Has(t, acting.Post("/v1/admin/export", "").Expect(http.StatusOK), rig.JSON{"workspaces.#.id": []string{other.ID}})
