@@ -177,10 +177,11 @@ func TestAByteThatIsNoCharacterBlocksNothing(t *testing.T) {
 	other.Exec(`CREATE DATABASE ` + name + `_windows ENCODING 'WIN1252' LOCALE 'C' TEMPLATE template0`)
 	c := newCompanyOn(t, other.pr, strings.Replace(other.URL, name, name+"_windows", 1))
 	c.Exec(`INSERT INTO postrider_outbox (workspace_id, type, data) SELECT $1, 'order.paid', '{"a":"' || chr(code) || '"}' FROM unnest('{129,233}'::int[]) AS code`, c.ws.ID)
-	c.Relay()
+	relay := c.Relay()
 	c.AwaitRows(0, 1)
 	assert.Equal(t, []string{`{"a":"é"}`}, c.published())
 	assert.Contains(t, c.text(`SELECT error FROM postrider_outbox`), "0x81")
+	assert.Regexp(t, "a row is set aside.*0x81", relay.Output())
 }
 
 func TestRowsThatAreRefusedOneByOneLetOtherWorkspacesGoFirst(t *testing.T) {

@@ -26,8 +26,6 @@ const (
 	smallBody = 64 << 10
 	// An audience that has cost a lane this many refused requests lets the other audiences' rows go first.
 	refusalsPerTurn = 100
-	// oneTurn is the wait of such an audience: it is left out of the next read.
-	oneTurn time.Duration = -1
 )
 
 var errNotPostrider = errors.New("the answer lacks a result for each event; check that POSTRIDER_URL is Postrider's address")
@@ -35,10 +33,18 @@ var errNotPostrider = errors.New("the answer lacks a result for each event; chec
 // result is what became of some rows. Those without an outcome stay in the table.
 type result struct {
 	outcomes []outcome
-	// held has the wait that each audience's 429 asked for, or oneTurn.
+	// held has the wait that each audience's 429 asked for.
 	held map[string]time.Duration
+	// yielding has the audiences that reached refusalsPerTurn.
+	yielding []string
 	// err is a failure that is no row's fault.
 	err error
+}
+
+// leftRowsOf reports whether the audience's rows were put off, so that its later ones must wait too.
+func (r result) leftRowsOf(audience string) bool {
+	_, held := r.held[audience]
+	return held || slices.Contains(r.yielding, audience)
 }
 
 // publish sends a page. It sends a row only together with the earlier ones of its subject, or after they have an outcome.
@@ -60,6 +66,7 @@ func publish(ctx context.Context, api *client.Client, page []*row) result {
 	sending.Wait()
 	for _, l := range lanes {
 		all.outcomes, all.err = append(all.outcomes, l.outcomes...), cmp.Or(all.err, l.err)
+		all.yielding = append(all.yielding, l.yielding...)
 		maps.Copy(all.held, l.held)
 	}
 	return all
@@ -108,12 +115,14 @@ func (l *lane) send(ctx context.Context, api *client.Client) error {
 		case !named && (tooLarge && len(batch) > 1 || slowDown && hasSeveralAudiences(batch)):
 			index = len(batch) / 2
 		case slowDown:
-			l.hold(batch[index].audience(), problem.RetryAfter)
+			l.held[batch[index].audience()] = problem.RetryAfter
+			l.putOff(batch[index].audience())
 		case tooLarge, named && blamesEvent(problem.Code):
 			audience := batch[index].audience()
 			l.setAside(batch[index], problem)
 			if refusals[audience]++; refusals[audience] == refusalsPerTurn {
-				l.hold(audience, oneTurn)
+				l.yielding = append(l.yielding, audience)
+				l.putOff(audience)
 			}
 		default:
 			return err
@@ -131,8 +140,7 @@ func blamesEvent(code fault.Code) bool {
 	return slices.Contains([]fault.Code{fault.InvalidRequest, fault.NotFound, fault.Conflict, fault.TooLarge, fault.SchemaViolation}, code)
 }
 
-func (l *lane) hold(audience string, wait time.Duration) {
-	l.held[audience] = wait
+func (l *lane) putOff(audience string) {
 	l.rows = slices.DeleteFunc(l.rows, func(r *row) bool { return r.audience() == audience })
 }
 

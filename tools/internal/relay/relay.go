@@ -168,10 +168,7 @@ func (r *relay) drain(ctx context.Context, stopping <-chan struct{}, lock *lock)
 		}
 		r.ready.Store(true)
 		// The next page was read before these holds, and its rows must not overtake those that were held.
-		page = slices.DeleteFunc(next, func(later *row) bool {
-			_, held := sent.held[later.audience()]
-			return held
-		})
+		page = slices.DeleteFunc(next, func(later *row) bool { return sent.leftRowsOf(later.audience()) })
 		if len(page) > 0 && !lock.renew(ctx) {
 			break
 		}
@@ -217,11 +214,8 @@ func (r *relay) note(sent result) {
 			r.log.Warn("a row is set aside", zap.Int64("seq", o.seq), zap.String("reason", o.reason))
 		}
 	}
+	r.yielding = append(r.yielding, sent.yielding...)
 	for audience, asked := range sent.held {
-		if asked == oneTurn {
-			r.yielding = append(r.yielding, audience)
-			continue
-		}
 		wait := min(max(asked, shortestWait), longestWait)
 		r.heldUntil[audience] = time.Now().Add(wait)
 		r.log.Info("rows are held after a 429", zap.String("workspace_id", cmp.Or(audience, "(broadcasts)")), zap.Duration("wait_seconds", wait))

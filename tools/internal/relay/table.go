@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/lib/pq"
+	"github.com/tidwall/gjson"
 )
 
 // Schema is the SQL that creates the table.
@@ -81,28 +82,42 @@ const readPage = `
 	) AS page
 	WHERE coalesce(bytes_so_far, 0) <= %[4]d ORDER BY seq`
 
-// setAsideUnreadable is for an encoding such as WIN1252, in which a few bytes are no character. One of them fails a whole read.
-const setAsideUnreadable = `
-	DECLARE r record;
-	BEGIN FOR r IN SELECT * %s ORDER BY seq LIMIT %d LOOP
-		BEGIN PERFORM convert_to(r::text, 'UTF8');
-		EXCEPTION WHEN untranslatable_character THEN UPDATE postrider_outbox SET error = SQLERRM WHERE seq = r.seq;
-		END;
-	END LOOP; END`
+// findUnreadable is for an encoding such as WIN1252, in which a few bytes are no character. One of them fails a whole read.
+// A DO block returns nothing, so it leaves its result in a setting.
+const findUnreadable = `
+	DECLARE r record; unreadable json[] = '{}';
+	BEGIN
+		FOR r IN SELECT xmin AS version, * %s ORDER BY seq LIMIT %d LOOP
+			BEGIN PERFORM convert_to(r::text, 'UTF8');
+			EXCEPTION WHEN untranslatable_character THEN unreadable = unreadable || json_build_array(r.seq, r.version, SQLERRM);
+			END;
+		END LOOP;
+		PERFORM set_config('postrider.unreadable', to_json(unreadable)::text, true);
+	END`
 
 // read returns the oldest rows. It locks none, so it neither waits for a row nor passes over one.
+// If some of them are not text, it returns only those, as invalid.
 func (t table) read(ctx context.Context, s skip) ([]*row, error) {
-	page, err := t.readOnce(ctx, s)
+	page, err := t.readText(ctx, s)
 	if refusal := pq.As(err); refusal == nil || refusal.Code != "22P05" {
 		return page, err
 	}
-	if _, err := t.db.ExecContext(ctx, settings+`DO `+pq.QuoteLiteral(fmt.Sprintf(setAsideUnreadable, s.waiting(), pageRows))); err != nil {
-		return nil, fmt.Errorf("set aside rows that are not text: %w", err)
+	var found string
+	query := settings + `DO ` + pq.QuoteLiteral(fmt.Sprintf(findUnreadable, s.waiting(), pageRows)) + `; SELECT current_setting('postrider.unreadable')`
+	if err := t.db.QueryRowContext(ctx, query).Scan(&found); err != nil {
+		return nil, fmt.Errorf("find rows that are not text: %w", err)
 	}
-	return t.readOnce(ctx, s)
+	var unreadable []*row
+	for _, r := range gjson.Parse(found).Array() {
+		unreadable = append(unreadable, &row{seq: r.Get("0").Int(), version: r.Get("1").Int(), invalid: r.Get("2").String()})
+	}
+	if len(unreadable) == 0 {
+		return nil, err
+	}
+	return unreadable, nil
 }
 
-func (t table) readOnce(ctx context.Context, s skip) (page []*row, err error) {
+func (t table) readText(ctx context.Context, s skip) (page []*row, err error) {
 	rows, err := t.db.QueryContext(ctx, settings+fmt.Sprintf(readPage, maxDataBytes, s.waiting(), pageRows, pageBytes))
 	if err != nil {
 		return nil, fmt.Errorf("read rows: %w", err)
