@@ -113,7 +113,7 @@ func (s *Events) empty(ctx context.Context, j *job, page foundPage) error {
 		return err
 	}
 	erased, err := s.Store.EraseEvents(ctx, s.Now(), j.ID, j.Audience, page.events)
-	if err != nil {
+	if err != nil || erased == 0 {
 		return err
 	}
 	return s.count(ctx, j, erased, 0)
