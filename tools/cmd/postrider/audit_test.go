@@ -23,6 +23,8 @@ func manageNamedKeys(s shell) {
 	support := s.with("POSTRIDER_KEY=" + key.Get("key").Str)
 	support.ok("workspaces", "link", "named")
 	support.exits(exitDenied, []string{"keys", "create", "--role", "admin"}, "role admin")
+	// Uses are stored in the background.
+	s.await(`keys.#(last_used_at%"*Z")#|#(name=="Help desk").id`, key.Get("id").Str, "keys", "--operator")
 	assert.Regexp(s.t, key.Get("id").Str+` +operator .* Help desk +support +\S+Z +\S+Z +`+key.Get("actor").Str, support.ok("keys", "--operator"))
 	s.await("entries.0.action", "portal_link.created", "audit", "--operator", "-w", "named")
 	assert.Regexp(s.t, `portal_link.created +named +Help desk \(`+key.Get("actor").Str, support.ok("audit", "--operator", "-w", "named"))

@@ -204,7 +204,13 @@ func TestTheOperatorSeesWhoIsHeldBack(t *testing.T) {
 	ws := pr.Workspace()
 	operator := newVisitor(t, pr.Rig, ws)
 	operator.signIn(pr.Operator.Key()).shows(http.StatusOK, "None has been over its share")
-	rig.Together(20, func(int) rig.Answer { return ws.Get("/v1/webhooks") })
-	pr.Operator.Await("/v1/admin/limits", rig.JSON{"holds.0.workspace_id": ws.ID})
+	// The limit and its record both fail open while Redis is slow, so the calls go on until a hold is listed.
+	rig.Await(t, func() error {
+		rig.Together(20, func(int) rig.Answer { return ws.Get("/v1/webhooks") })
+		if limits := pr.Operator.Get("/v1/admin/limits"); limits.Expect(http.StatusOK).Get(`holds.#(limit=="request_rate").workspace_id`).Str != ws.ID {
+			return errors.New(limits.String())
+		}
+		return nil
+	})
 	operator.signIn(pr.Operator.Key()).shows(http.StatusOK, "request_rate", "more requests a second")
 }

@@ -3,6 +3,7 @@ package dashboard_test
 import (
 	"net/http"
 	"net/url"
+	"strings"
 	"testing"
 	"time"
 
@@ -32,7 +33,11 @@ func TestAnAdminErasesEventsWithinOneAudience(t *testing.T) {
 	erased := enter(t, pr.Rig, ws).awaitText(delivery, "The operator erased the event").shows(http.StatusOK, "Cancelled", "the operator has erased it")
 	assert.NotContains(t, erased.HTML, "private text")
 
-	admin.post("/erase", url.Values{"subject": {"user 8"}}).shows(http.StatusOK, "nothing left to erase")
+	unmatched := admin.post("/erase", url.Values{"subject": {"user 8"}})
+	if strings.Contains(unmatched.text(), "in the background") { // the call ran out of time
+		unmatched = admin.awaitText("/erase"+unmatched.find(`(\?erasure=\d+)`), "nothing left to erase")
+	}
+	unmatched.shows(http.StatusOK, "nothing left to erase")
 	admin.post("/erase", url.Values{"subject": {"user 81"}}).shows(http.StatusOK, "Erased 1 event")
 	ws.Get("/v1/events/" + broadcast).Expect(http.StatusOK)
 	admin.post(admin.root+"/erase", url.Values{"subject": {"user 81"}}).shows(http.StatusOK, "Erased 1 event")

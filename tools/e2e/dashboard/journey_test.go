@@ -45,9 +45,12 @@ func TestACustomerCreatesTestsRetriesAndRotatesInABrowser(t *testing.T) {
 	assert.Contains(t, b.text("#check"), "match 1 of 2")
 	b.follow("Create the endpoint")
 	secret := b.text("#secret")
+	// The button shows its answer for only two seconds, so the page keeps it.
+	evaluate[bool](b, `(button => new MutationObserver(() => window.copyAnswer ??= button.textContent)
+		.observe(button, {childList: true}))(document.querySelector("[data-copy=secret]")) ?? true`)
 	b.do(chromedp.Click(chromedp.CSS("[data-copy=secret]")))
 	rig.Await(t, func() error {
-		if b.text("[data-copy=secret]") == "Copy" {
+		if evaluate[string](b, `window.copyAnswer ?? "Copy"`) == "Copy" {
 			return errors.New("the button has not answered")
 		}
 		return nil

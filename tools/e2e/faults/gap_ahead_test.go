@@ -50,6 +50,10 @@ func (c *gapCustomer) freezeClaimedAhead() {
 			return nil
 		}
 		c.s.thaw()
+		// A stall ends claiming ahead for a while, and the backlog must outlast that.
+		if len(c.published)-len(arrived) < backlog/10 {
+			c.publish(backlog / 4)
+		}
 		return fmt.Errorf("only %d deliveries are claimed and unsent", len(unsent))
 	})
 }

@@ -65,6 +65,9 @@ func TestEveryRequestVerifiesAgainstEveryGatewayAcrossRotationsAndKills(t *testi
 		var kid, digest string
 		for _, gateway := range gateways {
 			published := gateway.Operator.WithKey("").Get("/.well-known/jwks.json")
+			if t.Context().Err() != nil { // the end of the test cuts off the fetch for a repeated request
+				return
+			}
 			if published.Status == http.StatusServiceUnavailable {
 				w.WriteHeader(published.Status)
 				return

@@ -53,6 +53,7 @@ func TestARefusedKeyShowsAsLagAndHoldsUpNoOtherRelay(t *testing.T) {
 	c.Exec(insertOne, c.ws.ID, `not JSON`)
 	c.Exec(insertMany, c.ws.ID, 1, 3)
 	c.Exec(`UPDATE postrider_outbox SET inserted_at = now() - interval '1000 s'`)
+	rig.BuiltCommand(t) // first, or another test could take the port during the build
 	free, err := net.Listen("tcp", stack.AnyPort)
 	require.NoError(t, err)
 	metrics := free.Addr().String()
