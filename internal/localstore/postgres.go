@@ -15,6 +15,9 @@ import (
 
 const postgresRole = "postrider"
 
+// How a new cluster's clients prove that they know the password, in the words of pg_hba.conf.
+const scram, md5 = "scram-sha-256", "md5"
+
 var postgresSettings = []string{
 	"listen_addresses=" + loopback,
 	"unix_socket_directories=", // a socket's path is limited to about 100 bytes
@@ -32,11 +35,21 @@ var postgresSettings = []string{
 // StartPostgres starts a Postgres that keeps its data in dir, creating both if
 // need be. The context bounds only the start; the server runs until Stop.
 func StartPostgres(ctx context.Context, dir string) (*Server, error) {
+	return startPostgresWith(ctx, dir, scram)
+}
+
+// StartTestPostgres is StartPostgres for a throwaway server, with a cheaper check of the password.
+// Under the race detector, SCRAM's rounds cost each new connection tens of milliseconds.
+func StartTestPostgres(ctx context.Context, dir string) (*Server, error) {
+	return startPostgresWith(ctx, dir, md5)
+}
+
+func startPostgresWith(ctx context.Context, dir, authMethod string) (*Server, error) {
 	f, err := claimFolder(ctx, dir, "postgres")
 	if err != nil {
 		return nil, fmt.Errorf("start Postgres: %w", err)
 	}
-	server, err := startPostgres(ctx, f)
+	server, err := startPostgres(ctx, f, authMethod)
 	if err != nil {
 		f.release()
 		return nil, fmt.Errorf("start Postgres: %w", err)
@@ -44,7 +57,7 @@ func StartPostgres(ctx context.Context, dir string) (*Server, error) {
 	return server, nil
 }
 
-func startPostgres(ctx context.Context, f *folder) (*Server, error) {
+func startPostgres(ctx context.Context, f *folder, authMethod string) (*Server, error) {
 	data := f.file("data")
 	major, err := clusterVersion(data)
 	if err != nil {
@@ -64,7 +77,7 @@ func startPostgres(ctx context.Context, f *folder) (*Server, error) {
 		return nil, err
 	}
 	if major == 0 {
-		err = createCluster(ctx, f, as, bin, at)
+		err = createCluster(ctx, f, as, bin, at, authMethod)
 	} else {
 		err = reopenCluster(f, as)
 	}
@@ -110,7 +123,7 @@ func clusterVersion(data string) (int, error) {
 
 // createCluster runs initdb aside and renames the result into place, so the
 // data folder is either whole or absent, and its password is already saved.
-func createCluster(ctx context.Context, f *folder, as account, bin string, at endpoint) error {
+func createCluster(ctx context.Context, f *folder, as account, bin string, at endpoint, authMethod string) error {
 	if err := at.save(f); err != nil {
 		return err
 	}
@@ -131,7 +144,7 @@ func createCluster(ctx context.Context, f *folder, as account, bin string, at en
 
 	initdb, err := startProcess(f, as.command(filepath.Join(bin, "initdb"),
 		"--pgdata", filepath.Join(as.path(staging), "data"), "--encoding=UTF8", "--locale=C",
-		"--username", postgresRole, "--pwfile", filepath.Join(as.path(staging), "password"), "--auth=scram-sha-256"))
+		"--username", postgresRole, "--pwfile", filepath.Join(as.path(staging), "password"), "--auth", authMethod))
 	if err != nil {
 		return err
 	}

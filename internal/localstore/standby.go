@@ -30,7 +30,7 @@ func StartStandby(ctx context.Context, dir string, upstream *Server) (*Server, e
 	}
 	var server *Server
 	if err = copyCluster(ctx, f, upstream); err == nil {
-		server, err = startPostgres(ctx, f)
+		server, err = startPostgres(ctx, f, scram)
 	}
 	if err != nil {
 		f.release()

@@ -77,7 +77,7 @@ func (c *cluster) start() (err error) {
 	if c.dir, err = os.MkdirTemp("", "postrider-test-"); err != nil {
 		return err
 	}
-	if c.server, err = localstore.StartPostgres(context.Background(), c.dir); err != nil {
+	if c.server, err = localstore.StartTestPostgres(context.Background(), c.dir); err != nil {
 		return err
 	}
 	if c.admin, err = sql.Open("postgres", c.server.URL); err != nil {

@@ -65,7 +65,7 @@ func runTests(m *testing.M) (code int, err error) {
 		return 0, err
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(run.dir)) }()
-	if run.postgres, err = localstore.StartPostgres(context.Background(), filepath.Join(run.dir, "postgres")); err != nil {
+	if run.postgres, err = localstore.StartTestPostgres(context.Background(), filepath.Join(run.dir, "postgres")); err != nil {
 		return 0, err
 	}
 	defer func() { err = errors.Join(err, run.postgres.Stop()) }()
