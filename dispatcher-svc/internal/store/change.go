@@ -16,6 +16,7 @@ const changedColumns = `d.workspace_id, d.key, d.subscription_id, d.event_key, d
 
 // update makes `changed` by updating each delivery d that a row c of @changes names, if it meets the condition.
 // Postgres returns no old values, so they are read first, and a row that changes in between is left alone.
+// So a statement that writes to a sending delivery must also end its attempt, or the attempt's outcome could be lost.
 func update(set, condition string, alsoReturning ...string) string {
 	return updateFrom(`(SELECT * FROM @changes)`, set, condition, alsoReturning...)
 }

@@ -81,9 +81,9 @@ type Scrubbed struct {
 
 const scrubStep = 1000
 
-// A line may be named by the subject. One in flight keeps it, so that the next delivery still waits for its outcome.
+// The line goes too, since it may be named by the subject.
 var scrub = `WITH ` + update(
-	`responses = NULL, error_details = NULL, line = CASE WHEN c.in_flight THEN d.line ELSE '' END,
+	`responses = NULL, error_details = NULL, line = '',
 		status = CASE WHEN c.unsent THEN 'cancelled' ELSE d.status END, error_code = CASE WHEN c.unsent THEN @code ELSE d.error_code END,
 		finished_at = CASE WHEN c.unsent THEN @now ELSE d.finished_at END,
 		due_at = CASE WHEN NOT c.unsent THEN d.due_at END, claim = CASE WHEN NOT c.unsent THEN d.claim END`,
@@ -91,7 +91,8 @@ var scrub = `WITH ` + update(
 ) + dequeue + moveLines + count + ` SELECT count(*) AS changed, count(*) FILTER (WHERE unsent) AS cancelled FROM changed`
 
 // ScrubDeliveries takes the next deliveries of some erased events, whose keys are in order. It removes what receivers
-// answered, and cancels those that wait, are held, or are leased to a consumer. A request in flight is left to end.
+// answered, and cancels those that wait, are held, or are leased to a consumer. One in flight is left to a later pass:
+// a write to it could make Settle drop its outcome.
 func (s Store) ScrubDeliveries(ctx context.Context, now time.Time, eventKeys []int64, after Place) (done Scrubbed, err error) {
 	type row struct {
 		Place
@@ -118,7 +119,9 @@ func (s Store) ScrubDeliveries(ctx context.Context, now time.Time, eventKeys []i
 		done.Last = &page[scrubStep-1].Place
 	}
 	for _, d := range page {
-		if done.Unsettled = done.Unsettled || d.InFlight; d.Unsent || d.HasText {
+		if d.InFlight {
+			done.Unsettled = true
+		} else if d.Unsent || d.HasText {
 			stale = append(stale, d)
 		}
 	}
@@ -130,7 +133,6 @@ func (s Store) ScrubDeliveries(ctx context.Context, now time.Time, eventKeys []i
 		postgres.Text("workspace_id", func(d row) string { return d.WorkspaceID }),
 		postgres.Int("key", func(d row) int64 { return d.Key }),
 		postgres.Text("status", func(d row) delivery.Status { return d.Status }),
-		postgres.Bool("in_flight", func(d row) bool { return d.InFlight }),
 		postgres.Bool("unsent", func(d row) bool { return d.Unsent }))})
 	if err != nil {
 		return done, fmt.Errorf("scrub the deliveries of erased events: %w", err)

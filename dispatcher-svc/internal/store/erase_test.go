@@ -1,6 +1,7 @@
 package store
 
 import (
+	"context"
 	"testing"
 	"time"
 
@@ -68,6 +69,37 @@ func TestAnErasedEventIsNeitherClaimedNorReplayedAndKeepsNoLateResponse(t *testi
 	queued, err := r.Requeue(t.Context(), r.now, []Record{r.record(inFlight.Queued)})
 	require.NoError(t, err)
 	assert.Empty(t, queued)
+}
+
+func TestAnAttemptThatEndsDuringAScrubIsRecordedAndThenScrubbed(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	inFlight := r.match("sub")
+	inFlight.Status, inFlight.Line = delivery.Sending, "/ann"
+	r.mustInsert(inFlight)
+	r.erase(inFlight.Event)
+
+	settled := make(chan []int64, 1)
+	require.NoError(t, r.InTx(t.Context(), func(tx context.Context) error {
+		scrubbed, err := r.ScrubDeliveries(tx, r.now, []int64{inFlight.EventKey}, Place{})
+		assert.True(t, scrubbed.Unsettled)
+		go func() {
+			keys, err := r.Settle(t.Context(), []*Attempt{r.outcome(inFlight.Queued, insertClaim, delivery.Pending)})
+			assert.NoError(t, err)
+			settled <- keys
+		}()
+		require.Eventually(t, func() bool {
+			return len(settled) > 0 || r.count(`pg_stat_activity WHERE datname = current_database() AND wait_event = 'transactionid'`) > 0
+		}, time.Minute, 5*time.Millisecond)
+		return err
+	}))
+	require.Equal(t, []int64{inFlight.Key}, <-settled)
+
+	scrubbed, err := r.ScrubDeliveries(t.Context(), r.now, []int64{inFlight.EventKey}, Place{})
+	require.NoError(t, err)
+	assert.Equal(t, Scrubbed{Cancelled: 1}, scrubbed)
+	assert.Equal(t, 1, r.count(`deliveries WHERE status = 'cancelled' AND attempts = 1 AND line = '' AND error_details IS NULL`))
+	assert.Zero(t, r.count("queue")+r.count("lines"))
 }
 
 func TestAnErasedEventOutlastsAShortRetentionAndIsPrunedInTheEnd(t *testing.T) {
