@@ -115,7 +115,7 @@ func TestARoleThatCannotUseItsSchemaIsToldWhatToRun(t *testing.T) {
 
 func TestPgBouncerPassesOnNotificationsAndCancelRequests(t *testing.T) {
 	t.Parallel()
-	url := storetest.PostgresURL(t)
+	url := started(t)(localstore.StartPostgres(t.Context(), t.TempDir())).URL // it asks for SCRAM, as most do
 	admin := direct(t, url)
 	db := openNotes(t, started(t)(localstore.StartPgBouncer(t.Context(), t.TempDir(), url)).URL, "a")
 	awaitNotified, _ := listen(t, db)
@@ -143,7 +143,7 @@ func TestPgBouncerPassesOnNotificationsAndCancelRequests(t *testing.T) {
 	const cancelled, hangUpAfter = "canceling statement due to user request", 250 * time.Millisecond
 	for i, pool := range []*postgres.DB{db, openHot(t, db)} {
 		took, err := cancelSleep(pool)
-		for statements < 10 && took >= hangUpAfter && !strings.Contains(err.Error(), cancelled) {
+		for limit := statements + 10; statements < limit && took >= hangUpAfter && !strings.Contains(err.Error(), cancelled); {
 			took, err = cancelSleep(pool)
 		}
 		require.ErrorContains(t, err, cancelled)

@@ -3,6 +3,7 @@ package erase
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -124,16 +125,12 @@ func (s *Events) clear(ctx context.Context, j *job) error {
 	if _, err := s.scrubSome(ctx, j, j.Page, store.Place{}); err != nil {
 		return err
 	}
-	req := &peerv1.EraseContentsRequest{Keys: j.Page, BeforeKey: j.BeforeKey}
-	if j.Subject != "" {
-		req.Source = j.Audience + "/" + j.Subject
-	}
-	cleared, err := s.Matcher.EraseContents(ctx, req)
+	lastRow, err := s.clearInMatcher(ctx, j)
 	if err != nil {
-		return fmt.Errorf("have the matcher erase events: %w", err)
+		return err
 	}
 	if j.Phase = finding; len(j.Page) > 0 {
-		j.LastRow = max(j.LastRow, cleared.GetLastRow())
+		j.LastRow = max(j.LastRow, lastRow)
 	} else if j.Unsearched == 0 {
 		j.Phase = scrubbing
 	}
@@ -141,10 +138,23 @@ func (s *Events) clear(ctx context.Context, j *job) error {
 	return nil
 }
 
+// clearInMatcher erases the page's events and the subject's revision there, and returns the last row of its outbox.
+func (s *Events) clearInMatcher(ctx context.Context, j *job) (lastRow int64, err error) {
+	req := &peerv1.EraseContentsRequest{Keys: j.Page, BeforeKey: j.BeforeKey}
+	if j.Subject != "" {
+		req.Source = j.Audience + "/" + j.Subject
+	}
+	cleared, err := s.Matcher.EraseContents(ctx, req)
+	if err != nil {
+		return 0, fmt.Errorf("have the matcher erase events: %w", err)
+	}
+	return cleared.GetLastRow(), nil
+}
+
 func (s *Events) scrub(ctx context.Context, j *job) (waiting bool, err error) {
 	if j.Place == (store.Place{}) {
-		// A statement that began before the events were emptied may yet store a delivery, or a response.
-		if err := s.Store.AwaitWriters(ctx, "deliveries"); err != nil {
+		// A statement that began before the events were emptied may yet store a delivery, a response or their subject.
+		if err := errors.Join(s.Store.AwaitWriters(ctx, "deliveries"), s.Store.AwaitWriters(ctx, "perishables")); err != nil {
 			return false, err
 		}
 	}

@@ -104,6 +104,15 @@ func (s *Events) erase(ctx context.Context, j *job, entry audittrail.Entry) (*po
 	if j.ID != 0 {
 		return s.progress(ctx, j.ID)
 	}
+	if j.Subject != "" {
+		// An event that was since published and erased by its id has left the subject in the record of its revision.
+		if _, err := s.clearInMatcher(ctx, j); err != nil {
+			return nil, err
+		}
+		if _, err := s.Store.ForgetSubject(ctx, j.Audience, j.Subject, j.BeforeKey); err != nil {
+			return nil, err
+		}
+	}
 	return &postriderv1.EventErasure{Status: erasure.StatusDone}, nil
 }
 

@@ -43,8 +43,12 @@ func (f *Filler) sendPage(ctx context.Context, j *job, s *search, found []int64)
 
 // write makes one row of the events that still stand: a job may have been parked for days since it found them.
 func (f *Filler) write(ctx context.Context, to *index.Subscription, events []*history.Event, bulk bool) error {
+	erased, err := f.history.ErasedSince(ctx, events)
+	if err != nil {
+		return err
+	}
 	now := f.history.Now()
-	events = slices.DeleteFunc(events, func(event *history.Event) bool { return !event.IsCurrent(now) })
+	events = slices.DeleteFunc(events, func(event *history.Event) bool { return !event.IsCurrent(now) || slices.Contains(erased, event.Key) })
 	matched, err := f.history.MatchLate(ctx, events, to)
 	if err != nil || len(matched) == 0 {
 		return err

@@ -166,6 +166,10 @@ func (w *Worker) write(ctx context.Context, workspaceID string, events []*histor
 	if count == 0 {
 		return nil
 	}
+	erased, err := w.History.ErasedSince(ctx, events)
+	if err != nil {
+		return err
+	}
 	now := w.History.Now()
 	key, err := keys.Reserve(ctx, w.History.DB, count, now)
 	if err != nil {
@@ -173,6 +177,9 @@ func (w *Worker) write(ctx context.Context, workspaceID string, events []*histor
 	}
 	var rows pack.Rows
 	for i, found := range matches {
+		if slices.Contains(erased, events[i].Key) {
+			continue
+		}
 		for _, subscription := range found {
 			rows.Add(events[i].Key, len(events[i].Data), func() *peerv1.MatchedEvent { return events[i].MatchedAt(now) }, key, subscription)
 			key++

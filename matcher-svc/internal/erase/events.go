@@ -2,6 +2,7 @@ package erase
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/postrider-dev/postrider/internal/idempotency"
 	"github.com/postrider-dev/postrider/internal/outbox"
 	"github.com/postrider-dev/postrider/internal/postgres"
+	"github.com/postrider-dev/postrider/matcher-svc/internal/history"
 	peerv1 "github.com/postrider-dev/postrider/proto/postrider/peer/v1"
 )
 
@@ -76,6 +78,12 @@ func (s *Events) EraseContents(ctx context.Context, req *peerv1.EraseContentsReq
 		postgres.Args{"keys": pq.Int64Array(req.GetKeys()), "source": req.GetSource(), "before": req.GetBeforeKey()})
 	if err != nil {
 		return nil, fmt.Errorf("erase %d events: %w", len(req.GetKeys()), err)
+	}
+	if len(req.GetKeys()) > 0 {
+		// A filter check or a late match that has read the events may be about to store what it read.
+		if err := errors.Join(s.DB.AwaitWriters(ctx, "idempotent_replies"), history.AwaitCopies(ctx, s.DB)); err != nil {
+			return nil, err
+		}
 	}
 	if err := s.Replies.EraseEvents(ctx, req.GetKeys()); err != nil {
 		return nil, err

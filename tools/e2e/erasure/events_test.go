@@ -98,6 +98,19 @@ func TestErasingAnEvent(t *testing.T) {
 		assert.Empty(t, pr.Holding(mark))
 	})
 
+	pr.Run("a subject that stays after an erasure by id goes with its own, even if that is a repeat", func(t *testing.T, pr *rig.PrivateRig) {
+		subject, ws := rig.Unique("person"), pr.Workspace()
+		ws.Subscribe(pr.Receiver().URL)
+		for range 2 {
+			event := ws.Publish(`{}`, rig.JSON{"subject": subject, "revision": "1"})
+			ws.AwaitDelivery(event, "delivered")
+			eraseFully(t, within(pr, ws), "/v1/events/"+event)
+			assert.NotEmpty(t, pr.Holding(subject))
+			eraseFully(t, within(pr, ws), "/v1/events?subject="+subject)
+			assert.Empty(t, pr.Holding(subject))
+		}
+	})
+
 	pr.Run("a held delivery is cancelled", func(t *testing.T, pr *rig.PrivateRig) {
 		ws := pr.Workspace(rig.JSON{"profile": "propraven"})
 		ws.Subscribe(pr.Receiver(rig.Drop).URL)

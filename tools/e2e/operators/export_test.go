@@ -144,7 +144,7 @@ func TestImportingAnExportRestoresItsStateExactly(t *testing.T) {
 	require.NotRegexp(t, "ordering|keep_responses", edited)
 	_, err = importFile(t, pr.Rig, edited, false)
 	require.NoError(t, err)
-	assert.Equal(t, file, export(t, pr.Rig, &postriderv1.ExportRequest{Secrets: true}), "a setting that the file leaves out is lost")
+	assert.Equal(t, file, export(t, pr.Rig, &postriderv1.ExportRequest{Secrets: true}), "the settings that the file leaves out are back at their defaults")
 
 	acting := pr.Operator.With("Postrider-Workspace", other.ID)
 	rig.Has(t, acting.Post("/v1/admin/export", "").Expect(http.StatusOK), rig.JSON{"workspaces.#.id": []string{other.ID}})
