@@ -29,6 +29,8 @@ type instance struct {
 
 	listener net.Listener
 	stopRun  func() error // ends the current run and waits for it; nil when there is none
+	// holders are the connections that keep the port while the service is down.
+	holders []net.Conn
 }
 
 // service is the name without the number of the replica.
@@ -42,8 +44,40 @@ func (inst *instance) bind() error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", inst.name, err)
 	}
+	chosen := inst.address == AnyPort
 	inst.listener, inst.address = listener, listener.Addr().String()
+	if chosen {
+		return inst.holdPort()
+	}
 	return nil
+}
+
+// holdPort connects to the new listener. While that connection is open, the
+// system gives its port to no other program that asks for any, though we can listen there again.
+func (inst *instance) holdPort() error {
+	dialled, err := net.Dial("tcp", inst.address)
+	if err != nil {
+		return fmt.Errorf("%s: %w", inst.name, err)
+	}
+	inst.holders = append(inst.holders, dialled)
+	for {
+		accepted, err := inst.listener.Accept()
+		if err != nil {
+			return fmt.Errorf("%s: %w", inst.name, err)
+		}
+		if accepted.RemoteAddr().String() == dialled.LocalAddr().String() {
+			inst.holders = append(inst.holders, accepted)
+			return nil
+		}
+		_ = accepted.Close() // a client of the port's last owner
+	}
+}
+
+func (inst *instance) releasePort() {
+	for _, conn := range inst.holders {
+		_ = conn.Close()
+	}
+	inst.holders = nil
 }
 
 // launch runs a bound instance, and calls fail if it ends before it is stopped.
@@ -80,7 +114,7 @@ func (inst *instance) awaitReady(ctx context.Context) error {
 	}
 }
 
-// stop ends the run, if there is one, and frees the address.
+// stop ends the run, if there is one, and stops listening.
 func (inst *instance) stop() (err error) {
 	if inst.stopRun != nil {
 		err = inst.stopRun()

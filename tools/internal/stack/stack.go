@@ -144,6 +144,7 @@ func (s *Stack) stopInstances() error {
 	var errs []error
 	for _, inst := range slices.Backward(s.instances) {
 		errs = append(errs, inst.stop())
+		inst.releasePort()
 	}
 	s.Telemetry.Stop()
 	return errors.Join(errs...)
